@@ -1,0 +1,95 @@
+"""Times rivals on one input in one run, and checks that their answers agree.
+
+A benchmark module has a list `JOBS` of functions. Each takes the parsed command line, builds its
+input, and yields one `Row` for each contender, ours first.
+"""
+
+import ctypes
+import gc
+import re
+import shutil
+import subprocess
+import tempfile
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+
+@dataclass
+class Row:
+    job: str
+    contender: str
+    seconds: float
+    threads: int
+    extra_mb: float = float("nan")
+    """Peak resident memory beyond that held before the call."""
+    agreement: str = ""
+    """How far the answer is from ours."""
+    target: str = ""
+    """What ours must reach against this row."""
+
+
+def _resident_mb(field):
+    return int(re.search(rf"{field}:\s+(\d+)", Path("/proc/self/status").read_text())[1]) / 1024
+
+
+def measure(call, repeats=5):
+    """The answer, the best time in seconds, and the first call's extra memory in MB (Linux)."""
+    gc.collect()
+    peak_reset = Path("/proc/self/clear_refs")
+    if peak_reset.exists():
+        # Freed memory that the allocator still holds would hide the call's own.
+        ctypes.CDLL(None).malloc_trim(0)
+        peak_reset.write_text("5")
+        before = _resident_mb("VmRSS")
+    times, extra_mb = [], float("nan")
+    for repeat in range(repeats):
+        answer = None
+        start = time.perf_counter()
+        answer = call()
+        times.append(time.perf_counter() - start)
+        if repeat == 0 and peak_reset.exists():
+            extra_mb = _resident_mb("VmHWM") - before
+    return answer, min(times), extra_mb
+
+
+def agreement(ours, theirs, tolerance, floor=0.0):
+    """The largest relative difference, as text. Stops the run if it exceeds `tolerance`."""
+    ours, theirs = np.asarray(ours, float), np.asarray(theirs, float)
+    np.testing.assert_allclose(ours, theirs, rtol=tolerance, atol=tolerance * floor)
+    scale = np.maximum(np.abs(theirs), max(floor, 1e-300))
+    return f"{np.nanmax(np.abs(ours - theirs) / scale):.0e}"
+
+
+def has_r(*packages):
+    code = "".join(f"library({package});" for package in packages) + "0"
+    return bool(shutil.which("Rscript")) and (
+        subprocess.run(["Rscript", "-e", code], capture_output=True).returncode == 0
+    )
+
+
+def measure_r(setup, timed, **arrays):
+    """As `measure`, for one run of R code that sees `arrays` and yields a numeric vector."""
+    with tempfile.TemporaryDirectory() as folder:
+        lines = []
+        for name, array in arrays.items():
+            array = np.asarray(array, float)
+            array.T.tofile(Path(folder, name))
+            lines.append(f"{name} <- readBin('{name}', 'double', {array.size})")
+            if array.ndim == 2:
+                lines.append(f"dim({name}) <- c{array.shape}")
+        lines += [
+            setup,
+            "before <- sum(gc(reset = TRUE)[, 2])",
+            f"seconds <- system.time(answer <- {{ {timed} }})[['elapsed']]",
+            "after <- gc(); extra <- sum(after[, ncol(after)]) - before",
+            "writeBin(c(seconds, extra, as.double(answer)), 'answer')",
+        ]
+        Path(folder, "job.R").write_text("\n".join(lines))
+        done = subprocess.run(["Rscript", "job.R"], cwd=folder, capture_output=True, text=True)
+        if done.returncode:
+            raise RuntimeError(done.stderr)
+        values = np.fromfile(Path(folder, "answer"))
+    return values[2:], values[0], values[1]

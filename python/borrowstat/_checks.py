@@ -1,0 +1,44 @@
+"""Checks of options, and the wording that error messages share."""
+
+from collections.abc import Collection, Iterable
+from numbers import Integral, Real
+
+
+class BorrowstatWarning(UserWarning):
+    """Some features could not be analysed in full. The others are unaffected."""
+
+
+def listing(items: Iterable[object], most: int = 8) -> str:
+    """The first few items, separated by commas."""
+    names = [str(item) for item in items]
+    rest = f" and {len(names) - most} more" if len(names) > most else ""
+    return ", ".join(names[:most]) + rest
+
+
+def choice(value: object, name: str, options: Collection[str]) -> str:
+    """The option that `value` names, in any letter case."""
+    if isinstance(value, str) and value.lower() in options:
+        return value.lower()
+    raise ValueError(f"{name} must be one of {', '.join(map(repr, options))}, not {value!r}.")
+
+
+def whole_number(value: object, name: str, lowest: int) -> int:
+    """`value` as an int. A float such as 1e6 is accepted."""
+    is_whole = isinstance(value, Integral) or (isinstance(value, float) and value.is_integer())
+    if is_whole and not isinstance(value, bool):
+        number = int(value)  # type: ignore[call-overload]
+        if lowest <= number < 2**63:
+            return int(number)
+    raise ValueError(f"{name} must be a whole number, {lowest} or more, not {value!r}.")
+
+
+def number_in(value: object, name: str, low: float, high: float, ends: str = "[]") -> float:
+    """`value` as a float in an interval, whose `ends` are written as in mathematics."""
+    if isinstance(value, Real) and not isinstance(value, bool):
+        number = float(value)
+        above = number >= low if ends[0] == "[" else number > low
+        below = number <= high if ends[1] == "]" else number < high
+        if above and below:
+            return number
+    interval = f"{ends[0]}{low:g}, {high:g}{ends[1]}"
+    raise ValueError(f"{name} must be a number in {interval}, not {value!r}.")

@@ -1,0 +1,29 @@
+"""Adjustment of p-values for multiple testing."""
+
+from typing import Any
+
+from numpy.typing import ArrayLike
+
+from . import _core
+from ._arrays import as_floats, labelled_like
+from ._checks import choice, whole_number
+
+ADJUSTMENTS = ("bh", "bonferroni")
+
+
+def p_adjust(
+    p: ArrayLike, method: str = "bh", *, neg_log10: bool = False, n_tests: int | None = None
+) -> Any:
+    """Adjust p-values for multiple testing. All the values given form one family.
+
+    >>> bs.p_adjust([0.01, float("nan"), 0.04], "bh")
+    array([0.02,  nan, 0.04])
+    """
+    values = as_floats(p, "p")
+    adjusted = _core.p_adjust(
+        values.ravel(),
+        choice(method, "method", ADJUSTMENTS),
+        neg_log10=neg_log10,
+        n_tests=None if n_tests is None else whole_number(n_tests, "n_tests", 0),
+    )
+    return labelled_like(adjusted.reshape(values.shape), p)

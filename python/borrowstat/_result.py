@@ -1,0 +1,26 @@
+"""What every result object shares."""
+
+from typing import Any, TypeVar
+
+import numpy as np
+
+T = TypeVar("T")
+
+
+def frozen(value: T) -> T:
+    """`value`, or a read-only view of it if it is an array."""
+    if not isinstance(value, np.ndarray):
+        return value
+    view: Any = value.view()
+    view.flags.writeable = False
+    return view  # type: ignore[no-any-return]
+
+
+class Result:
+    """Base of frozen dataclasses whose arrays are read-only, also after unpickling."""
+
+    def __post_init__(self) -> None:
+        self.__setstate__(vars(self))
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update({name: frozen(value) for name, value in state.items()})

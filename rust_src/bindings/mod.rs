@@ -1,0 +1,76 @@
+//! The Python module `borrowstat._core`. Each binding converts, releases the GIL, calls one
+//! kernel and converts back.
+
+mod cfdr;
+mod multitest;
+mod tails;
+
+use std::cell::RefCell;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use numpy::{PyArray1, PyReadonlyArray1};
+use pyo3::exceptions::{PyKeyboardInterrupt, PyRuntimeError, PyValueError};
+use pyo3::prelude::*;
+
+use crate::error::{Error, Result};
+use crate::parallel::Workers;
+
+type VectorIn<'py, T = f64> = PyReadonlyArray1<'py, T>;
+type VectorOut<'py, T = f64> = Bound<'py, PyArray1<T>>;
+
+static THREADS: AtomicUsize = AtomicUsize::new(1);
+
+impl From<Error> for PyErr {
+    fn from(error: Error) -> Self {
+        match error {
+            Error::Invalid(message) => PyValueError::new_err(message),
+            Error::Interrupted => PyKeyboardInterrupt::new_err(()),
+        }
+    }
+}
+
+/// Runs a kernel without the GIL. A signal handler that raises, as Ctrl-C's does, stops it.
+fn run<T: Send>(py: Python<'_>, kernel: impl FnOnce(&Workers) -> Result<T> + Send) -> PyResult<T> {
+    py.detach(|| {
+        let raised = RefCell::new(None);
+        let should_stop = || {
+            let error = Python::attach(|py| py.check_signals()).err();
+            error.map(|error| raised.replace(Some(error))).is_some()
+        };
+        let workers = Workers::interruptible(get_threads(), &should_stop);
+        match catch_unwind(AssertUnwindSafe(|| kernel(&workers))) {
+            Ok(result) => raised.take().map_or_else(|| Ok(result?), Err),
+            Err(_) => Err(PyRuntimeError::new_err(
+                "borrowstat hit a fault of its own. Please report it, with the message above.",
+            )),
+        }
+    })
+}
+
+#[pyfunction]
+fn set_threads(threads: usize) {
+    THREADS.store(threads, Ordering::Relaxed);
+}
+
+#[pyfunction]
+fn get_threads() -> usize {
+    THREADS.load(Ordering::Relaxed)
+}
+
+/// The cores that this process may use, given its affinity and any container quota.
+#[pyfunction]
+fn allowed_cores() -> usize {
+    std::thread::available_parallelism().map_or(1, usize::from)
+}
+
+#[pymodule]
+fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
+    module.add("__version__", env!("CARGO_PKG_VERSION"))?;
+    module.add_function(wrap_pyfunction!(set_threads, module)?)?;
+    module.add_function(wrap_pyfunction!(get_threads, module)?)?;
+    module.add_function(wrap_pyfunction!(allowed_cores, module)?)?;
+    cfdr::register(module)?;
+    multitest::register(module)?;
+    tails::register(module)
+}

@@ -1,0 +1,1 @@
+//! Conditional false discovery rate (Liley and Wallace 2021).

@@ -1,0 +1,77 @@
+//! The two scales on which p-values travel.
+
+use std::f64::consts::{LN_10, LOG10_E};
+
+use crate::error::{Error, Result};
+use crate::parallel::{BLOCK, Workers};
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Scale {
+    Plain,
+    /// −log₁₀ p, which does not underflow.
+    NegLog10,
+}
+
+impl Scale {
+    pub fn new(neg_log10: bool) -> Self {
+        if neg_log10 { Scale::NegLog10 } else { Scale::Plain }
+    }
+
+    /// p = 1.
+    #[inline]
+    pub fn one(self) -> f64 {
+        if self == Scale::Plain { 1.0 } else { 0.0 }
+    }
+
+    /// Whether `a` stands for a smaller p-value than `b`.
+    #[inline]
+    pub fn is_below(self, a: f64, b: f64) -> bool {
+        if self == Scale::Plain { a < b } else { a > b }
+    }
+
+    /// min(1, p × factor).
+    #[inline]
+    pub fn times(self, p: f64, factor: f64) -> f64 {
+        let product = if self == Scale::Plain { p * factor } else { p - factor.ln() * LOG10_E };
+        if self.is_below(self.one(), product) { self.one() } else { product }
+    }
+
+    #[inline]
+    pub fn to_ln(self, p: f64) -> f64 {
+        if self == Scale::Plain { p.ln() } else { -LN_10 * p }
+    }
+
+    #[inline]
+    pub fn of_ln(self, ln_p: f64) -> f64 {
+        if self == Scale::Plain { ln_p.exp() } else { 0.0 - LOG10_E * ln_p }
+    }
+
+    #[inline]
+    pub fn to_plain(self, p: f64) -> f64 {
+        if self == Scale::Plain { p } else { (-LN_10 * p).exp() }
+    }
+
+    /// Refuses values that are no p-values on this scale. `name` is the user's name for them.
+    pub fn check(self, p: &[f64], name: &str, workers: &Workers) -> Result<()> {
+        let highest = if self == Scale::Plain { 1.0 } else { f64::INFINITY };
+        let is_bad = |p: f64| p < 0.0 || p > highest;
+        let count_bad = |block: &[f64]| block.iter().filter(|&&p| is_bad(p)).count();
+        let counts = workers.map(p.chunks(8 * BLOCK), count_bad)?;
+        let count: usize = counts.iter().sum();
+        let Some(first) = (count > 0).then(|| p.iter().position(|&p| is_bad(p))).flatten() else {
+            return Ok(());
+        };
+        let (fault, advice) = match self {
+            Scale::Plain => ("outside [0, 1]", "If they are -log10 p, pass neg_log10=True."),
+            Scale::NegLog10 => {
+                ("negative", "neg_log10=True takes -log10 p: change the sign of a plain log10 p.")
+            }
+        };
+        Err(Error::Invalid(format!(
+            "{count} of {} values of {name} are {fault} (the first is {:?}, at position {first}). \
+             {advice}",
+            p.len(),
+            p[first]
+        )))
+    }
+}

@@ -1,0 +1,173 @@
+//! Threads that cannot change an answer.
+//!
+//! Work is cut into blocks whose size never depends on the thread count, and results are combined
+//! in block order. Threads live for one call only, so a forked child inherits no pool to hang on.
+//! The calling thread works too, and asks between blocks whether it should stop.
+
+use std::cell::Cell;
+use std::ops::Range;
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::thread;
+use std::time::{Duration, Instant};
+
+use crate::error::{Error, Result};
+
+/// Values in a block, for work that costs some nanoseconds a value.
+pub const BLOCK: usize = 1 << 14;
+
+const POLL_INTERVAL: Duration = Duration::from_millis(100);
+
+/// The threads that one call may use. It is not `Sync`, so parallel work cannot nest.
+pub struct Workers<'a> {
+    threads: usize,
+    should_stop: &'a dyn Fn() -> bool,
+    last_poll: Cell<Instant>,
+}
+
+impl<'a> Workers<'a> {
+    pub fn new(threads: usize) -> Self {
+        Self::interruptible(threads, &|| false)
+    }
+
+    pub fn interruptible(threads: usize, should_stop: &'a dyn Fn() -> bool) -> Self {
+        let last_poll = Cell::new(Instant::now());
+        Self { threads: threads.max(1), should_stop, last_poll }
+    }
+
+    /// Fails if the caller wants to stop. Long serial loops call this now and then.
+    pub fn poll(&self) -> Result<()> {
+        if self.last_poll.get().elapsed() >= POLL_INTERVAL {
+            self.last_poll.set(Instant::now());
+            if (self.should_stop)() {
+                return Err(Error::Interrupted);
+            }
+        }
+        Ok(())
+    }
+
+    /// Runs `work` on every block with scratch space made once per thread, and returns the
+    /// scratch spaces. Which blocks each has seen varies: keep only exact sums, such as counts.
+    pub fn for_each_with<B, S: Send>(
+        &self,
+        blocks: impl Iterator<Item = B> + Send,
+        scratch: impl Fn() -> S + Sync,
+        work: impl Fn(&mut S, B) + Sync,
+    ) -> Result<Vec<S>> {
+        let threads = self.threads.min(blocks.size_hint().1.unwrap_or(usize::MAX));
+        let queue = Mutex::new(blocks);
+        let stopped = AtomicBool::new(false);
+        let drain = |poll: &dyn Fn() -> Result<()>| {
+            let mut space = scratch();
+            while !stopped.load(Ordering::Relaxed) {
+                let Some(block) = queue.lock().ok().and_then(|mut blocks| blocks.next()) else {
+                    break;
+                };
+                work(&mut space, block);
+                poll().inspect_err(|_| stopped.store(true, Ordering::Relaxed))?;
+            }
+            Ok(space)
+        };
+        thread::scope(|scope| {
+            // If the system refuses a thread, the others take its share.
+            let spawn = |_| thread::Builder::new().spawn_scoped(scope, || drain(&|| Ok(()))).ok();
+            let others: Vec<_> = (1..threads).filter_map(spawn).collect();
+            let mut spaces = vec![drain(&|| self.poll())?];
+            for other in others {
+                spaces.push(other.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))?);
+            }
+            Ok(spaces)
+        })
+    }
+
+    pub fn for_each<B>(
+        &self,
+        blocks: impl Iterator<Item = B> + Send,
+        work: impl Fn(B) + Sync,
+    ) -> Result<()> {
+        self.for_each_with(blocks, || (), |(), block| work(block)).map(drop)
+    }
+
+    /// The result of `work` for each block, in block order.
+    pub fn map<B, R: Send>(
+        &self,
+        blocks: impl Iterator<Item = B> + Send,
+        work: impl Fn(B) -> R + Sync,
+    ) -> Result<Vec<R>> {
+        let keep = |done: &mut Vec<_>, (index, block)| done.push((index, work(block)));
+        let per_thread = self.for_each_with(blocks.enumerate(), Vec::new, keep)?;
+        let mut results: Vec<_> = per_thread.into_iter().flatten().collect();
+        results.sort_unstable_by_key(|(index, _)| *index);
+        Ok(results.into_iter().map(|(_, result)| result).collect())
+    }
+
+    /// Replaces each value by `update(index, value)`.
+    pub fn update<T: Copy + Send>(
+        &self,
+        values: &mut [T],
+        update: impl Fn(usize, T) -> T + Sync,
+    ) -> Result<()> {
+        self.for_each(values.chunks_mut(BLOCK).enumerate(), |(block, values)| {
+            for (offset, value) in values.iter_mut().enumerate() {
+                *value = update(block * BLOCK + offset, *value);
+            }
+        })
+    }
+
+    /// The vector of `value(0)`, …, `value(len − 1)`.
+    pub fn tabulate<T: Copy + Default + Send>(
+        &self,
+        len: usize,
+        value: impl Fn(usize) -> T + Sync,
+    ) -> Result<Vec<T>> {
+        let mut values = vec![T::default(); len];
+        self.update(&mut values, |index, _| value(index))?;
+        Ok(values)
+    }
+
+    /// As `tabulate`, in smaller blocks, for values that cost a microsecond or more.
+    pub fn tabulate_slow<T: Send>(
+        &self,
+        len: usize,
+        value: impl Fn(usize) -> T + Sync,
+    ) -> Result<Vec<T>> {
+        let blocks = self.map(ranges(len, 512), |range| range.map(&value).collect::<Vec<_>>())?;
+        let mut values = Vec::with_capacity(len);
+        values.extend(blocks.into_iter().flatten());
+        Ok(values)
+    }
+
+    /// The sum of `term(0)`, …, `term(len − 1)`, rounded alike for any number of threads.
+    pub fn sum(&self, len: usize, term: impl Fn(usize) -> f64 + Sync) -> Result<f64> {
+        let sums = self.map(ranges(len, BLOCK), |range| range.map(&term).sum::<f64>())?;
+        Ok(sums.iter().sum())
+    }
+}
+
+/// Cuts `0..len` into consecutive ranges of `size`, the last perhaps shorter.
+pub fn ranges(len: usize, size: usize) -> impl ExactSizeIterator<Item = Range<usize>> + Send {
+    (0..len).step_by(size).map(move |start| start..len.min(start + size))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn sums_do_not_depend_on_the_thread_count() {
+        let sum = |threads| Workers::new(threads).sum(200_000, |i| (i as f64).sin()).unwrap();
+        assert_eq!(sum(1).to_bits(), sum(5).to_bits());
+    }
+
+    #[test]
+    fn map_keeps_block_order() {
+        let squares = Workers::new(4).map(0..500, |i| i * i).unwrap();
+        assert_eq!(squares, (0..500).map(|i| i * i).collect::<Vec<_>>());
+    }
+
+    #[test]
+    fn a_stop_request_ends_endless_work() {
+        let workers = Workers::interruptible(3, &|| true);
+        assert_eq!(workers.for_each(std::iter::repeat(()), drop), Err(Error::Interrupted));
+    }
+}
