@@ -1,0 +1,176 @@
+//! The tests, grouped by fold and then by row, in ascending order of p.
+
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use super::counts::{Bins, RowTally, Tally};
+use crate::ensure;
+use crate::error::Result;
+use crate::parallel::{Workers, ranges};
+use crate::sort::rank;
+
+/// The fold of a test that has no label.
+pub const NO_FOLD: u8 = u8::MAX;
+
+const STRIPE: usize = 1 << 18;
+/// A larger fold is cut into pieces, which bounds each task's time and memory.
+const PIECE: usize = 1 << 21;
+
+#[derive(Clone, Copy, Default)]
+pub struct Test {
+    pub ln_p: f64,
+    /// Position in the input.
+    pub index: u32,
+    pub row: u16,
+    pub bin: u16,
+}
+
+/// Tests in groups, each of which keeps the order in which its tests came.
+pub struct Grouped {
+    pub tests: Vec<Test>,
+    starts: Vec<usize>,
+}
+
+impl Grouped {
+    fn new(groups: usize, keyed: impl Iterator<Item = (usize, Test)> + Clone) -> Self {
+        let mut starts = vec![0; groups + 1];
+        keyed.clone().for_each(|(group, _)| starts[group + 1] += 1);
+        (0..groups).for_each(|group| starts[group + 1] += starts[group]);
+        let (mut tests, mut next) = (vec![Test::default(); starts[groups]], starts.clone());
+        keyed.for_each(|(group, test)| {
+            tests[next[group]] = test;
+            next[group] += 1;
+        });
+        Self { tests, starts }
+    }
+
+    pub fn range(&self, group: usize) -> std::ops::Range<usize> {
+        self.starts[group]..self.starts[group + 1]
+    }
+
+    pub fn group(&self, group: usize) -> &[Test] {
+        &self.tests[self.range(group)]
+    }
+}
+
+pub struct Fold {
+    pub label: usize,
+    /// Each is grouped by row.
+    pub pieces: Vec<Grouped>,
+}
+
+pub struct Layout {
+    /// The length of the input, NaN included.
+    len: usize,
+    pub rows: usize,
+    pub bins: Bins,
+    /// The folds that hold a test.
+    pub folds: Vec<Fold>,
+    pub total: Tally,
+}
+
+impl Layout {
+    /// Without `fold_of`, all tests form one fold. Tests whose `ln_p` is NaN are left out.
+    pub fn new(
+        ln_p: Vec<f64>,
+        row_of: &[u16],
+        rows: usize,
+        fold_of: Option<&[u8]>,
+        workers: &Workers,
+    ) -> Result<Self> {
+        let len = ln_p.len();
+        let labels = fold_of.map_or(len, <[u8]>::len);
+        ensure!(
+            labels == len,
+            "folds has {labels} labels for {len} tests. Give one for each test."
+        );
+        let ranking = rank(len, |i| ln_p[i], workers)?;
+        drop(ln_p);
+        let tested = ranking.sorted.partition_point(|ln_p| !ln_p.is_nan());
+        let tested_rows = ranking.order[..tested].iter().map(|&i| row_of[i as usize] as usize);
+        let bins = Bins::new(&ranking.sorted[..tested], tested_rows);
+
+        let stripes = workers.map(ranges(tested, STRIPE), |stripe| {
+            let (sorted, order) = (&ranking.sorted[stripe.clone()], &ranking.order[stripe]);
+            // Gathered in loops of their own, so that many cache misses overlap.
+            let rows: Vec<u16> = order.iter().map(|&i| row_of[i as usize]).collect();
+            let folds: Vec<u8> =
+                order.iter().map(|&i| fold_of.map_or(0, |f| f[i as usize])).collect();
+            let bins = bins.of_ascending(sorted);
+            let test =
+                |k: usize| Test { ln_p: sorted[k], index: order[k], row: rows[k], bin: bins[k] };
+            Grouped::new(
+                NO_FOLD as usize + 1,
+                (0..order.len()).map(|k| (folds[k] as usize, test(k))),
+            )
+        })?;
+        drop(ranking);
+        let unlabelled = || stripes.iter().flat_map(|stripe| stripe.group(NO_FOLD as usize));
+        ensure!(
+            unlabelled().next().is_none(),
+            "{} tests have no fold label (the first is at position {}). Label them, or leave \
+             them out.",
+            unlabelled().count(),
+            unlabelled().map(|test| test.index).min().unwrap_or(0)
+        );
+
+        let folds = cut_into_pieces(&stripes, rows, workers)?;
+        drop(stripes);
+        let pieces = || folds.iter().flat_map(|fold| &fold.pieces);
+        let blocks = workers.map(ranges(rows, 16), |block| RowTally::of(pieces(), block, &bins))?;
+        let total = Tally(blocks.into_iter().flatten().collect());
+        Ok(Self { len, rows, bins, folds, total })
+    }
+
+    pub fn tally(&self, fold: &Fold) -> Tally {
+        Tally(RowTally::of(fold.pieces.iter(), 0..self.rows, &self.bins))
+    }
+
+    /// One NaN for each position of the input.
+    pub fn output(&self, workers: &Workers) -> Result<Output> {
+        let nan = workers.tabulate(self.len, |_| f64::NAN.to_bits())?;
+        Ok(Output(nan.into_iter().map(AtomicU64::new).collect()))
+    }
+}
+
+fn cut_into_pieces(stripes: &[Grouped], rows: usize, workers: &Workers) -> Result<Vec<Fold>> {
+    let mut plans: Vec<(usize, Vec<&[Test]>)> = Vec::new();
+    for label in 0..NO_FOLD as usize {
+        let mut filled = PIECE;
+        for tests in stripes.iter().map(|stripe| stripe.group(label)).filter(|t| !t.is_empty()) {
+            match plans.last_mut() {
+                Some((_, parts)) if filled < PIECE => parts.push(tests),
+                _ => {
+                    plans.push((label, vec![tests]));
+                    filled = 0;
+                }
+            }
+            filled += tests.len();
+        }
+    }
+    let pieces = workers.map(plans.iter(), |(_, parts)| {
+        Grouped::new(rows, parts.iter().copied().flatten().map(|&test| (test.row as usize, test)))
+    })?;
+    let mut folds: Vec<Fold> = Vec::new();
+    for (&(label, _), piece) in plans.iter().zip(pieces) {
+        match folds.last_mut() {
+            Some(fold) if fold.label == label => fold.pieces.push(piece),
+            _ => folds.push(Fold { label, pieces: vec![piece] }),
+        }
+    }
+    Ok(folds)
+}
+
+/// Values in the order of the input, which threads fill at scattered positions.
+pub struct Output(Vec<AtomicU64>);
+
+impl Output {
+    pub fn set(&self, tests: &[Test], values: &[f64]) {
+        for (test, value) in tests.iter().zip(values) {
+            self.0[test.index as usize].store(value.to_bits(), Ordering::Relaxed);
+        }
+    }
+
+    pub fn into_vec(self) -> Vec<f64> {
+        self.0.into_iter().map(|slot| f64::from_bits(slot.into_inner())).collect()
+    }
+}

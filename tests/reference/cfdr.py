@@ -1,0 +1,126 @@
+"""cFDR straight from its definitions: every row is kept, and no p-value is rounded."""
+
+import numpy as np
+from scipy import optimize, special, stats
+
+WIDTH = 0.01
+SCALES = np.array([1, 1.25, 1.5, 2, 3, 5, 8, 16, 32])
+
+
+def z_score(p):
+    return stats.norm.isf(np.asarray(p) / 2)
+
+
+def row_of(q):
+    return np.floor(z_score(q) / WIDTH).astype(int)
+
+
+def null_tails(null, n_rows):
+    """The null's mass in each row or above."""
+    z = WIDTH * np.arange(n_rows)
+    return 2 * (null.pi0 * stats.norm.sf(z) + (1 - null.pi0) * stats.norm.sf(z / null.sigma))
+
+
+def null_log_likelihood(q, pi0, sigma):
+    z = z_score(q)
+    narrow = np.log(pi0) + stats.norm.logpdf(z)
+    return np.logaddexp(narrow, np.log1p(-pi0) + stats.norm.logpdf(z, scale=sigma)).sum()
+
+
+def fit_null(q):
+    def loss(x):
+        return -null_log_likelihood(q, *x)
+
+    starts = [(0.5, 1.5), (0.9, 2), (0.99, 4), (0.99, 20)]
+    bounds = [(1e-5, 1 - 1e-5), (1, 100)]
+    fits = [optimize.minimize(loss, x, method="Nelder-Mead", bounds=bounds) for x in starts]
+    return min(fits, key=lambda fit: fit.fun).x
+
+
+def widened(tails, p, rows):
+    """The tails after the correction for a fold, with these p and rows, that exceeds them."""
+    seen = (rows[p > 0.5] >= np.arange(len(tails))[:, None]).sum(axis=1)
+    is_excess = stats.binom.sf(seen - 1, seen[0], np.minimum(tails, 1)) < 0.001
+    estimates = np.where(is_excess, seen / max(seen[0], 1), tails)
+    return np.maximum.accumulate(estimates[::-1])[::-1]
+
+
+class Regions:
+    """The score and its L-regions for one set of training tests."""
+
+    def __init__(self, p, rows, n_rows, least_scale=0.0):
+        order = np.argsort(p)
+        self.p = p[order]
+        self.above = rows[order] >= np.arange(n_rows)[:, None]
+        self.rank = self.above.cumsum(axis=1)
+        size = self.rank[:, -1]
+        share = self.above[:, self.p > 0.5].mean(axis=1)
+        adjustment = np.minimum.accumulate((1 + len(p) * share) / (1 + size))
+        self.scale = np.maximum(adjustment * (1 + size), least_scale)
+
+    def score(self, p, row):
+        training = self.p[self.above[row]]
+        larger = np.append(training[training >= p], p)
+        counts = np.searchsorted(training, larger, side="right")
+        return self.scale[row] * (larger / (1 + counts)).min()
+
+    def edge(self, level):
+        unit = level / self.scale
+        passes = self.above & (self.p <= (1 + self.rank) * unit[:, None] * (1 + 1e-11))
+        return np.minimum(1, (1 + (self.rank * passes).max(axis=1)) * unit)
+
+
+def v_values(p, q, folds, null, *, widen, tests):
+    """v for the tests at the given positions. `folds` is None for leave-one-out."""
+    rows = row_of(q)
+    n_rows = rows.max() + 2
+    fitted = null_tails(null, n_rows)
+    values = []
+    for i in tests:
+        fold = np.ones(len(p), bool) if folds is None else folds == folds[i]
+        trains = np.arange(len(p)) != i if folds is None else ~fold
+        tails = widened(fitted, p[fold], rows[fold]) if widen else fitted
+        least_scale = np.where(tails > fitted, trains.sum() * tails, 0)
+        regions = Regions(p[trains], rows[trains], n_rows, least_scale)
+        weights = -np.diff(tails, append=0)
+        values.append(weights @ regions.edge(regions.score(p[i], rows[i])))
+    return np.array(values)
+
+
+def scale_weights(q):
+    """EM for the weights of the scale mixture, on a histogram of z(q) with bins 0.1 wide."""
+    bins, counts = np.unique(row_of(q) // 10, return_counts=True)
+    low = 0.1 * bins[:, None]
+    mass = stats.norm.sf(low / SCALES) - stats.norm.sf((low + 0.1) / SCALES)
+    weights = np.full(len(SCALES), 1 / len(SCALES))
+    for _ in range(1000):
+        joint = mass * weights
+        weights = np.maximum(counts @ (joint / joint.sum(axis=1, keepdims=True)) / len(q), 1e-100)
+    return weights
+
+
+def log_conditional_tail(z_p, z_q, rho, weights):
+    """ln Pr(|Z_p| >= z_p | z_q) under the null."""
+    z_p, z_q = np.asarray(z_p)[..., None], np.asarray(z_q)[..., None]
+    posterior = special.log_softmax(np.log(weights) + stats.norm.logpdf(z_q, 0, SCALES), axis=-1)
+    mean, sd = rho * z_q / SCALES**2, np.sqrt(1 - rho**2 / SCALES**2)
+    tail = np.logaddexp(stats.norm.logsf(z_p, mean, sd), stats.norm.logcdf(-z_p, mean, sd))
+    return special.logsumexp(posterior + tail, axis=-1)
+
+
+def conditioned(p, q, rho):
+    """p after the correction for shared samples."""
+    log_tail = log_conditional_tail(z_score(p), z_score(q), rho, scale_weights(q))
+    return np.minimum(1, np.exp(log_tail))
+
+
+def null_correlation(p, q):
+    weights = scale_weights(q)
+    p_edges, q_edges = np.linspace(0, 2, 21), np.linspace(0, 3, 31)
+    counts = np.histogram2d(z_score(q), z_score(p), [q_edges, p_edges])[0]
+
+    def log_likelihood(rho):
+        tails = np.exp(log_conditional_tail(p_edges, q_edges[:-1, None] + 0.05, rho, weights))
+        return (counts * np.log(-np.diff(tails) / (1 - tails[:, -1:]))).sum()
+
+    return max(np.arange(0, 0.85, 0.005), key=log_likelihood)
