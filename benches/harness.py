@@ -15,6 +15,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+import threadpoolctl
+
+import borrowstat as bs
 
 
 @dataclass
@@ -55,12 +58,23 @@ def measure(call, repeats=5):
     return answer, min(times), extra_mb
 
 
-def agreement(ours, theirs, tolerance, floor=0.0):
+def ours(job, call, repeats=5):
+    """Our answer, and its row."""
+    answer, seconds, extra_mb = measure(call, repeats)
+    return answer, Row(job, "borrowstat", seconds, bs.get_threads(), extra_mb)
+
+
+def blas_threads():
+    """The threads that a rival's linear algebra may use."""
+    return max((pool["num_threads"] for pool in threadpoolctl.threadpool_info()), default=1)
+
+
+def agreement(answer, theirs, tolerance, floor=0.0):
     """The largest relative difference, as text. Stops the run if it exceeds `tolerance`."""
-    ours, theirs = np.asarray(ours, float), np.asarray(theirs, float)
-    np.testing.assert_allclose(ours, theirs, rtol=tolerance, atol=tolerance * floor)
+    answer, theirs = np.asarray(answer, float), np.asarray(theirs, float)
+    np.testing.assert_allclose(answer, theirs, rtol=tolerance, atol=tolerance * floor)
     scale = np.maximum(np.abs(theirs), max(floor, 1e-300))
-    return f"{np.nanmax(np.abs(ours - theirs) / scale):.0e}"
+    return f"{np.nanmax(np.abs(answer - theirs) / scale):.0e}"
 
 
 def has_r(*packages):

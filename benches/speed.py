@@ -12,6 +12,7 @@ COLUMNS = ["Job", "Contender", "Seconds", "× ours", "Target", "Threads", "Extra
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("only", nargs="*", help="run the jobs whose names contain these words")
+    parser.add_argument("--quick", action="store_true", help="leave out R and the slow peers")
     parser.add_argument("--r-cfdr", type=Path, help="a copy of the R package jamesliley/cfdr")
     parser.add_argument(
         "--shared",

@@ -3,9 +3,20 @@
 //! Only `bindings` knows Python, and it is built only with the `python` feature.
 
 pub mod cfdr;
+pub mod counts;
+pub mod dense;
+pub mod ebayes;
 pub mod error;
+pub mod inference;
+pub mod lanes;
+pub mod linear;
+pub mod matrix;
 pub mod multitest;
+pub mod order;
 pub mod parallel;
+pub mod per_feature;
+pub mod search;
+pub mod smooth;
 pub mod sort;
 pub mod special;
 

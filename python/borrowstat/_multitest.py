@@ -8,13 +8,21 @@ from . import _core
 from ._arrays import as_floats, labelled_like
 from ._checks import choice, whole_number
 
-ADJUSTMENTS = ("bh", "bonferroni")
+ADJUSTMENTS = ("bh", "by", "bonferroni", "sidak", "holm", "hochberg", "hommel")
 
 
 def p_adjust(
     p: ArrayLike, method: str = "bh", *, neg_log10: bool = False, n_tests: int | None = None
 ) -> Any:
     """Adjust p-values for multiple testing. All the values given form one family.
+
+    Args:
+        p: The p-values. NaN is no test, and stays NaN. pandas labels are kept.
+        method: For the false discovery rate, ``"bh"`` (Benjamini–Hochberg) or ``"by"``
+            (Benjamini–Yekutieli, under any dependence). For the family-wise error rate,
+            ``"bonferroni"``, ``"sidak"``, ``"holm"``, ``"hochberg"`` or ``"hommel"``.
+        neg_log10: Take and give −log₁₀ p, which does not underflow.
+        n_tests: The number of tests in all, if `p` holds only some. The others count as p = 1.
 
     >>> bs.p_adjust([0.01, float("nan"), 0.04], "bh")
     array([0.02,  nan, 0.04])

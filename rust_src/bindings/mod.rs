@@ -2,6 +2,10 @@
 //! kernel and converts back.
 
 mod cfdr;
+mod counts;
+mod ebayes;
+mod inference;
+mod linear;
 mod multitest;
 mod tails;
 
@@ -9,15 +13,32 @@ use std::cell::RefCell;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use numpy::{PyArray1, PyReadonlyArray1};
+use numpy::{PyArray1, PyReadonlyArray1, PyReadonlyArray2};
 use pyo3::exceptions::{PyKeyboardInterrupt, PyRuntimeError, PyValueError};
 use pyo3::prelude::*;
 
 use crate::error::{Error, Result};
+use crate::matrix::Matrix;
 use crate::parallel::Workers;
 
 type VectorIn<'py, T = f64> = PyReadonlyArray1<'py, T>;
 type VectorOut<'py, T = f64> = Bound<'py, PyArray1<T>>;
+
+/// A matrix of either float width and any layout, borrowed as it is.
+#[derive(FromPyObject)]
+enum MatrixIn<'py> {
+    F64(PyReadonlyArray2<'py, f64>),
+    F32(PyReadonlyArray2<'py, f32>),
+}
+
+impl MatrixIn<'_> {
+    fn view(&self) -> Matrix<'_> {
+        match self {
+            MatrixIn::F64(array) => Matrix::F64(array.as_array()),
+            MatrixIn::F32(array) => Matrix::F32(array.as_array()),
+        }
+    }
+}
 
 static THREADS: AtomicUsize = AtomicUsize::new(1);
 
@@ -71,6 +92,10 @@ fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(get_threads, module)?)?;
     module.add_function(wrap_pyfunction!(allowed_cores, module)?)?;
     cfdr::register(module)?;
+    counts::register(module)?;
+    ebayes::register(module)?;
+    inference::register(module)?;
+    linear::register(module)?;
     multitest::register(module)?;
     tails::register(module)
 }

@@ -8,6 +8,11 @@ use crate::multitest::{self, Method, Scale};
 pub fn method_named(name: &str) -> PyResult<Method> {
     match name {
         "bh" => Ok(Method::Bh),
+        "by" => Ok(Method::By),
+        "sidak" => Ok(Method::Sidak),
+        "holm" => Ok(Method::Holm),
+        "hochberg" => Ok(Method::Hochberg),
+        "hommel" => Ok(Method::Hommel),
         "bonferroni" => Ok(Method::Bonferroni),
         _ => Err(PyValueError::new_err(format!("Unknown adjustment {name:?}."))),
     }
@@ -30,6 +35,14 @@ fn p_adjust<'py>(
     Ok(adjusted.into_pyarray(py))
 }
 
+#[pyfunction]
+#[pyo3(signature = (p, cuts, *, neg_log10))]
+fn count_at_least(py: Python, p: VectorIn, cuts: Vec<f64>, neg_log10: bool) -> PyResult<Vec<u64>> {
+    let p = p.as_slice()?;
+    run(py, |workers| multitest::count_at_least(p, Scale::new(neg_log10), &cuts, workers))
+}
+
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
+    module.add_function(wrap_pyfunction!(count_at_least, module)?)?;
     module.add_function(wrap_pyfunction!(p_adjust, module)?)
 }

@@ -3,6 +3,7 @@ use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 
 use super::{VectorIn, VectorOut, run};
+use crate::per_feature::PerFeature;
 use crate::special::vector::Family;
 
 /// Upper tails or, if `inverse`, the values that have the given upper tails.
@@ -18,9 +19,9 @@ fn tail<'py>(
 ) -> PyResult<VectorOut<'py>> {
     let family = match (family, &df[..]) {
         ("norm", []) => Family::Normal,
-        ("t", [df]) => Family::T(df.as_slice()?),
-        ("chi2", [df]) => Family::ChiSquare(df.as_slice()?),
-        ("f", [df1, df2]) => Family::F(df1.as_slice()?, df2.as_slice()?),
+        ("t", [df]) => Family::T(PerFeature(df.as_slice()?)),
+        ("chi2", [df]) => Family::ChiSquare(PerFeature(df.as_slice()?)),
+        ("f", [df1, df2]) => Family::F(PerFeature(df1.as_slice()?), PerFeature(df2.as_slice()?)),
         _ => return Err(PyValueError::new_err(format!("Unknown family {family:?}."))),
     };
     let x = x.as_slice()?;

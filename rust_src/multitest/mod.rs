@@ -1,18 +1,26 @@
 //! Adjustment of p-values for multiple testing. NaN is no test, and stays NaN.
 
+mod hommel;
 mod scale;
 
 pub use scale::Scale;
 
 use crate::ensure;
 use crate::error::Result;
-use crate::parallel::Workers;
+use crate::parallel::{BLOCK, Workers};
 use crate::sort::{Ranking, rank, unrank};
+use crate::special::gamma::log_minus_digamma;
+use crate::special::ln_1m_exp;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Method {
     Bh,
+    By,
     Bonferroni,
+    Sidak,
+    Holm,
+    Hochberg,
+    Hommel,
 }
 
 /// Adjusted p-values, in the order and on the scale of `p`. `n_tests` counts also tests that are
@@ -52,13 +60,63 @@ pub fn adjust_ranked(
     let n = n_tests.unwrap_or(tested);
     ensure!(n >= tested, "n_tests is {n}, but {tested} p-values were given. Count them all.");
     let n = n as f64;
+    let scale_by = |p: &mut [f64], factor: &(dyn Fn(f64) -> f64 + Sync)| {
+        workers.update(p, |k, p| scale.times(p, factor((k + 1) as f64)))
+    };
     match method {
-        Method::Bonferroni => workers.update(p, |_, p| scale.times(p, n)),
-        Method::Bh => {
-            workers.update(p, |k, p| scale.times(p, n / (k + 1) as f64))?;
-            step_up(p, scale);
-            Ok(())
+        Method::Bh => workers.update(p, |k, p| scale.times(p, n / (k + 1) as f64))?,
+        Method::By => {
+            let harmonic = harmonic_number(n);
+            scale_by(p, &|rank| harmonic * n / rank)?
         }
+        Method::Bonferroni => scale_by(p, &|_| n)?,
+        Method::Sidak => workers.update(p, |_, p| sidak(p, scale, n))?,
+        Method::Holm | Method::Hochberg => scale_by(p, &|rank| n + 1.0 - rank)?,
+        Method::Hommel => hommel::adjust(p, scale, n, workers)?,
+    }
+    match method {
+        Method::Bh | Method::By | Method::Hochberg => step_up(p, scale),
+        Method::Holm => step_down(p, scale),
+        Method::Bonferroni | Method::Sidak | Method::Hommel => {}
+    }
+    Ok(())
+}
+
+/// For each of the ascending `cuts`, the number of p-values at or above it.
+pub fn count_at_least(
+    p: &[f64],
+    scale: Scale,
+    cuts: &[f64],
+    workers: &Workers,
+) -> Result<Vec<u64>> {
+    let empty = || vec![0; cuts.len() + 1];
+    let histograms = workers.for_each_with(p.chunks(BLOCK), empty, |counts, block| {
+        for p in block.iter().map(|&p| scale.to_plain(p)) {
+            counts[cuts.partition_point(|&cut| cut <= p)] += 1;
+        }
+    })?;
+    Ok((1..=cuts.len()).map(|k| histograms.iter().flat_map(|counts| &counts[k..]).sum()).collect())
+}
+
+/// 1 + 1/2 + … + 1/n.
+fn harmonic_number(n: f64) -> f64 {
+    ((n + 1.0).ln() - log_minus_digamma(n + 1.0) + log_minus_digamma(1.0)).max(1.0)
+}
+
+/// 1 − (1 − p)ⁿ.
+fn sidak(p: f64, scale: Scale, n: f64) -> f64 {
+    match scale {
+        Scale::Plain => -(n * (-p).ln_1p()).exp_m1(),
+        // This far out it is np to rounding, and p itself may underflow.
+        Scale::NegLog10 if p > 100.0 => scale.times(p, n),
+        Scale::NegLog10 => scale.of_ln(ln_1m_exp(n * ln_1m_exp(scale.to_ln(p)))),
+    }
+}
+
+/// Raises each value to the largest of those before it.
+fn step_down(p: &mut [f64], scale: Scale) {
+    for k in 1..p.len() {
+        p[k] = if scale.is_below(p[k], p[k - 1]) { p[k - 1] } else { p[k] };
     }
 }
 

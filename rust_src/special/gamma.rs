@@ -41,6 +41,11 @@ pub fn stirling_error(x: f64) -> f64 {
     bernoulli_series(x, |n| 1.0 / (n * (n - 1.0))) / x
 }
 
+/// ln Γ(x + step) − ln Γ(x) − step ln x, which tends to 0 as x grows.
+pub fn ln_gamma_step(x: f64, step: f64) -> f64 {
+    (x + step - 0.5) * (step / x).ln_1p() - step + stirling_error(x + step) - stirling_error(x)
+}
+
 /// ln x − ψ(x), which is 0 at infinity.
 pub fn log_minus_digamma(x: f64) -> f64 {
     let (y, passed) = step_up(x, f64::recip);

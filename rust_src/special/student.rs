@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::f64::consts::{FRAC_1_SQRT_2, LN_2};
 
 use super::distributions::{Distribution, Tail, ln_quotient};
-use super::gamma::{LN_SQRT_2PI, stirling_error};
+use super::gamma::{LN_SQRT_2PI, ln_gamma_step};
 use super::incomplete::{beta_is_direct, beta_ratio};
 use super::{Piecewise, normal};
 
@@ -20,9 +20,7 @@ impl AbsT {
     pub fn new(df: f64) -> Self {
         // From 10⁴⁰ up the tails equal the normal ones wherever they exceed exp(−10²⁰).
         let df = if df > 1e40 { f64::INFINITY } else { df };
-        let a = 0.5 * df;
-        let ln_gamma_ratio =
-            a * (0.5 / a).ln_1p() - 0.5 + stirling_error(a + 0.5) - stirling_error(a);
+        let ln_gamma_ratio = ln_gamma_step(0.5 * df, 0.5);
         Self { df, ln_constant: ln_gamma_ratio + 0.5 * df.ln() + LN_2 - LN_SQRT_2PI }
     }
 }

@@ -3,34 +3,26 @@
 use std::f64::consts::LN_2;
 
 use super::{AbsT, ChiSquare, Distribution, FisherF, TwoSidedT, ln_1m_exp, normal};
-use crate::ensure;
 use crate::error::Result;
 use crate::parallel::Workers;
+use crate::per_feature::PerFeature;
 
-/// A family with its degrees of freedom: each slice holds one value, or one for each argument.
+/// A family with its degrees of freedom.
 #[derive(Clone, Copy)]
 pub enum Family<'a> {
     Normal,
-    T(&'a [f64]),
-    ChiSquare(&'a [f64]),
-    F(&'a [f64], &'a [f64]),
-}
-
-#[inline]
-fn at(values: &[f64], index: usize) -> f64 {
-    values[index.min(values.len() - 1)]
+    T(PerFeature<'a>),
+    ChiSquare(PerFeature<'a>),
+    F(PerFeature<'a>, PerFeature<'a>),
 }
 
 impl Family<'_> {
     fn check(self, len: usize) -> Result<()> {
-        let fits = |df: &[f64]| df.len() == 1 || df.len() == len;
-        let all_fit = match self {
-            Family::Normal => true,
-            Family::T(df) | Family::ChiSquare(df) => fits(df),
-            Family::F(df1, df2) => fits(df1) && fits(df2),
-        };
-        ensure!(all_fit, "Give one df, or one for each of the {len} values.");
-        Ok(())
+        match self {
+            Family::Normal => Ok(()),
+            Family::T(df) | Family::ChiSquare(df) => df.check(len),
+            Family::F(df1, df2) => df1.check(len).and(df2.check(len)),
+        }
     }
 
     /// Upper tails at `x`, or their logarithms.
@@ -42,10 +34,10 @@ impl Family<'_> {
             Family::Normal if log => workers.tabulate(len, |i| normal::ln_sf(x[i])),
             Family::Normal => workers.tabulate(len, |i| normal::sf(x[i])),
             Family::T(df) => {
-                let tails = TwoSidedT::new(len, |i| at(df, i));
+                let tails = TwoSidedT::new(len, |i| df.at(i));
                 match log {
-                    true => workers.tabulate(len, |i| tails.ln_sf(x[i], at(df, i))),
-                    false => workers.tabulate(len, |i| tails.sf(x[i], at(df, i))),
+                    true => workers.tabulate(len, |i| tails.ln_sf(x[i], df.at(i))),
+                    false => workers.tabulate(len, |i| tails.sf(x[i], df.at(i))),
                 }
             }
             Family::ChiSquare(_) | Family::F(..) => workers.tabulate_slow(len, |i| {
@@ -76,13 +68,13 @@ impl Family<'_> {
 
     /// Calls `ask` with the distribution of the `index`-th |X|, unless a df is NaN.
     fn with_positive(self, index: usize, ask: impl Fn(&dyn Distribution) -> f64) -> f64 {
-        let known = |df: &[f64]| !at(df, index).is_nan();
+        let known = |df: PerFeature| !df.at(index).is_nan();
         match self {
             Family::Normal => ask(&AbsT::new(f64::INFINITY)),
-            Family::T(df) if known(df) => ask(&AbsT::new(at(df, index))),
-            Family::ChiSquare(df) if known(df) => ask(&ChiSquare::new(at(df, index))),
+            Family::T(df) if known(df) => ask(&AbsT::new(df.at(index))),
+            Family::ChiSquare(df) if known(df) => ask(&ChiSquare::new(df.at(index))),
             Family::F(df1, df2) if known(df1) && known(df2) => {
-                ask(&FisherF::new(at(df1, index), at(df2, index)))
+                ask(&FisherF::new(df1.at(index), df2.at(index)))
             }
             _ => f64::NAN,
         }

@@ -1,5 +1,6 @@
 """Small seeded simulators, for examples, tests and benchmarks."""
 
 from ._gwas import gwas_pair
+from ._study import TwoGroups, two_groups
 
-__all__ = ["gwas_pair"]
+__all__ = ["TwoGroups", "gwas_pair", "two_groups"]

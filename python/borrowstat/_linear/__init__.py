@@ -1,0 +1,1 @@
+"""Linear models for every feature, and their tests."""

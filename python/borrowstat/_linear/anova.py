@@ -1,0 +1,104 @@
+"""Analysis of variance for every feature."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from .. import _core
+from .._arrays import Floats
+from .._checks import listing
+from .._matrix import as_matrix
+from .._samples import Samples
+from .._status import LINEAR
+from .._tables import FStatistics, OwnResult, Term
+from .design import Design
+from .model import Model
+from .weights import read_weights
+
+
+def anova(
+    y: Any,
+    formula: str,
+    samples: Any = None,
+    *,
+    ss_type: int = 2,
+    weights: Any = None,
+    layer: str | None = None,
+) -> Anova:
+    """The classical F-test of each term of a formula. With one factor, this is one-way ANOVA.
+
+    `ss_type` says what a term is tested after: the terms before it (1), all the terms that do
+    not contain it (2), or all the others, with factors coded to sum to zero (3). The other
+    arguments are those of `lm_fit`.
+
+    >>> result = bs.anova([1.0, 2, 4, 7, 8, 9], "~ g", {"g": list("aabbcc")})
+    >>> result.statistics("g").f.round(2)
+    array([13.45])
+    """
+    if ss_type not in (1, 2, 3):
+        raise ValueError(f"ss_type must be 1, 2 or 3, not {ss_type!r}.")
+    matrix = as_matrix(y, "y", layer)
+    known = Samples(matrix, samples)
+    design = Design.of(formula, known)
+    terms = design.terms
+    if design.formula is None or "Intercept" not in design.columns or not terms:
+        raise ValueError("anova needs a formula with an intercept and a term, such as '~ group'.")
+    columns = design.formula.with_sum_coding() if ss_type == 3 else design.matrix
+    sample_weights, value_weights = read_weights(weights, y, matrix, known)
+    model = Model.of(columns, sample_weights)
+    model.require_residual_df()
+    full = model.solve(matrix.values, value_weights)
+    LINEAR.warn(full.status)
+
+    def without(dropped: list[str]) -> Model:
+        at = [column for term in dropped for column in terms[term]]
+        return Model.of(np.delete(columns, at, axis=1), sample_weights)
+
+    sums: dict[str, tuple[Floats, Floats] | None] = {}
+    for position, term in enumerate(terms):
+        ignored = {
+            1: list(terms)[position + 1 :],
+            2: [t for t in terms if t != term and design.formula.contains(t, term)],
+            3: [],
+        }[ss_type]
+        larger, smaller = without(ignored) if ignored else model, without([*ignored, term])
+        sums[term] = None
+        if larger.rank > smaller.rank:
+            solution = larger.solve(matrix.values, value_weights) if ignored else full
+            sums[term] = _core.joint_hypothesis(solution, larger.beyond(smaller, term).ravel())
+    summary = (*design.summary(), f"sums of squares: type {'I' * int(ss_type)}")
+    return Anova(matrix.features, full.mean, full.status, summary, full.s2, full.df, sums)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Anova(OwnResult):
+    """The result of `anova`. Its arrays are in the order of the features.
+
+    Attributes:
+        s2: The residual mean squares, which every term is tested against.
+        df_residual: Their df.
+    """
+
+    s2: Floats
+    df_residual: Floats
+    _sums: dict[str, tuple[Floats, Floats] | None]
+
+    @property
+    def terms(self) -> list[str]:
+        return list(self._sums)
+
+    def statistics(self, term: Term = None) -> FStatistics:
+        """One term's test as arrays in the order of the features."""
+        name = self.terms[0] if term is None and len(self._sums) == 1 else term
+        if not isinstance(name, str) or name not in self._sums:
+            raise ValueError(f"Name one term to test. The choices are: {listing(self.terms, 30)}.")
+        if (sums := self._sums[name]) is None:
+            raise ValueError(
+                f"The design cannot estimate {name}: it adds nothing to the terms that it is "
+                "tested after. Drop a term that it is confounded with."
+            )
+        f, p, neg_log10_p = _core.f_tests(*sums, self.s2, self.df_residual)
+        return FStatistics(name, p, neg_log10_p, {}, *sums, self.df_residual, f)

@@ -1,0 +1,78 @@
+"""Up and down calls across several contrasts."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from .. import _core
+from .._checks import choice, number_in
+from .._multitest import ADJUSTMENTS, p_adjust
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from .inference import Inference
+
+_STRATEGIES = ("separate", "global", "hierarchical", "nested_f")
+
+
+def make_calls(
+    tests: Inference, terms: Any, strategy: str, adjust: str, level: float, min_estimate: float
+) -> pd.DataFrame:
+    import pandas as pd
+
+    strategy = choice(strategy, "strategy", _STRATEGIES)
+    adjust = choice(adjust, "adjust", ADJUSTMENTS)
+    level = number_in(level, "level", 0, 1, "()")
+    min_estimate = number_in(min_estimate, "min_estimate", 0, np.inf, "[)")
+    fit = tests.fit
+    hypothesis = fit._hypothesis((fit.terms or None) if terms is None else terms)
+    if not hypothesis.labels:
+        raise ValueError(f"{hypothesis.name} has no direction to call. Choose contrasts instead.")
+    each = [
+        tests._t_tests(label, *pair)
+        for label, pair in zip(
+            hypothesis.labels, fit._solution.estimates(hypothesis.rows), strict=True
+        )
+    ]
+    p = np.column_stack([one.p_value for one in each])
+    estimates = np.column_stack([one.estimate for one in each])
+
+    if strategy == "separate":
+        is_called = np.column_stack([p_adjust(one.p_value, adjust) for one in each]) < level
+    elif strategy == "global":
+        is_called = p_adjust(p, adjust) < level
+    else:
+        joint = p_adjust(tests._f_tests(hypothesis.name, hypothesis.rows, {}).p_value, adjust)
+        is_selected = joint < level
+        inner = _inner_level(level, adjust, int(is_selected.sum()), int((~np.isnan(joint)).sum()))
+        if strategy == "hierarchical":
+            flat = _core.hierarchical_calls(p[is_selected].ravel(), len(each), adjust, inner)
+            is_called = np.zeros(p.shape, dtype=bool)
+            is_called[is_selected] = flat.reshape(-1, len(each))
+        else:
+            t = np.where(is_selected[:, None], np.column_stack([one.t for one in each]), np.nan)
+            rows = hypothesis.rows.ravel()
+            flat = _core.nested_f_calls(fit._solution, rows, t.ravel(), tests.df_total, inner)
+            is_called = flat.reshape(p.shape)
+
+    is_called &= np.abs(estimates) > min_estimate
+    signs = np.where(is_called, np.sign(estimates), 0).astype(np.int8)
+    columns = {
+        one.term: pd.arrays.IntegerArray(signs[:, k].copy(), np.isnan(one.p_value))
+        for k, one in enumerate(each)
+    }
+    return pd.DataFrame(columns, index=fit.features)
+
+
+def _inner_level(level: float, adjust: str, selected: int, tested: int) -> float:
+    """The level that `adjust` applied to the least significant of the selected features."""
+    tested = max(tested, 1)
+    if adjust in ("bh", "by"):
+        penalty = np.reciprocal(np.arange(1.0, tested + 1)).sum() if adjust == "by" else 1
+        return float(level * selected / tested / penalty)
+    if adjust == "sidak":
+        return float(-np.expm1(np.log1p(-level) / tested))
+    return level / (tested if adjust == "bonferroni" else tested - selected + 1)

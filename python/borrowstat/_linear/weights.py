@@ -1,0 +1,62 @@
+"""Weights and blocks: what the user says about the errors."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .. import _core
+from .._arrays import Floats, as_vector, is_pandas
+from .._checks import number_in
+from .._matrix import Matrix, as_matrix, feature_order, is_anndata
+from .._samples import Samples, as_levels
+from .model import Model
+
+Weights = NDArray[np.floating[Any]] | None
+
+
+def read_weights(
+    weights: Any, y: Any, matrix: Matrix, samples: Samples
+) -> tuple[Floats | None, Weights]:
+    """The weight of each sample and of each value, lined up with `matrix`, which came from `y`."""
+    if weights is None:
+        return None, matrix.weights
+    if isinstance(weights, str) and is_anndata(y) and weights in y.layers:
+        return None, as_matrix(y, "y", weights).values
+    if isinstance(weights, str) or np.ndim(weights) < 2:
+        values = as_vector(samples.column(weights, "weights"), "weights")
+        samples.require(np.isfinite(values) & (values >= 0), "a negative or infinite weight")
+        return values.copy(), matrix.weights
+    if matrix.weights is not None:
+        raise ValueError("y has voom's weights already. Only a weight per sample can be added.")
+    # Weights that go with an AnnData are turned as it is.
+    given = as_matrix(weights.T if is_anndata(y) and hasattr(weights, "T") else weights, "weights")
+    table = given.values
+    if table.shape != matrix.values.shape and not is_pandas(weights, "DataFrame"):
+        expected = matrix.values.shape[::-1] if is_anndata(y) else matrix.values.shape
+        raise ValueError(
+            f"weights must have one value for each sample, or the shape of y, {expected}, but "
+            f"its shape is {np.shape(weights)}."
+        )
+    if given.samples is not None:
+        order = samples.order(given.samples, "the weights")
+        table = table if np.array_equal(order, np.arange(len(order))) else table[:, order]
+    return None, table[feature_order(given.features, matrix.features, "weights")]
+
+
+def with_blocks(
+    model: Model, matrix: Matrix, weights: Weights, block: Any, correlation: float | None
+) -> tuple[Model, Floats | None]:
+    """The model with correlated blocks and, if that was estimated, each feature's correlation."""
+    blocks = as_levels(block, "block").codes.astype(np.uint32)
+    each = None
+    if correlation is None:
+        correlation, each = _core.block_correlation(matrix.values, weights, model, blocks)
+    else:
+        # Below -1/(m - 1), the mean of a block of m would have a negative variance.
+        largest = np.bincount(blocks[model.sample_weights > 0]).max()
+        correlation = number_in(correlation, "correlation", -1 / max(largest - 1, 1), 1, "()")
+    return replace(model, blocks=blocks, correlation=correlation), each

@@ -1,0 +1,48 @@
+use numpy::IntoPyArray;
+use pyo3::prelude::*;
+
+use super::linear::ModelIn;
+use super::{MatrixIn, VectorOut, run};
+use crate::counts;
+
+/// `least` is the counts per million, the samples that must reach it, and the total count.
+#[pyfunction]
+fn is_expressed<'py>(
+    py: Python<'py>,
+    counts: MatrixIn<'py>,
+    sizes: Vec<f64>,
+    least: (f64, f64, f64),
+) -> PyResult<VectorOut<'py, bool>> {
+    let counts = counts.view();
+    Ok(run(py, |workers| counts::is_expressed(counts, &sizes, least, workers))?.into_pyarray(py))
+}
+
+#[pyfunction]
+fn tmm_factors<'py>(
+    py: Python<'py>,
+    counts: MatrixIn<'py>,
+    sizes: Vec<f64>,
+) -> PyResult<VectorOut<'py>> {
+    let counts = counts.view();
+    Ok(run(py, |workers| counts::tmm_factors(counts, &sizes, workers))?.into_pyarray(py))
+}
+
+#[pyfunction]
+fn voom<'py>(
+    py: Python<'py>,
+    counts: MatrixIn<'py>,
+    sizes: Vec<f64>,
+    model: ModelIn<'py>,
+    span: Option<f64>,
+) -> PyResult<[VectorOut<'py>; 5]> {
+    let (counts, model) = (counts.view(), model.view()?);
+    let voom = run(py, |workers| counts::voom(counts, &sizes, &model, span, workers))?;
+    let arrays = [voom.log_cpm, voom.weights, voom.mean_log_count, voom.root_sd, voom.trend];
+    Ok(arrays.map(|values| values.into_pyarray(py)))
+}
+
+pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
+    module.add_function(wrap_pyfunction!(is_expressed, module)?)?;
+    module.add_function(wrap_pyfunction!(tmm_factors, module)?)?;
+    module.add_function(wrap_pyfunction!(voom, module)?)
+}

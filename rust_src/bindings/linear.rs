@@ -1,0 +1,111 @@
+use numpy::IntoPyArray;
+use pyo3::prelude::*;
+use pyo3::types::PyDict;
+
+use super::{MatrixIn, VectorIn, VectorOut, run};
+use crate::linear::{self, Basis, Blocks, Fitted, Model, correlation};
+
+/// The attributes of `borrowstat._linear.model.Model`.
+#[derive(FromPyObject)]
+pub struct ModelIn<'py> {
+    basis: VectorIn<'py>,
+    sample_weights: VectorIn<'py>,
+    blocks: Option<VectorIn<'py, u32>>,
+    correlation: f64,
+}
+
+impl ModelIn<'_> {
+    pub fn view(&self) -> PyResult<Model<'_>> {
+        let of_sample = self.blocks.as_ref().map(|blocks| blocks.as_slice()).transpose()?;
+        let blocks = of_sample.map(|of_sample| Blocks { of_sample, correlation: self.correlation });
+        Ok(Model::new(self.basis.as_slice()?, self.sample_weights.as_slice()?, blocks)?)
+    }
+}
+
+/// The attributes of `borrowstat._linear.model.Solution`.
+#[derive(FromPyObject)]
+pub struct SolutionIn<'py> {
+    model: ModelIn<'py>,
+    effects: VectorIn<'py>,
+    irregular: VectorIn<'py, u32>,
+    records: VectorIn<'py>,
+}
+
+impl SolutionIn<'_> {
+    pub fn view(&self) -> PyResult<Fitted<'_>> {
+        let (effects, records) = (self.effects.as_slice()?, self.records.as_slice()?);
+        Ok(Fitted::new(self.model.view()?, effects, self.irregular.as_slice()?, records)?)
+    }
+}
+
+#[pyfunction]
+fn design_basis<'py>(py: Python<'py>, design: MatrixIn<'py>) -> PyResult<[VectorOut<'py>; 3]> {
+    let design = design.view();
+    let basis = run(py, |workers| Basis::new(design, workers))?;
+    Ok([basis.vectors, basis.combinations, basis.aliases].map(|values| values.into_pyarray(py)))
+}
+
+#[pyfunction]
+fn lm_fit<'py>(
+    py: Python<'py>,
+    y: MatrixIn<'py>,
+    weights: Option<MatrixIn<'py>>,
+    model: ModelIn<'py>,
+) -> PyResult<Bound<'py, PyDict>> {
+    let (y, weights, model) = (y.view(), weights.as_ref().map(MatrixIn::view), model.view()?);
+    let fit = run(py, |workers| linear::fit(y, weights, &model, workers))?;
+    let arrays = PyDict::new(py);
+    arrays.set_item("effects", fit.effects.into_pyarray(py))?;
+    arrays.set_item("s2", fit.s2.into_pyarray(py))?;
+    arrays.set_item("df", fit.df.into_pyarray(py))?;
+    arrays.set_item("mean", fit.mean.into_pyarray(py))?;
+    arrays.set_item("status", fit.status.into_pyarray(py))?;
+    arrays.set_item("irregular", fit.irregular.into_pyarray(py))?;
+    arrays.set_item("records", fit.records.into_pyarray(py))?;
+    Ok(arrays)
+}
+
+#[pyfunction]
+fn block_correlation<'py>(
+    py: Python<'py>,
+    y: MatrixIn<'py>,
+    weights: Option<MatrixIn<'py>>,
+    model: ModelIn<'py>,
+    blocks: VectorIn<'py, u32>,
+) -> PyResult<(f64, VectorOut<'py>)> {
+    let (y, weights, model) = (y.view(), weights.as_ref().map(MatrixIn::view), model.view()?);
+    let blocks = blocks.as_slice()?;
+    let (consensus, each) =
+        run(py, |workers| correlation::consensus(y, weights, &model, blocks, workers))?;
+    Ok((consensus, each.into_pyarray(py)))
+}
+
+#[pyfunction]
+fn contrasts<'py>(
+    py: Python<'py>,
+    solution: SolutionIn<'py>,
+    contrasts: VectorIn<'py>,
+) -> PyResult<Vec<[VectorOut<'py>; 2]>> {
+    let (fitted, contrasts) = (solution.view()?, contrasts.as_slice()?);
+    let pairs = run(py, |workers| fitted.contrasts(contrasts, workers))?;
+    Ok(pairs.into_iter().map(|pair| pair.map(|values| values.into_pyarray(py))).collect())
+}
+
+#[pyfunction]
+fn joint_hypothesis<'py>(
+    py: Python<'py>,
+    solution: SolutionIn<'py>,
+    contrasts: VectorIn<'py>,
+) -> PyResult<(VectorOut<'py>, VectorOut<'py>)> {
+    let (fitted, contrasts) = (solution.view()?, contrasts.as_slice()?);
+    let (ss, df) = run(py, |workers| fitted.joint(contrasts, workers))?;
+    Ok((ss.into_pyarray(py), df.into_pyarray(py)))
+}
+
+pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
+    module.add_function(wrap_pyfunction!(design_basis, module)?)?;
+    module.add_function(wrap_pyfunction!(lm_fit, module)?)?;
+    module.add_function(wrap_pyfunction!(block_correlation, module)?)?;
+    module.add_function(wrap_pyfunction!(contrasts, module)?)?;
+    module.add_function(wrap_pyfunction!(joint_hypothesis, module)?)
+}

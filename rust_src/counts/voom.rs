@@ -1,0 +1,75 @@
+//! Log counts per million, with precision weights from their mean–variance trend (Law et al. 2014).
+
+use super::{block_size, per_feature};
+use crate::dense::add_scaled;
+use crate::ensure;
+use crate::error::Result;
+use crate::linear::{Model, fit};
+use crate::matrix::Matrix;
+use crate::parallel::Workers;
+use crate::smooth::{Curve, adaptive_span, lowess};
+
+pub struct Voom {
+    /// This and `weights` hold one feature after another.
+    pub log_cpm: Vec<f64>,
+    pub weights: Vec<f64>,
+    /// Each feature's mean log count, and the square root of its residual standard deviation.
+    /// Features without any count take no part in the trend, and have NaN.
+    pub mean_log_count: Vec<f64>,
+    pub root_sd: Vec<f64>,
+    /// The smoothed `root_sd` at each feature's `mean_log_count`.
+    pub trend: Vec<f64>,
+}
+
+/// `sizes` are the effective library sizes. Without a `span`, it adapts to the number of features.
+pub fn voom(
+    counts: Matrix,
+    sizes: &[f64],
+    model: &Model,
+    span: Option<f64>,
+    workers: &Workers,
+) -> Result<Voom> {
+    let (features, samples) = (counts.features(), counts.samples());
+    ensure!(sizes.len() == samples && samples > 0, "Give one library size for each sample.");
+    let fill_rows = |fill: &(dyn Fn(usize, &mut [f64]) + Sync)| {
+        let (mut rows, size) = (vec![0.0; features * samples], block_size(counts));
+        workers.for_each(rows.chunks_mut(size * samples).enumerate(), |(block, rows)| {
+            rows.chunks_mut(samples).enumerate().for_each(|(k, row)| fill(block * size + k, row));
+        })?;
+        Ok(rows)
+    };
+    let log_cpm = fill_rows(&|feature, row| {
+        counts.copy_row(feature, row);
+        row.iter_mut()
+            .zip(sizes)
+            .for_each(|(y, size)| *y = ((*y + 0.5) / (size + 1.0) * 1e6).log2());
+    })?;
+    let fit = fit(Matrix::from_rows(&log_cpm, samples), None, model, workers)?;
+
+    let to_log_count: Vec<f64> = sizes.iter().map(|size| ((size + 1.0) / 1e6).log2()).collect();
+    let mean_shift = to_log_count.iter().sum::<f64>() / samples as f64;
+    let is_seen = per_feature(counts, workers, |row| row.iter().any(|&count| count > 0.0))?;
+    let if_seen = |g: usize, value: f64| if is_seen[g] { value } else { f64::NAN };
+    let mean_log_count = workers.tabulate(features, |g| if_seen(g, fit.mean[g] + mean_shift))?;
+    let root_sd = workers.tabulate(features, |g| if_seen(g, fit.s2[g].sqrt().sqrt()))?;
+    let smoothed = (0..features).filter(|&g| !root_sd[g].is_nan());
+    let (x, y): (Vec<f64>, Vec<f64>) = smoothed.map(|g| (mean_log_count[g], root_sd[g])).unzip();
+    let curve = match x.len() {
+        ..2 => Curve { x: vec![0.0], y: vec![1.0] },
+        _ => lowess(&x, &y, span.unwrap_or(adaptive_span(features, 50.0)), 3, workers)?,
+    };
+    ensure!(
+        curve.y.iter().all(|&root_sd| root_sd > 0.0),
+        "The mean-variance trend falls to zero, so it gives no weights. Remove the features with \
+         low or constant counts (see is_expressed), and check that no sample is there twice."
+    );
+
+    let weights = fill_rows(&|feature, row| {
+        let (effects, offset) = fit.effects[feature * (model.rank() + 1)..].split_at(model.rank());
+        row.iter_mut().zip(&to_log_count).for_each(|(x, shift)| *x = offset[0] + shift);
+        model.basis().zip(effects).for_each(|(vector, &effect)| add_scaled(row, effect, vector));
+        row.iter_mut().for_each(|x| *x = curve.at(*x).powi(-4));
+    })?;
+    let trend = workers.tabulate(features, |g| curve.at(mean_log_count[g]))?;
+    Ok(Voom { log_cpm, weights, mean_log_count, root_sd, trend })
+}

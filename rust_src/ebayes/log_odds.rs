@@ -1,0 +1,81 @@
+//! B, the log odds that a coefficient is not zero (Lönnstedt and Speed 2002; Smyth 2004).
+
+use crate::ensure;
+use crate::error::Result;
+use crate::multitest::Scale;
+use crate::order::median;
+use crate::parallel::Workers;
+use crate::per_feature::PerFeature;
+use crate::special::{AbsT, Distribution};
+
+pub struct Evidence<'a> {
+    pub t: &'a [f64],
+    pub unscaled_se: &'a [f64],
+    pub df: &'a [f64],
+    pub neg_log10_p: &'a [f64],
+    /// The features from most to least significant, with the untested last.
+    pub order: &'a [u32],
+    pub df_prior: PerFeature<'a>,
+    pub s2_prior: &'a [f64],
+}
+
+/// B for each feature, if a share `proportion` has a true coefficient, with a standard deviation
+/// that lies within `effect_sd`.
+pub fn log_odds(
+    evidence: &Evidence,
+    proportion: f64,
+    effect_sd: (f64, f64),
+    workers: &Workers,
+) -> Result<Vec<f64>> {
+    let Evidence { t, unscaled_se, df, neg_log10_p, order, df_prior, .. } = *evidence;
+    let lens = [unscaled_se.len(), df.len(), neg_log10_p.len(), order.len()];
+    ensure!(lens.iter().all(|&len| len == t.len()), "The statistics differ in length.");
+    df_prior.check(t.len())?;
+    let v0 = effect_variance(evidence, proportion, effect_sd, workers)?;
+    let prior_odds = (proportion / (1.0 - proportion)).ln();
+    let ratio = |g: usize| 1.0 + v0 / (unscaled_se[g] * unscaled_se[g]);
+    // Most features share their standard error, and so this logarithm.
+    let usual = order.first().map_or(1.0, |&g| ratio(g as usize));
+    let ln_usual = usual.ln();
+    workers.tabulate(t.len(), |g| {
+        let (ratio, square) = (ratio(g), t[g] * t[g]);
+        let kernel = if df_prior.at(g) > 1e6 {
+            0.5 * square * (1.0 - 1.0 / ratio)
+        } else {
+            let square = square.clamp(0.0, 1e300);
+            0.5 * (1.0 + df[g]) * ((square + df[g]) / (square / ratio + df[g])).ln()
+        };
+        prior_odds - 0.5 * if ratio == usual { ln_usual } else { ratio.ln() } + kernel
+    })
+}
+
+/// v₀, the unscaled variance of true coefficients, by matching the largest |t| to their ranks.
+fn effect_variance(
+    evidence: &Evidence,
+    proportion: f64,
+    effect_sd: (f64, f64),
+    workers: &Workers,
+) -> Result<f64> {
+    let Evidence { t, unscaled_se, df, neg_log10_p, order, s2_prior, .. } = *evidence;
+    let tested = order.partition_point(|&g| !neg_log10_p[g as usize].is_nan()) as f64;
+    let top = (0.5 * proportion * tested).ceil();
+    let share = proportion.max(top / tested);
+    let tested_df = df.iter().zip(t).filter(|(_, t)| !t.is_nan());
+    let most_df = tested_df.fold(0.0, |most, (&df, _)| if df > most { df } else { most });
+    let distribution = AbsT::new(most_df);
+    let typical = median(&mut s2_prior.iter().copied().filter(|&s2| s2 > 0.0).collect::<Vec<_>>());
+    let (least, most) = (effect_sd.0.powi(2) / typical, effect_sd.1.powi(2) / typical);
+
+    let estimates = workers.tabulate_slow(top as usize, |rank| {
+        let g = order[rank] as usize;
+        let ln_p = Scale::NegLog10.to_ln(neg_log10_p[g]);
+        let true_tail = ((rank as f64 + 0.5) / tested - (1.0 - share) * ln_p.exp()) / share;
+        if true_tail <= ln_p.exp() {
+            return least;
+        }
+        let size = if df[g] == most_df { t[g] } else { distribution.ln_isf(ln_p) };
+        let inflation = (size / distribution.ln_isf(true_tail.ln())).powi(2) - 1.0;
+        (unscaled_se[g].powi(2) * inflation).max(least).min(most)
+    })?;
+    Ok(estimates.iter().sum::<f64>() / top)
+}

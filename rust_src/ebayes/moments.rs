@@ -1,0 +1,38 @@
+//! The prior from the mean and variance of the log variances (Smyth 2004; Law et al. 2014).
+
+use super::variances::Variances;
+use super::{Prior, Trend};
+use crate::dense::dot;
+use crate::error::Result;
+use crate::parallel::Workers;
+use crate::smooth::NaturalSpline;
+use crate::special::gamma::{log_minus_digamma, trigamma, trigamma_inverse};
+
+pub(super) fn fit(variances: &Variances, workers: &Workers) -> Result<Prior> {
+    let Variances { s2, df, .. } = variances;
+    let (len, covariate) = (variances.len(), variances.covariate.as_deref());
+    let (floor, bias) = (variances.floor(1e-5), variances.by_half_df(log_minus_digamma));
+    let e = workers.tabulate(len, |g| s2[g].max(floor).ln() + bias[df[g] as usize])?;
+
+    let (trend, mean, rank) = match covariate {
+        Some(x) => {
+            let spline =
+                NaturalSpline::fit(x, &e, 2 + usize::from(len >= 6) + usize::from(len >= 30));
+            let rank = spline.rank;
+            (Trend::Spline(spline), 0.0, rank)
+        }
+        None => (Trend::Flat, workers.sum(len, |g| e[g])? / len as f64, 1),
+    };
+    let squares = workers.sum(len, |g| (e[g] - mean - trend.at(covariate, g)).powi(2))?;
+    let sampling = dot(&variances.by_half_df(trigamma), &variances.df_counts) / len as f64;
+    let excess = squares / (len - rank) as f64 - sampling;
+
+    let half_df = if excess > 0.0 { trigamma_inverse(excess) } else { f64::INFINITY };
+    let ln_scale = if excess > 0.0 || covariate.is_some() {
+        mean - log_minus_digamma(half_df)
+    } else {
+        // With one true variance, the plain mean estimates it best.
+        (workers.sum(len, |g| s2[g].max(floor))? / len as f64).ln()
+    };
+    Ok(Prior { df: 2.0 * half_df, trend, ln_scale, own_df: None })
+}

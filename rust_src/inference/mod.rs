@@ -1,0 +1,86 @@
+//! From estimates and variances to p-values, ranked tables and calls.
+
+pub mod calls;
+pub mod table;
+pub mod two_groups;
+
+use crate::ensure;
+use crate::error::Result;
+use crate::multitest::Scale;
+use crate::parallel::Workers;
+use crate::per_feature::PerFeature;
+use crate::special::{Distribution, FisherF, TwoSidedT, ln_add_exp};
+
+/// A statistic for each feature, with its p-value on both scales.
+pub struct Tested {
+    pub statistic: Vec<f64>,
+    pub p: Vec<f64>,
+    pub neg_log10_p: Vec<f64>,
+}
+
+impl Tested {
+    pub fn new(statistic: Vec<f64>, mut ln_p: Vec<f64>, workers: &Workers) -> Result<Self> {
+        let p = workers.tabulate(ln_p.len(), |g| ln_p[g].exp())?;
+        workers.update(&mut ln_p, |_, ln_p| Scale::NegLog10.of_ln(ln_p))?;
+        Ok(Self { statistic, p, neg_log10_p: ln_p })
+    }
+}
+
+/// A variance of zero supports no test.
+#[inline]
+fn positive_or_nan(x: f64) -> f64 {
+    if x > 0.0 { x } else { f64::NAN }
+}
+
+pub fn standard_errors(unscaled: &[f64], s2: &[f64], workers: &Workers) -> Result<Vec<f64>> {
+    ensure!(unscaled.len() == s2.len(), "Give one variance for each estimate.");
+    workers.tabulate(s2.len(), |g| unscaled[g] * s2[g].sqrt())
+}
+
+/// Tests whether each true value is further than `threshold` from 0 (McCarthy and Smyth 2009).
+/// At a threshold of 0 this is the two-sided t-test.
+pub fn t_tests(
+    estimate: &[f64],
+    se: &[f64],
+    df: PerFeature,
+    threshold: f64,
+    workers: &Workers,
+) -> Result<Tested> {
+    let len = estimate.len();
+    ensure!(se.len() == len, "Give one standard error for each estimate.");
+    df.check(len)?;
+    let tails = TwoSidedT::new(len, |g| df.at(g));
+    let t = workers.tabulate(len, |g| {
+        let beyond = (estimate[g].abs() - threshold).clamp(0.0, f64::INFINITY);
+        beyond.copysign(estimate[g]) / positive_or_nan(se[g]) + 0.0
+    })?;
+    let ln_p = if threshold == 0.0 {
+        workers.tabulate(len, |g| tails.ln_p(t[g], df.at(g)))?
+    } else {
+        workers.tabulate(len, |g| {
+            let (size, se) = (estimate[g].abs(), positive_or_nan(se[g]));
+            let tail = |edge: f64| tails.ln_sf((size - edge) / se, df.at(g));
+            ln_add_exp(tail(threshold), tail(-threshold)).clamp(f64::NEG_INFINITY, 0.0)
+        })?
+    };
+    Tested::new(t, ln_p, workers)
+}
+
+/// Tests sums of squares `ss` on `df1` against variances `s2` on `df2` degrees of freedom.
+pub fn f_tests(
+    ss: &[f64],
+    df1: &[f64],
+    s2: &[f64],
+    df2: &[f64],
+    workers: &Workers,
+) -> Result<Tested> {
+    let len = ss.len();
+    ensure!([df1.len(), s2.len(), df2.len()] == [len; 3], "The statistics differ in length.");
+    let f = workers.tabulate(len, |g| ss[g] / df1[g] / positive_or_nan(s2[g]))?;
+    let usual = (len > 0).then(|| ((df1[0], df2[0]), FisherF::new(df1[0], df2[0])));
+    let ln_p = workers.tabulate(len, |g| match usual {
+        Some((df, distribution)) if df == (df1[g], df2[g]) => distribution.ln_sf(f[g]),
+        _ => FisherF::new(df1[g], df2[g]).ln_sf(f[g]),
+    })?;
+    Tested::new(f, ln_p, workers)
+}

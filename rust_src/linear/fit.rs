@@ -1,0 +1,361 @@
+//! The pass over the matrix.
+
+use std::ops::Range;
+
+use super::careful::Careful;
+use super::factor::Factor;
+use super::model::{Model, Whitening};
+use super::tile::{Factors, Projector, lane_dot};
+use crate::dense::add_scaled;
+use crate::ensure;
+use crate::error::Result;
+use crate::lanes::{LANES, Lanes, vectorised};
+use crate::matrix::{Matrix, Tiles};
+use crate::parallel::{Workers, ranges};
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[repr(u8)]
+pub enum Status {
+    Ok,
+    ZeroVariance,
+    NoResidualDf,
+    /// The observed samples cannot estimate all that the design can.
+    RankDeficient,
+    NoData,
+    Overflow,
+}
+
+pub struct Fit {
+    /// For each feature, its `rank` effects and then the offset that was taken off before fitting.
+    pub effects: Vec<f64>,
+    /// The residual variance: exactly 0 if only rounding is left, and NaN without residual df.
+    pub s2: Vec<f64>,
+    pub df: Vec<f64>,
+    pub mean: Vec<f64>,
+    pub status: Vec<u8>,
+    /// The features with their own weights or missing values, ascending.
+    pub irregular: Vec<u32>,
+    /// One record of `Model::record_len` for each of those.
+    pub records: Vec<f64>,
+}
+
+/// Fits every row of `y`. A value is left out if it is not finite, or if its weight is not a
+/// positive finite number.
+pub fn fit(y: Matrix, weights: Option<Matrix>, model: &Model, workers: &Workers) -> Result<Fit> {
+    check_shapes(y, weights, model)?;
+    let (features, width, record_len) = (y.features(), model.rank() + 1, model.record_len());
+    let mut effects = vec![0.0; features * width];
+    let [mut s2, mut df, mut mean] = [(); 3].map(|()| vec![0.0; features]);
+    let mut status = vec![0; features];
+    let shared = Shared::new(model);
+
+    let size = block_size(model);
+    let summaries = s2.chunks_mut(size).zip(df.chunks_mut(size)).zip(mean.chunks_mut(size));
+    let blocks = ranges(features, size)
+        .zip(effects.chunks_mut(size * width).zip(status.chunks_mut(size)))
+        .zip(summaries)
+        .map(|((features, (effects, status)), ((s2, df), mean))| {
+            let (irregular, records) = (Vec::new(), Vec::new());
+            Block { features, effects, s2, df, mean, status, irregular, records }
+        });
+    let scratch = || (Fitter::new(&shared), Tiles::new(y), weights.map(Tiles::new), Vec::new());
+    let spaces =
+        workers.for_each_with(blocks, scratch, |(fitter, y, weights, done), mut block| {
+            vectorised(
+                #[inline(always)]
+                || {
+                    for first in block.features.clone().step_by(LANES) {
+                        let rest = first..block.features.end;
+                        #[expect(clippy::manual_map, reason = "a closure might not be inlined")]
+                        let weights = match weights {
+                            Some(weights) => Some(&*weights.load(rest.clone())),
+                            None => None,
+                        };
+                        fitter.fit_tile(y.load(rest), weights, first, &mut block);
+                    }
+                },
+            );
+            if !block.irregular.is_empty() {
+                done.push((block.irregular, block.records));
+            }
+        })?;
+
+    let mut parts: Vec<(Vec<u32>, Vec<f64>)> = spaces.into_iter().flat_map(|s| s.3).collect();
+    parts.sort_unstable_by_key(|(irregular, _)| irregular[0]);
+    let irregular: Vec<u32> = parts.iter().flat_map(|(irregular, _)| irregular).copied().collect();
+    let mut records = vec![0.0; irregular.len() * record_len];
+    let mut rest = &mut records[..];
+    let moves = parts.into_iter().map(|(_, part)| (rest.split_off_mut(..part.len()), part));
+    workers.for_each(moves, |(into, part)| into.expect("counted").copy_from_slice(&part))?;
+    Ok(Fit { effects, s2, df, mean, status, irregular, records })
+}
+
+pub(super) fn check_shapes(y: Matrix, weights: Option<Matrix>, model: &Model) -> Result<()> {
+    ensure!(y.samples() == model.samples(), "The design must have one row for each sample.");
+    let matches = |w: Matrix| (w.features(), w.samples()) == (y.features(), y.samples());
+    ensure!(weights.is_none_or(matches), "The weights must have the shape of the matrix.");
+    ensure!(y.features() <= u32::MAX as usize, "The limit is {} features.", u32::MAX);
+    Ok(())
+}
+
+/// Features in a block: few enough that a large design still notices Ctrl-C.
+pub(super) fn block_size(model: &Model) -> usize {
+    LANES * ((1 << 20) / (model.samples() * model.rank().pow(2))).clamp(1, 128)
+}
+
+/// The weight with which a value enters the fit.
+#[inline(always)]
+pub(super) fn usable_weight(value: f64, weight: f64) -> f64 {
+    let is_usable = (value.abs() < f64::INFINITY) & (weight > 0.0) & (weight < f64::INFINITY);
+    if is_usable { weight } else { 0.0 }
+}
+
+/// Whether residuals are no more than the rounding of the data and of the fit. The arguments are
+/// weighted sums of squares: of the offset taken off, of the fit to the rest, and of the residuals.
+pub(super) fn is_rounding(offset: f64, fitted: f64, residual: f64) -> bool {
+    residual <= 1e-28 * offset + 1e-24 * fitted
+}
+
+/// The solution for complete data, which is the same linear map for every feature.
+struct Shared<'a> {
+    model: &'a Model<'a>,
+    basis: Projector,
+    /// Takes a feature to its effects, and then to its sum.
+    solver: Projector,
+    /// `None` if it would change nothing.
+    whitening: Option<Whitening>,
+    first_used: usize,
+    used: f64,
+    total_weight: f64,
+}
+
+impl<'a> Shared<'a> {
+    fn new(model: &'a Model) -> Self {
+        let (samples, weights) = (model.samples(), model.sample_weights);
+        let is_plain = model.blocks.is_none() && weights.iter().all(|&w| w == 1.0);
+        let mut solver: Vec<f64> = model.basis().flatten().copied().collect();
+        let whitening = (!is_plain).then(|| {
+            let mut careful = Careful::default();
+            careful.prepare(model, weights);
+            solver.fill(0.0);
+            for (vector, effects) in careful.span.iter() {
+                let mut vector = vector.to_vec();
+                careful.whitening.apply_transposed(&mut vector);
+                let rows = solver.chunks_mut(samples).zip(effects);
+                rows.for_each(|(row, &effect)| add_scaled(row, effect, &vector));
+            }
+            careful.whitening
+        });
+        solver.extend(vec![1.0; samples]);
+        Self {
+            model,
+            basis: Projector::new(samples, model.basis()),
+            solver: Projector::new(samples, solver.chunks(samples)),
+            whitening,
+            first_used: weights.iter().position(|&w| w > 0.0).unwrap_or(0),
+            used: weights.iter().filter(|&&w| w > 0.0).count() as f64,
+            total_weight: weights.iter().sum(),
+        }
+    }
+}
+
+/// One block's share of the result.
+struct Block<'a> {
+    features: Range<usize>,
+    effects: &'a mut [f64],
+    s2: &'a mut [f64],
+    df: &'a mut [f64],
+    mean: &'a mut [f64],
+    status: &'a mut [u8],
+    irregular: Vec<u32>,
+    records: Vec<f64>,
+}
+
+/// The fits of one tile, less their effects.
+#[derive(Default)]
+struct Sums {
+    offset: Lanes,
+    mean: Lanes,
+    count: Lanes,
+    total_weight: Lanes,
+    fitted: Lanes,
+    residual: Lanes,
+}
+
+struct Fitter<'a> {
+    shared: &'a Shared<'a>,
+    factors: Factors,
+    values: Vec<Lanes>,
+    weights: Vec<Lanes>,
+    effects: Vec<Lanes>,
+    block_sums: Vec<Lanes>,
+    lane_values: Vec<f64>,
+}
+
+impl<'a> Fitter<'a> {
+    fn new(shared: &'a Shared) -> Self {
+        let model = shared.model;
+        Self {
+            shared,
+            factors: Factors::new(model),
+            values: vec![Lanes::ZERO; model.samples()],
+            weights: vec![Lanes::ZERO; model.samples()],
+            effects: vec![Lanes::ZERO; model.rank() + 1],
+            block_sums: Vec::new(),
+            lane_values: Vec::new(),
+        }
+    }
+
+    #[inline(always)]
+    fn fit_tile(&mut self, y: &[Lanes], given: Option<&[Lanes]>, first: usize, block: &mut Block) {
+        let model = self.shared.model;
+        let (rank, lanes) = (model.rank(), LANES.min(block.features.end - first));
+        let at = first - block.features.start;
+        let mut is_done = [false; LANES];
+        if given.is_none()
+            && let Some(sums) = self.complete(y)
+        {
+            for lane in (0..lanes).filter(|&lane| sums.mean.0[lane].is_finite()) {
+                self.copy_effects(lane, &mut block.effects[(at + lane) * (rank + 1)..]);
+                block.finish(at + lane, &sums, lane, rank, rank);
+                is_done[lane] = true;
+            }
+            if is_done[..lanes].iter().all(|&is_done| is_done) {
+                return;
+            }
+        }
+
+        let mut sums = self.weighted(y, given);
+        for lane in (0..lanes).filter(|&lane| !is_done[lane]) {
+            let effects = &mut block.effects[(at + lane) * (rank + 1)..][..rank];
+            let mut own_rank = rank;
+            if self.factors.settle(model, &self.weights, lane) {
+                self.copy_effects(lane, effects);
+            } else {
+                let observed = y.iter().zip(&self.weights).map(|(y, w)| match w.0[lane] {
+                    0.0 => 0.0,
+                    _ => y.0[lane] - sums.offset.0[lane],
+                });
+                self.lane_values.clear();
+                self.lane_values.extend(observed);
+                let careful = &mut self.factors.careful;
+                (sums.fitted.0[lane], sums.residual.0[lane]) =
+                    careful.solve(&mut self.lane_values, effects);
+                own_rank = Factor(&careful.factor).rank();
+            }
+            block.finish(at + lane, &sums, lane, own_rank, rank);
+            block.irregular.push((first + lane) as u32);
+            if model.records_factors() {
+                let start = block.records.len();
+                block.records.resize(start + model.record_len(), 0.0);
+                self.factors.write(lane, &mut block.records[start..]);
+            } else {
+                block.records.extend(self.weights.iter().map(|w| w.0[lane]));
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn copy_effects(&self, lane: usize, into: &mut [f64]) {
+        let effects = &self.effects[..self.shared.model.rank()];
+        into.iter_mut().zip(effects).for_each(|(into, effect)| *into = effect.0[lane]);
+    }
+
+    /// Fits the tile as if it were complete. The mean is finite in the lanes that are, and there
+    /// is no result if none is.
+    #[inline(always)]
+    fn complete(&mut self, y: &[Lanes]) -> Option<Sums> {
+        let Shared { model, basis, solver, whitening, first_used, .. } = self.shared;
+        let rank = model.rank();
+        let offset = if model.constant.is_some() { y[*first_used] } else { Lanes::ZERO };
+        for (value, &y) in self.values.iter_mut().zip(y) {
+            *value = y - offset;
+        }
+        solver.project(&self.values, &mut self.effects);
+        let mean = offset + self.effects[rank] / y.len() as f64;
+        if !mean.0.iter().any(|mean| mean.is_finite()) {
+            return None;
+        }
+        let effects = &self.effects[..rank];
+        // The residuals are formed, since |y|² − |effects|² would cancel.
+        basis.subtract(&mut self.values, effects);
+        if let Some(whitening) = whitening {
+            whitening.apply(&mut self.values, &mut self.block_sums);
+        }
+        Some(Sums {
+            offset,
+            mean,
+            count: Lanes::splat(self.shared.used),
+            total_weight: Lanes::splat(self.shared.total_weight),
+            fitted: lane_dot(effects, effects) * (self.shared.total_weight / self.shared.used),
+            residual: lane_dot(&self.values, &self.values),
+        })
+    }
+
+    /// Fits the tile with each lane's own weights, as far as the normal equations can.
+    #[inline(always)]
+    fn weighted(&mut self, y: &[Lanes], given: Option<&[Lanes]>) -> Sums {
+        let Shared { model, basis, .. } = self.shared;
+        let mut sums = Sums::default();
+        for (sample, weight) in self.weights.iter_mut().enumerate() {
+            let mut nominal = Lanes::splat(model.sample_weights[sample]);
+            if let Some(given) = given {
+                nominal = nominal * given[sample];
+            }
+            *weight = y[sample].zip(nominal, usable_weight);
+            sums.offset = y[sample].where_positive(*weight, sums.offset);
+            sums.count += Lanes::splat(1.0).where_positive(*weight, Lanes::ZERO);
+            sums.total_weight += *weight;
+        }
+        if model.constant.is_none() {
+            sums.offset = Lanes::ZERO;
+        }
+        // The mean includes the values of weight 0.
+        let (mut total, mut present) = (Lanes::ZERO, Lanes::ZERO);
+        for ((value, &y), &weight) in self.values.iter_mut().zip(y).zip(&self.weights) {
+            total += (y - sums.offset).where_positive(y.finite(), Lanes::ZERO);
+            present += y.finite();
+            *value = (y - sums.offset).where_positive(weight, Lanes::ZERO);
+        }
+        sums.mean = sums.offset + total / present;
+
+        let effects = &mut self.effects[..model.rank()];
+        self.factors.compute(model, basis, &self.weights);
+        sums.fitted = self.factors.solve(basis, &self.values, &self.weights, effects);
+        basis.subtract(&mut self.values, effects);
+        let mut residual = Lanes::ZERO;
+        for (&value, &weight) in self.values.iter().zip(&self.weights) {
+            residual += weight * value * value;
+        }
+        Sums { residual, ..sums }
+    }
+}
+
+impl Block<'_> {
+    /// Records all but the effects of the block's `index`-th feature.
+    #[inline(always)]
+    fn finish(&mut self, index: usize, sums: &Sums, lane: usize, own_rank: usize, rank: usize) {
+        let (offset, residual) = (sums.offset.0[lane], sums.residual.0[lane]);
+        let (level, fitted) = (offset * offset * sums.total_weight.0[lane], sums.fitted.0[lane]);
+        let df = sums.count.0[lane] - own_rank as f64;
+        let is_exact = is_rounding(level, fitted, residual);
+        let status = match () {
+            _ if sums.count.0[lane] == 0.0 => Status::NoData,
+            _ if !(level + fitted + residual).is_finite() => Status::Overflow,
+            _ if own_rank < rank => Status::RankDeficient,
+            _ if df == 0.0 => Status::NoResidualDf,
+            _ if is_exact => Status::ZeroVariance,
+            _ => Status::Ok,
+        };
+        let has_failed = matches!(status, Status::NoData | Status::Overflow);
+        self.effects[index * (rank + 1) + rank] = if has_failed { f64::NAN } else { offset };
+        self.df[index] = if has_failed { 0.0 } else { df };
+        self.s2[index] = match () {
+            _ if has_failed || df == 0.0 => f64::NAN,
+            _ if is_exact => 0.0,
+            _ => residual / df,
+        };
+        self.mean[index] = sums.mean.0[lane];
+        self.status[index] = status as u8;
+    }
+}

@@ -1,0 +1,19 @@
+//! One least-squares fit for each feature.
+//!
+//! Everything works in an orthonormal basis of the design. A feature's coordinates in it are its
+//! *effects*, and a contrast is a vector in the same space. No answer depends on the coding.
+
+mod basis;
+mod careful;
+pub mod correlation;
+mod factor;
+mod fit;
+pub mod hypothesis;
+mod model;
+mod tile;
+
+pub use basis::Basis;
+pub use factor::Factor;
+pub use fit::{Fit, Status, fit};
+pub use hypothesis::Fitted;
+pub use model::{Blocks, Model};

@@ -1,0 +1,136 @@
+//! What the fits of all features share.
+
+use std::ops::{AddAssign, Mul, SubAssign};
+
+use crate::dense::{add_scaled, dot, norm};
+use crate::ensure;
+use crate::error::Result;
+
+/// Samples of one block, such as a donor, are equally correlated.
+#[derive(Clone, Copy)]
+pub struct Blocks<'a> {
+    /// Each sample's block, numbered from 0.
+    pub of_sample: &'a [u32],
+    pub correlation: f64,
+}
+
+pub struct Model<'a> {
+    basis: &'a [f64],
+    /// A sample of weight 0 takes no part, and the basis is 0 there.
+    pub sample_weights: &'a [f64],
+    pub blocks: Option<Blocks<'a>>,
+    /// The effects of a constant 1, if the design can fit one. Each feature is then fitted less
+    /// one of its own values, so that a large offset costs no digits.
+    pub constant: Option<Vec<f64>>,
+}
+
+impl<'a> Model<'a> {
+    pub fn new(
+        basis: &'a [f64],
+        sample_weights: &'a [f64],
+        blocks: Option<Blocks<'a>>,
+    ) -> Result<Self> {
+        let samples = sample_weights.len();
+        ensure!(
+            samples > 0 && !basis.is_empty() && basis.len().is_multiple_of(samples),
+            "The design must have a row for each sample, and a column that is not zero."
+        );
+        if let Some(Blocks { of_sample, .. }) = blocks {
+            let numbered = of_sample.iter().all(|&block| (block as usize) < samples);
+            ensure!(of_sample.len() == samples && numbered, "Give one block for each sample.");
+        }
+        let mut rest: Vec<f64> = sample_weights.iter().map(|&w| f64::from(w > 0.0)).collect();
+        let effects: Vec<f64> = basis.chunks(samples).map(|vector| dot(vector, &rest)).collect();
+        for (vector, effect) in basis.chunks(samples).zip(&effects) {
+            add_scaled(&mut rest, -effect, vector);
+        }
+        let constant = (norm(&rest) <= 1e-13 * norm(&effects)).then_some(effects);
+        Ok(Self { basis, sample_weights, blocks, constant })
+    }
+
+    pub fn samples(&self) -> usize {
+        self.sample_weights.len()
+    }
+
+    pub fn rank(&self) -> usize {
+        self.basis.len() / self.samples()
+    }
+
+    pub fn basis(&self) -> std::slice::ChunksExact<'a, f64> {
+        self.basis.chunks_exact(self.samples())
+    }
+
+    /// Values in the record of a feature that has its own weights or missing values. It is the
+    /// factor of its covariance or, where that would outweigh the data, the weights to redo it.
+    pub fn record_len(&self) -> usize {
+        if self.records_factors() { self.rank().pow(2) + 1 } else { self.samples() }
+    }
+
+    pub(super) fn records_factors(&self) -> bool {
+        self.rank().pow(2) <= self.samples().max(64)
+    }
+}
+
+/// The linear map that makes one feature's errors independent and of equal variance.
+#[derive(Default, Clone)]
+pub(super) struct Whitening {
+    root_weights: Vec<f64>,
+    /// Each observed sample with its block; empty without blocks.
+    members: Vec<(usize, usize)>,
+    /// For each block, the share of its sum that each member gives up.
+    pull: Vec<f64>,
+    stretch: f64,
+}
+
+impl Whitening {
+    pub fn set(&mut self, weights: &[f64], blocks: Option<Blocks>) {
+        self.root_weights.clear();
+        self.root_weights.extend(weights.iter().map(|w| w.sqrt()));
+        self.members.clear();
+        let Some(Blocks { of_sample, correlation }) = blocks else { return };
+        let observed = (0..weights.len()).filter(|&sample| weights[sample] > 0.0);
+        self.members.extend(observed.map(|sample| (sample, of_sample[sample] as usize)));
+        self.pull.clear();
+        self.pull.resize(of_sample.iter().max().map_or(0, |&last| last as usize + 1), 0.0);
+        self.members.iter().for_each(|&(_, block)| self.pull[block] += 1.0);
+        // A block of m has eigenvalue 1 + (m − 1)ρ along its mean, and 1 − ρ across it.
+        for m in self.pull.iter_mut().filter(|m| **m > 0.0) {
+            *m = (1.0 - ((1.0 - correlation) / (1.0 + (*m - 1.0) * correlation)).sqrt()) / *m;
+        }
+        self.stretch = 1.0 / (1.0 - correlation).sqrt();
+    }
+
+    /// Whitens finite `values`. `sums` is scratch space.
+    #[inline(always)]
+    pub fn apply<T>(&self, values: &mut [T], sums: &mut Vec<T>)
+    where
+        T: Copy + Default + AddAssign + SubAssign + Mul<f64, Output = T>,
+    {
+        for (value, &root) in values.iter_mut().zip(&self.root_weights) {
+            *value = *value * root;
+        }
+        self.decorrelate(values, sums);
+    }
+
+    /// The transpose of `apply`.
+    pub fn apply_transposed(&self, values: &mut [f64]) {
+        self.decorrelate(values, &mut Vec::new());
+        values.iter_mut().zip(&self.root_weights).for_each(|(value, root)| *value *= root);
+    }
+
+    #[inline(always)]
+    fn decorrelate<T>(&self, values: &mut [T], sums: &mut Vec<T>)
+    where
+        T: Copy + Default + AddAssign + SubAssign + Mul<f64, Output = T>,
+    {
+        sums.clear();
+        sums.resize(self.pull.len(), T::default());
+        for &(sample, block) in &self.members {
+            sums[block] += values[sample];
+        }
+        for &(sample, block) in &self.members {
+            values[sample] -= sums[block] * self.pull[block];
+            values[sample] = values[sample] * self.stretch;
+        }
+    }
+}

@@ -1,0 +1,194 @@
+//! The arithmetic of sixteen fits at once.
+
+use super::careful::Careful;
+use super::model::Model;
+use crate::lanes::{LANES, Lanes};
+
+/// Vectors that are multiplied with a tile in one sweep; their sums fit in the registers.
+const GROUP: usize = 3;
+
+/// Vectors over the samples, interleaved in groups and padded with zeros.
+pub(super) struct Projector {
+    samples: usize,
+    groups: Vec<[f64; GROUP]>,
+}
+
+impl Projector {
+    pub fn new<'a>(samples: usize, vectors: impl Iterator<Item = &'a [f64]>) -> Self {
+        let mut groups = Vec::new();
+        for (index, vector) in vectors.enumerate() {
+            groups.resize((index / GROUP + 1) * samples, [0.0; GROUP]);
+            for (entry, &x) in groups[index / GROUP * samples..].iter_mut().zip(vector) {
+                entry[index % GROUP] = x;
+            }
+        }
+        Self { samples, groups }
+    }
+
+    /// The products of the tile with the first `products.len()` vectors.
+    #[inline(always)]
+    pub fn project(&self, tile: &[Lanes], products: &mut [Lanes]) {
+        for (group, products) in self.groups.chunks(self.samples).zip(products.chunks_mut(GROUP)) {
+            let mut sums = [Lanes::ZERO; GROUP];
+            for (&y, x) in tile.iter().zip(group) {
+                for k in 0..GROUP {
+                    sums[k] += y * x[k];
+                }
+            }
+            products.copy_from_slice(&sums[..products.len()]);
+        }
+    }
+
+    /// Subtracts from the tile the vectors times `effects`.
+    #[inline(always)]
+    pub fn subtract(&self, tile: &mut [Lanes], effects: &[Lanes]) {
+        for (group, effects) in self.groups.chunks(self.samples).zip(effects.chunks(GROUP)) {
+            let mut padded = [Lanes::ZERO; GROUP];
+            padded[..effects.len()].copy_from_slice(effects);
+            for (y, x) in tile.iter_mut().zip(group) {
+                let mut rest = *y;
+                for k in 0..GROUP {
+                    rest -= padded[k] * x[k];
+                }
+                *y = rest;
+            }
+        }
+    }
+}
+
+/// Factors for sixteen sets of weights, from the normal equations. In an orthonormal basis these
+/// are well conditioned unless the weights make them otherwise, and that is checked.
+pub(super) struct Factors {
+    rank: usize,
+    /// The inverse of the Cholesky factor: row j, of j + 1 entries, starts at j(j + 1)/2.
+    inverse: Vec<Lanes>,
+    /// An estimate of the condition number; NaN for a singular matrix.
+    condition: Lanes,
+    weighted: Vec<Lanes>,
+    row: Vec<Lanes>,
+    lane_weights: Vec<f64>,
+    pub careful: Careful,
+}
+
+impl Factors {
+    pub fn new(model: &Model) -> Self {
+        Self {
+            rank: model.rank(),
+            inverse: Vec::new(),
+            condition: Lanes::splat(f64::NAN),
+            weighted: vec![Lanes::ZERO; model.samples()],
+            row: vec![Lanes::ZERO; model.rank()],
+            lane_weights: Vec::new(),
+            careful: Careful::default(),
+        }
+    }
+
+    #[inline(always)]
+    pub fn compute(&mut self, model: &Model, basis: &Projector, weights: &[Lanes]) {
+        if model.blocks.is_some() {
+            return;
+        }
+        self.inverse.resize(self.rank * (self.rank + 1) / 2, Lanes::ZERO);
+        let (mut largest, mut inverse_trace) = (Lanes::ZERO, Lanes::ZERO);
+        for (j, vector) in model.basis().enumerate() {
+            for ((weighted, &w), &x) in self.weighted.iter_mut().zip(weights).zip(vector) {
+                *weighted = w * x;
+            }
+            let gram = &mut self.row[..=j];
+            basis.project(&self.weighted, gram);
+            largest = largest.zip(gram[j], |a, b| if a > b { a } else { b });
+
+            // Gram–Schmidt of the j-th unit vector, in the inner product that the weights give.
+            let (earlier, rest) = self.inverse.split_at_mut(j * (j + 1) / 2);
+            let new = &mut rest[..=j];
+            new.fill(Lanes::ZERO);
+            new[j] = Lanes::splat(1.0);
+            let mut pivot = gram[j];
+            for k in 0..j {
+                let row = &earlier[k * (k + 1) / 2..][..=k];
+                let along = lane_dot(row, gram);
+                pivot -= along * along;
+                for (new, &entry) in new.iter_mut().zip(row) {
+                    *new -= along * entry;
+                }
+            }
+            let unit = pivot.map(|pivot| 1.0 / pivot.sqrt());
+            for entry in new {
+                *entry = *entry * unit;
+                inverse_trace += *entry * *entry;
+            }
+        }
+        self.condition = largest * inverse_trace;
+    }
+
+    /// The effects of a tile that is 0 where missing, and the fitted sum of squares.
+    #[inline(always)]
+    pub fn solve(
+        &mut self,
+        basis: &Projector,
+        tile: &[Lanes],
+        weights: &[Lanes],
+        effects: &mut [Lanes],
+    ) -> Lanes {
+        let mut fitted = Lanes::ZERO;
+        if self.inverse.is_empty() {
+            return fitted;
+        }
+        for ((weighted, &w), &y) in self.weighted.iter_mut().zip(weights).zip(tile) {
+            *weighted = w * y;
+        }
+        basis.project(&self.weighted, &mut self.row);
+        effects.fill(Lanes::ZERO);
+        for k in 0..self.rank {
+            let row = &self.inverse[k * (k + 1) / 2..][..=k];
+            let along = lane_dot(row, &self.row);
+            fitted += along * along;
+            for (effect, &entry) in effects.iter_mut().zip(row) {
+                *effect += along * entry;
+            }
+        }
+        fitted
+    }
+
+    /// Whether the normal equations gave this lane ten digits or more. If not, `careful` is
+    /// prepared for it instead.
+    #[inline(always)]
+    pub fn settle(&mut self, model: &Model, weights: &[Lanes], lane: usize) -> bool {
+        let is_accurate = self.is_accurate(lane);
+        if !is_accurate {
+            self.lane_weights.clear();
+            self.lane_weights.extend(weights.iter().map(|w| w.0[lane % LANES]));
+            self.careful.prepare(model, &self.lane_weights);
+        }
+        is_accurate
+    }
+
+    fn is_accurate(&self, lane: usize) -> bool {
+        self.condition.0[lane] < 1e6
+    }
+
+    /// Writes the record that `Factor` reads, for the lane last settled.
+    #[inline(always)]
+    pub fn write(&self, lane: usize, record: &mut [f64]) {
+        if !self.is_accurate(lane) {
+            return record.copy_from_slice(&self.careful.factor);
+        }
+        record.fill(0.0);
+        for j in 0..self.rank {
+            let row = &self.inverse[j * (j + 1) / 2..][..=j];
+            for (slot, entry) in record[j * self.rank..].iter_mut().zip(row) {
+                *slot = entry.0[lane];
+            }
+        }
+        record[self.rank * self.rank] = self.rank as f64;
+    }
+}
+
+#[inline(always)]
+pub(super) fn lane_dot(a: &[Lanes], b: &[Lanes]) -> Lanes {
+    let mut sum = Lanes::ZERO;
+    for (&a, &b) in a.iter().zip(b) {
+        sum += a * b;
+    }
+    sum
+}

@@ -1,0 +1,7 @@
+//! Smoothers of one variable against another.
+
+mod lowess;
+mod spline;
+
+pub use lowess::{Curve, adaptive_span, lowess, weighted_lowess};
+pub use spline::NaturalSpline;

@@ -1,0 +1,50 @@
+"""Generated studies for the tests of linear models."""
+
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+from hypothesis import strategies as st
+
+import borrowstat as bs
+
+seeds = st.integers(0, 2**32)
+allow_statuses = pytest.mark.filterwarnings("ignore::borrowstat.BorrowstatWarning")
+
+
+@st.composite
+def studies(draw):
+    """Group means and a covariate, with any of holes, weights, blocks and an aliased column."""
+    rng = np.random.default_rng(draw(seeds))
+    # Ten groups make a fit keep each feature's weights instead of its covariance.
+    groups, features = draw(st.sampled_from([2, 3, 4, 10])), draw(st.integers(1, 40))
+    samples = groups + draw(st.integers(4, 14))
+    design = np.column_stack(
+        [np.eye(groups)[np.arange(samples) % groups], rng.normal(size=samples)]
+    )
+    if draw(st.booleans()):
+        design = np.column_stack([design, np.ones(samples)])
+    y = rng.normal(5, 1, (features, samples)) * rng.lognormal(0, 0.5, (features, 1))
+    y[rng.random(y.shape) < draw(st.sampled_from([0, 0.02, 0.3, 0.7]))] = np.nan
+    options, weights = {}, np.ones(y.shape)
+    match draw(st.sampled_from(["none", "sample", "value", "uneven"])):
+        case "sample":
+            options["weights"] = rng.lognormal(size=samples) * (np.arange(samples) < samples - 1)
+        case "value":
+            options["weights"] = rng.lognormal(size=y.shape) * (rng.random(y.shape) > 0.1)
+        case "uneven":
+            options["weights"] = 10 ** rng.uniform(-4, 4, y.shape)
+    weights *= options.get("weights", 1)
+    if draw(st.booleans()):
+        options |= {"block": rng.integers(0, 5, samples), "correlation": rng.uniform(-0.04, 0.9)}
+    differences = np.eye(design.shape[1])[1:groups] - np.eye(design.shape[1])[0]
+    fit = bs.lm_fit(y, design, **options).contrasts({f"c{k}": c for k, c in enumerate(differences)})
+    return SimpleNamespace(
+        y=y,
+        design=design,
+        weights=weights,
+        blocks=options.get("block"),
+        correlation=options.get("correlation", 0.0),
+        contrasts=differences,
+        fit=fit,
+    )

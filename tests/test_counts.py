@@ -1,0 +1,68 @@
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import stats
+
+import borrowstat as bs
+from expected import assert_close
+from reference import counts as twin
+from studies import allow_statuses, seeds
+
+pytestmark = allow_statuses
+DESIGN = np.column_stack([np.ones(8), np.repeat([0, 1], 4)])
+
+
+def simulate(seed, features, typical=50):
+    rng = np.random.default_rng(seed)
+    means = rng.lognormal(np.log(typical), 1.5, (features, 1)) * rng.uniform(0.5, 2, 8)
+    return rng.negative_binomial(10, 10 / (10 + means)).astype(float)
+
+
+@given(seeds, st.integers(60, 400), st.sampled_from([0.1, 3, 200]))
+def test_tmm_matches_its_definition(seed, features, typical):
+    counts = simulate(seed, features, typical) + np.eye(features, 8)
+    assert_close(bs.tmm_factors(counts), twin.tmm_factors(counts), 1e-12)
+
+
+@given(seeds, st.integers(40, 300), st.sampled_from([0.3, 0.5, 1]))
+def test_voom_matches_its_definition(seed, features, span):
+    counts = simulate(seed, features)
+    counts[0] = 0
+    ours = bs.voom(counts, DESIGN, span=span)
+    values, weights = twin.voom(counts, DESIGN, counts.sum(axis=0) * twin.tmm_factors(counts), span)
+    assert_close(ours.values, values, 1e-12)
+    assert_close(ours.weights, weights, 1e-9, relative=True)
+
+
+@given(seeds)
+def test_the_filter_keeps_what_the_smallest_group_shows(seed):
+    counts = simulate(seed, 200, 5)
+    cpm = counts / counts.sum(axis=0) * 1e6
+    reaches = cpm >= 10 / np.median(counts.sum(axis=0)) * 1e6
+    expected = (reaches.sum(axis=1) >= 3) & (counts.sum(axis=1) >= 15)
+    np.testing.assert_array_equal(bs.is_expressed(counts, "~ g", {"g": list("aaabbbbb")}), expected)
+
+
+def test_voom_passes_its_weights_on_and_nulls_are_near_uniform():
+    counts = pd.DataFrame(simulate(0, 5000), columns=list("abcdefgh"))
+    logged = bs.voom(counts[bs.is_expressed(counts, DESIGN)], DESIGN)
+    table = bs.lm_fit(logged, DESIGN).e_bayes().top_table(n=None)
+    by_hand = bs.lm_fit(logged.values, DESIGN, weights=logged.weights).e_bayes().top_table(n=None)
+    pd.testing.assert_frame_equal(table, by_hand)
+    assert stats.kstest(table.p_value, "uniform").statistic < 0.03
+    assert table.adj_p_value.min() > 0.05
+
+
+@pytest.mark.parametrize("bad", [-1, np.nan, np.inf])
+def test_a_bad_count_is_named(bad):
+    counts = pd.DataFrame(simulate(0, 30), columns=list("abcdefgh"))
+    counts.loc[4, "c"] = bad
+    with pytest.raises(ValueError, match="feature 4, sample c"):
+        bs.voom(counts, DESIGN)
+
+
+def test_an_empty_library_is_named():
+    with pytest.raises(ValueError, match=r"no counts at all \(b\)"):
+        bs.tmm_factors(pd.DataFrame({"a": [1, 2], "b": [0, 0]}))

@@ -1,0 +1,148 @@
+"""What every function promises: layouts, memory, immutability, threads, signals and forks."""
+
+import dataclasses
+import os
+import pickle
+import signal
+import subprocess
+import sys
+import textwrap
+import tracemalloc
+
+import numpy as np
+import pytest
+from pandas.testing import assert_frame_equal
+
+import borrowstat as bs
+from studies import allow_statuses
+
+pytestmark = allow_statuses
+STUDY = bs.simulate.two_groups(70_001, 4)
+Y = STUDY.values.to_numpy().astype(np.float32).astype(np.float64)
+Y[::50, 2] = np.nan
+posix_only = pytest.mark.skipif(os.name != "posix", reason="needs fork and signals")
+
+
+def table(y, **options):
+    return (
+        bs.lm_fit(y, "~ group + age", STUDY.samples, **options).e_bayes().top_table("group", n=None)
+    )
+
+
+def run_script(code):
+    command = [sys.executable, "-c", textwrap.dedent(code)]
+    return subprocess.run(command, capture_output=True, text=True, timeout=120)
+
+
+def test_every_layout_gives_the_same_bits(tmp_path):
+    y = Y[:1003]
+    np.save(tmp_path / "y.npy", y)
+    padded = np.zeros((2 * len(y), 24))
+    padded[::2, ::3] = y
+    record = np.zeros(y.shape, dtype=[("flag", "u1"), ("value", "f8")])
+    record["value"] = y
+    for layout in [
+        np.asfortranarray(y),
+        y.astype(np.float32),
+        np.asfortranarray(y, dtype=np.float32),
+        np.asfortranarray(Y)[:1003],
+        padded[::2, ::3],
+        y[::-1, ::-1].copy()[::-1, ::-1],
+        y.astype(">f8"),
+        record["value"],
+        np.ma.masked_equal(np.nan_to_num(y, nan=-99), -99),
+        np.load(tmp_path / "y.npy", mmap_mode="r"),
+    ]:
+        before = np.array(layout)
+        assert_frame_equal(table(layout), table(y), check_exact=True)
+        np.testing.assert_array_equal(np.array(layout), before)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("order", "CF")
+def test_the_matrix_is_not_copied(dtype, order):
+    y = STUDY.values.astype(dtype) if order == "F" else np.array(Y, dtype=dtype)
+    table(Y[:10])
+    tracemalloc.start()
+    bs.lm_fit(y, "~ group", STUDY.samples)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < Y.size
+
+
+def test_threads_change_no_bit():
+    def answers():
+        fit = bs.lm_fit(Y, "~ group", STUDY.samples, block=np.arange(8) // 2)
+        priors = [
+            fit.e_bayes(trend=True, robust=True, estimator=name)
+            for name in ("moments", "likelihood")
+        ]
+        counts = bs.voom(np.nan_to_num(Y).clip(0, 20).round() ** 3, "~ group", STUDY.samples)
+        return [table(Y), counts.weights, *(prior.top_table(n=None) for prior in priors)]
+
+    try:
+        bs.set_threads(1)
+        alone = answers()
+        bs.set_threads(5)
+        for one, many in zip(alone, answers(), strict=True):
+            np.testing.assert_array_equal(one, many)
+    finally:
+        bs.set_threads(None)
+
+
+def test_the_environment_limits_threads(monkeypatch):
+    for name, value in (("OMP_NUM_THREADS", 1), ("BORROWSTAT_THREADS", 3)):
+        monkeypatch.setenv(name, str(value))
+        assert int(run_script("import borrowstat as bs; print(bs.get_threads())").stdout) == value
+
+
+def test_results_are_immutable_and_pickle():
+    y, sheet = STUDY.values.iloc[:100].copy(), STUDY.samples.copy()
+    fit = bs.lm_fit(y, "~ group * poly(age, 1)", sheet, weights=np.ones(y.shape))
+    expected = fit.compare("group", "treated", "control").e_bayes().top_table()
+    y.iloc[:] = 0
+    sheet["age"] = 0
+    fit = pickle.loads(pickle.dumps(fit))
+    moderated = pickle.loads(pickle.dumps(fit.compare("group", "treated", "control").e_bayes()))
+    assert_frame_equal(moderated.top_table(), expected)
+    for array in (fit.s2, moderated.s2_post, moderated.statistics().t):
+        with pytest.raises(ValueError, match="read-only"):
+            array[0] = 1
+    with pytest.raises(dataclasses.FrozenInstanceError):
+        moderated.df_prior = 3
+    assert not hasattr(fit, "top_table") and not hasattr(fit.ordinary(), "df_prior")
+
+
+def test_import_loads_only_numpy_and_the_core():
+    code = "import sys, borrowstat; print({'pandas', 'scipy', 'formulaic'} & set(sys.modules))"
+    assert run_script(code).stdout.strip() == "set()"
+
+
+@posix_only
+def test_a_forked_child_keeps_working():
+    done = run_script("""
+        import os, numpy as np, borrowstat as bs
+        bs.set_threads(4)
+        p = np.random.default_rng(0).random(500_000)
+        expected = bs.p_adjust(p)
+        if os.fork() == 0:
+            os._exit(7 if np.array_equal(bs.p_adjust(p), expected) else 1)
+        print(os.waitstatus_to_exitcode(os.wait()[1]))
+    """)
+    assert done.stdout.strip() == "7"
+
+
+@posix_only
+def test_ctrl_c_stops_a_call_that_would_run_for_hours():
+    done = run_script(f"""
+        import os, threading, numpy as np, borrowstat as bs
+        rng = np.random.default_rng(0)
+        row = np.where(rng.random(600) < 0.5, np.nan, 1.0)
+        y, design = np.broadcast_to(row, (200_000, 600)), rng.normal(size=(600, 350))
+        threading.Timer(1, os.kill, [os.getpid(), {int(signal.SIGINT)}]).start()
+        try:
+            bs.lm_fit(y, design)
+        except KeyboardInterrupt:
+            print("stopped", bs.p_adjust([0.5]))
+    """)
+    assert done.stdout.strip() == "stopped [0.5]"
