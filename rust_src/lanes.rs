@@ -2,89 +2,183 @@
 //!
 //! Lanes never mix and no multiply is fused with an add. A feature's answer therefore depends
 //! neither on its neighbours nor on the instructions that the processor has.
+//!
+//! A kernel is generic over `S: Simd`, and is entered through `for_this_cpu!`. That macro is the
+//! only source of such a type, which is what proves that the processor has the instructions.
 
+use std::marker::PhantomData;
 use std::ops::{Add, AddAssign, Div, Mul, Sub, SubAssign};
+
+pub use pulp::Simd;
 
 pub const LANES: usize = 16;
 
-#[derive(Clone, Copy, Default)]
-#[repr(align(64))]
-pub struct Lanes(pub [f64; LANES]);
-
-impl Lanes {
-    pub const ZERO: Self = Self([0.0; LANES]);
-
-    #[inline(always)]
-    pub fn splat(value: f64) -> Self {
-        Self([value; LANES])
-    }
-
-    #[inline(always)]
-    pub fn map(self, f: impl Fn(f64) -> f64) -> Self {
-        self.zip(self, |a, _| f(a))
-    }
-
-    #[inline(always)]
-    pub fn zip(mut self, other: Self, f: impl Fn(f64, f64) -> f64) -> Self {
-        for lane in 0..LANES {
-            self.0[lane] = f(self.0[lane], other.0[lane]);
+/// Calls `function::<S>(arguments)` with the widest instruction set `S` of this processor.
+macro_rules! for_this_cpu {
+    ($function:ident($($argument:expr),* $(,)?)) => {
+        match pulp::Arch::new() {
+            #[cfg(target_arch = "x86_64")]
+            pulp::Arch::V4(_) => $function::<pulp::x86::V4>($($argument),*),
+            #[cfg(target_arch = "x86_64")]
+            pulp::Arch::V3(_) => $function::<pulp::x86::V3>($($argument),*),
+            #[cfg(target_arch = "aarch64")]
+            pulp::Arch::Neon(_) => $function::<pulp::aarch64::Neon>($($argument),*),
+            _ => $function::<pulp::Scalar>($($argument),*),
         }
-        self
+    };
+}
+pub(crate) use for_this_cpu;
+
+#[inline(always)]
+fn simd<S: Simd>() -> S {
+    const { assert!(size_of::<S>() == 0) };
+    // SAFETY: `S` has no data, and `for_this_cpu!` names it only after finding its instructions.
+    unsafe { std::mem::zeroed() }
+}
+
+/// Runs `work` compiled for `S`. That applies only to code inlined into `work`, and lanes are very
+/// slow elsewhere: mark the closure and what it calls `#[inline(always)]`, and use plain loops.
+#[inline(always)]
+pub(crate) fn vectorised<S: Simd, R>(work: impl FnOnce() -> R) -> R {
+    simd::<S>().vectorize(work)
+}
+
+#[derive(Clone, Copy)]
+#[repr(C, align(64))]
+pub(crate) struct Lanes<S>(pub [f64; LANES], PhantomData<S>);
+
+/// Applies the body to each register's worth of the arguments.
+macro_rules! by_register {
+    (|$simd:ident, $first:ident $(, $other:ident)*| $body:expr) => {{
+        let ($simd, mut result) = (simd::<S>(), Self::ZERO);
+        for (k, register) in S::as_mut_simd_f64s(&mut result.0).0.iter_mut().enumerate() {
+            let $first = S::as_simd_f64s(&$first.0).0[k];
+            $(let $other = S::as_simd_f64s(&$other.0).0[k];)*
+            *register = $body;
+        }
+        result
+    }};
+}
+
+impl<S: Simd> Lanes<S> {
+    pub const ZERO: Self = Self::splat(0.0);
+    pub const ONE: Self = Self::splat(1.0);
+
+    #[inline(always)]
+    pub const fn new(values: [f64; LANES]) -> Self {
+        Self(values, PhantomData)
+    }
+
+    #[inline(always)]
+    pub const fn splat(value: f64) -> Self {
+        Self::new([value; LANES])
+    }
+
+    #[inline(always)]
+    pub fn abs(self) -> Self {
+        let x = self;
+        by_register!(|simd, x| simd.abs_f64s(x))
+    }
+
+    #[inline(always)]
+    pub fn sqrt(self) -> Self {
+        let x = self;
+        by_register!(|simd, x| simd.sqrt_f64s(x))
+    }
+
+    /// `self` where `a > b`, and `otherwise` elsewhere, which includes where either is NaN.
+    #[inline(always)]
+    pub fn where_above(self, a: Self, b: Self, otherwise: Self) -> Self {
+        let x = self;
+        by_register!(|simd, x, a, b, otherwise| {
+            simd.select_f64s(simd.greater_than_f64s(a, b), x, otherwise)
+        })
     }
 
     /// `self` where `gate` is positive, and `otherwise` elsewhere.
     #[inline(always)]
-    pub fn where_positive(mut self, gate: Self, otherwise: Self) -> Self {
-        for lane in 0..LANES {
-            self.0[lane] = if gate.0[lane] > 0.0 { self.0[lane] } else { otherwise.0[lane] };
-        }
-        self
+    pub fn where_positive(self, gate: Self, otherwise: Self) -> Self {
+        self.where_above(gate, Self::ZERO, otherwise)
     }
 
-    /// 1 where finite, and 0 elsewhere.
+    /// `self` where `gate` is finite, and 0 elsewhere.
     #[inline(always)]
-    pub fn finite(self) -> Self {
-        self.map(|x| if x.abs() < f64::INFINITY { 1.0 } else { 0.0 })
+    pub fn where_finite(self, gate: Self) -> Self {
+        self.where_above(Self::splat(f64::INFINITY), gate.abs(), Self::ZERO)
+    }
+}
+
+impl<S: Simd> Default for Lanes<S> {
+    #[inline(always)]
+    fn default() -> Self {
+        Self::ZERO
     }
 }
 
 macro_rules! lanewise {
-    ($($trait:ident $method:ident),*) => {$(
-        impl $trait for Lanes {
+    ($($trait:ident $method:ident $instruction:ident),*) => {$(
+        impl<S: Simd> $trait for Lanes<S> {
             type Output = Self;
             #[inline(always)]
-            fn $method(self, other: Self) -> Self {
-                self.zip(other, f64::$method)
+            fn $method(self, b: Self) -> Self {
+                let a = self;
+                by_register!(|simd, a, b| simd.$instruction(a, b))
             }
         }
-        impl $trait<f64> for Lanes {
+        impl<S: Simd> $trait<f64> for Lanes<S> {
             type Output = Self;
             #[inline(always)]
-            fn $method(self, other: f64) -> Self {
-                self.zip(Self::splat(other), f64::$method)
+            fn $method(self, b: f64) -> Self {
+                let a = self;
+                by_register!(|simd, a| simd.$instruction(a, simd.splat_f64s(b)))
             }
         }
     )*};
 }
-lanewise!(Add add, Sub sub, Mul mul, Div div);
+lanewise!(Add add add_f64s, Sub sub sub_f64s, Mul mul mul_f64s, Div div div_f64s);
 
-impl AddAssign for Lanes {
+impl<S: Simd> AddAssign for Lanes<S> {
     #[inline(always)]
     fn add_assign(&mut self, other: Self) {
         *self = *self + other;
     }
 }
 
-impl SubAssign for Lanes {
+impl<S: Simd> SubAssign for Lanes<S> {
     #[inline(always)]
     fn sub_assign(&mut self, other: Self) {
         *self = *self - other;
     }
 }
 
-/// Runs `work` compiled for the widest vectors that this processor has. It applies only to code
-/// inlined into `work`, so mark the closure and what it calls `#[inline(always)]`.
 #[inline(always)]
-pub fn vectorised<R>(work: impl FnOnce() -> R) -> R {
-    pulp::Arch::new().dispatch(work)
+pub(crate) fn transpose<S: Simd>(rows: [[f64; 4]; 4]) -> [[f64; 4]; 4] {
+    #[cfg(target_arch = "x86_64")]
+    if S::F64_LANES >= 4 {
+        use std::arch::x86_64::*;
+        // SAFETY: registers of four doubles mean that the processor has AVX.
+        unsafe {
+            let [a, b, c, d]: [__m256d; 4] = pulp::cast(rows);
+            let (ab_even, ab_odd) = (_mm256_unpacklo_pd(a, b), _mm256_unpackhi_pd(a, b));
+            let (cd_even, cd_odd) = (_mm256_unpacklo_pd(c, d), _mm256_unpackhi_pd(c, d));
+            return pulp::cast([
+                _mm256_permute2f128_pd::<0x20>(ab_even, cd_even),
+                _mm256_permute2f128_pd::<0x20>(ab_odd, cd_odd),
+                _mm256_permute2f128_pd::<0x31>(ab_even, cd_even),
+                _mm256_permute2f128_pd::<0x31>(ab_odd, cd_odd),
+            ]);
+        }
+    }
+    std::array::from_fn(|column| rows.map(|row| row[column]))
+}
+
+/// Asks for memory that will be read soon. Any address is allowed.
+#[inline(always)]
+pub(crate) fn prefetch<T>(_address: *const T) {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: a prefetch reads nothing and cannot fault.
+    unsafe {
+        use std::arch::x86_64::{_MM_HINT_T1, _mm_prefetch};
+        _mm_prefetch::<_MM_HINT_T1>(_address.cast());
+    }
 }

@@ -8,7 +8,7 @@ pub mod dense;
 pub mod ebayes;
 pub mod error;
 pub mod inference;
-pub mod lanes;
+mod lanes;
 pub mod linear;
 pub mod matrix;
 pub mod multitest;

@@ -1,5 +1,8 @@
 """Test many features at once, borrowing strength across features and across traits."""
 
+import importlib
+from types import ModuleType
+
 from . import conditional, simulate, tails
 from ._cfdr import CfdrResult, cfdr
 from ._checks import BorrowstatWarning
@@ -43,3 +46,10 @@ __all__ = [
     "tmm_factors",
     "voom",
 ]
+
+
+def __getattr__(name: str) -> ModuleType:
+    # These bring in large libraries, so they load when first used.
+    if name in ("io", "plot"):
+        return importlib.import_module(f"{__name__}.{name}")
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

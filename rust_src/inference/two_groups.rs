@@ -1,8 +1,10 @@
 //! The difference between two groups of samples, for the classical t-tests.
 
+use std::ops::Range;
+
 use crate::ensure;
 use crate::error::Result;
-use crate::lanes::{LANES, Lanes, vectorised};
+use crate::lanes::{LANES, Lanes, Simd, for_this_cpu, vectorised};
 use crate::linear::Status;
 use crate::matrix::{Matrix, Tiles};
 use crate::parallel::{Workers, ranges};
@@ -37,26 +39,44 @@ pub fn differences(
     ensure!(in_range && !first.is_empty() && !second.is_empty(), "Each group needs samples.");
     ensure!(kind != Kind::Paired || first.len() == second.len(), "Pairs must be complete.");
     let blocks = workers.map(ranges(y.features(), 64 * LANES), |block| {
-        let (mut tiles, mut results) = (Tiles::new(y), Vec::with_capacity(block.len()));
-        vectorised(
-            #[inline(always)]
-            || {
-                for start in block.clone().step_by(LANES) {
-                    let tile = tiles.load(start..block.end);
-                    let a = Moments::of(first.len(), |k| tile[first[k] as usize]);
-                    let b = Moments::of(second.len(), |k| tile[second[k] as usize]);
-                    let count = if kind == Kind::Paired { first.len() } else { 0 };
-                    let d =
-                        Moments::of(count, |k| tile[first[k] as usize] - tile[second[k] as usize]);
-                    for lane in 0..LANES.min(block.end - start) {
-                        results.push(difference(kind, a.lane(lane), b.lane(lane), d.lane(lane)));
-                    }
-                }
-            },
-        );
-        results
+        for_this_cpu!(differences_in(block, y, first, second, kind))
     })?;
     Ok(blocks.concat())
+}
+
+fn differences_in<S: Simd>(
+    block: Range<usize>,
+    y: Matrix,
+    first: &[u32],
+    second: &[u32],
+    kind: Kind,
+) -> Vec<Difference> {
+    let (mut tiles, mut results) = (Tiles::<S>::new(y), Vec::with_capacity(block.len()));
+    let mut groups = [first, second].map(|group| vec![Lanes::ZERO; group.len()]);
+    let mut pairs = vec![Lanes::ZERO; if kind == Kind::Paired { first.len() } else { 0 }];
+    vectorised::<S, _>(
+        #[inline(always)]
+        || {
+            for start in block.clone().step_by(LANES) {
+                let tile = tiles.load(start..block.end);
+                for (values, samples) in groups.iter_mut().zip([first, second]) {
+                    values
+                        .iter_mut()
+                        .zip(samples)
+                        .for_each(|(y, &sample)| *y = tile[sample as usize]);
+                }
+                for (k, difference) in pairs.iter_mut().enumerate() {
+                    *difference = groups[0][k] - groups[1][k];
+                }
+                let (a, b, d) =
+                    (Moments::of(&groups[0]), Moments::of(&groups[1]), Moments::of(&pairs));
+                for lane in 0..LANES.min(block.end - start) {
+                    results.push(difference(kind, a.lane(lane), b.lane(lane), d.lane(lane)));
+                }
+            }
+        },
+    );
+    results
 }
 
 /// Of the finite values. Their mean is `offset + shift`, kept apart so that no digits are lost.
@@ -68,20 +88,20 @@ struct Moments<T> {
     squares: T,
 }
 
-impl Moments<Lanes> {
+impl<S: Simd> Moments<Lanes<S>> {
     #[inline(always)]
-    fn of(len: usize, value: impl Fn(usize) -> Lanes) -> Self {
+    fn of(values: &[Lanes<S>]) -> Self {
         let [mut count, mut offset, mut total, mut squares] = [Lanes::ZERO; 4];
-        for y in (0..len).map(&value) {
-            offset = y.where_positive(y.finite(), offset);
-            count += y.finite();
+        for &y in values {
+            offset = y.where_positive(Lanes::ONE.where_finite(y), offset);
+            count += Lanes::ONE.where_finite(y);
         }
-        for y in (0..len).map(&value) {
-            total += (y - offset).where_positive(y.finite(), Lanes::ZERO);
+        for &y in values {
+            total += (y - offset).where_finite(y);
         }
         let shift = (total / count).where_positive(count, Lanes::ZERO);
-        for y in (0..len).map(&value) {
-            let deviation = (y - offset - shift).where_positive(y.finite(), Lanes::ZERO);
+        for &y in values {
+            let deviation = (y - offset - shift).where_finite(y);
             squares += deviation * deviation;
         }
         Self { count, offset, shift, squares }

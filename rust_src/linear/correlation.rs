@@ -1,7 +1,7 @@
 //! The consensus correlation within blocks (Smyth, Michaud and Scott 2005).
 
 use super::careful::Careful;
-use super::fit::{check_shapes, is_rounding, usable_weight};
+use super::fit::{check_shapes, is_rounding};
 use super::model::Model;
 use crate::dense::{diagonalise, dot};
 use crate::ensure;
@@ -104,7 +104,8 @@ fn read_feature(
     weights.fill(1.0);
     given.inspect(|given| given.copy_row(feature, weights));
     for ((weight, &value), nominal) in weights.iter_mut().zip(&*values).zip(model.sample_weights) {
-        *weight = usable_weight(value, *weight * nominal);
+        let is_usable = value.is_finite() && weight.is_finite() && *weight > 0.0;
+        *weight = if is_usable { *weight * nominal } else { 0.0 };
     }
     let first = weights.iter().position(|&w| w > 0.0).filter(|_| model.constant.is_some());
     let offset = first.map_or(0.0, |first| values[first]);

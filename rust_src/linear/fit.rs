@@ -9,7 +9,7 @@ use super::tile::{Factors, Projector, lane_dot};
 use crate::dense::add_scaled;
 use crate::ensure;
 use crate::error::Result;
-use crate::lanes::{LANES, Lanes, vectorised};
+use crate::lanes::{LANES, Lanes, Simd, for_this_cpu, vectorised};
 use crate::matrix::{Matrix, Tiles};
 use crate::parallel::{Workers, ranges};
 
@@ -43,6 +43,15 @@ pub struct Fit {
 /// positive finite number.
 pub fn fit(y: Matrix, weights: Option<Matrix>, model: &Model, workers: &Workers) -> Result<Fit> {
     check_shapes(y, weights, model)?;
+    for_this_cpu!(fit_with(y, weights, model, workers))
+}
+
+fn fit_with<S: Simd>(
+    y: Matrix,
+    weights: Option<Matrix>,
+    model: &Model,
+    workers: &Workers,
+) -> Result<Fit> {
     let (features, width, record_len) = (y.features(), model.rank() + 1, model.record_len());
     let mut effects = vec![0.0; features * width];
     let [mut s2, mut df, mut mean] = [(); 3].map(|()| vec![0.0; features]);
@@ -58,10 +67,11 @@ pub fn fit(y: Matrix, weights: Option<Matrix>, model: &Model, workers: &Workers)
             let (irregular, records) = (Vec::new(), Vec::new());
             Block { features, effects, s2, df, mean, status, irregular, records }
         });
-    let scratch = || (Fitter::new(&shared), Tiles::new(y), weights.map(Tiles::new), Vec::new());
+    let scratch =
+        || (Fitter::<S>::new(&shared), Tiles::new(y), weights.map(Tiles::new), Vec::new());
     let spaces =
         workers.for_each_with(blocks, scratch, |(fitter, y, weights, done), mut block| {
-            vectorised(
+            vectorised::<S, _>(
                 #[inline(always)]
                 || {
                     for first in block.features.clone().step_by(LANES) {
@@ -101,13 +111,6 @@ pub(super) fn check_shapes(y: Matrix, weights: Option<Matrix>, model: &Model) ->
 /// Features in a block: few enough that a large design still notices Ctrl-C.
 pub(super) fn block_size(model: &Model) -> usize {
     LANES * ((1 << 20) / (model.samples() * model.rank().pow(2))).clamp(1, 128)
-}
-
-/// The weight with which a value enters the fit.
-#[inline(always)]
-pub(super) fn usable_weight(value: f64, weight: f64) -> f64 {
-    let is_usable = (value.abs() < f64::INFINITY) & (weight > 0.0) & (weight < f64::INFINITY);
-    if is_usable { weight } else { 0.0 }
 }
 
 /// Whether residuals are no more than the rounding of the data and of the fit. The arguments are
@@ -172,27 +175,26 @@ struct Block<'a> {
 }
 
 /// The fits of one tile, less their effects.
-#[derive(Default)]
-struct Sums {
-    offset: Lanes,
-    mean: Lanes,
-    count: Lanes,
-    total_weight: Lanes,
-    fitted: Lanes,
-    residual: Lanes,
+struct Sums<S> {
+    offset: Lanes<S>,
+    mean: Lanes<S>,
+    count: Lanes<S>,
+    total_weight: Lanes<S>,
+    fitted: Lanes<S>,
+    residual: Lanes<S>,
 }
 
-struct Fitter<'a> {
+struct Fitter<'a, S> {
     shared: &'a Shared<'a>,
-    factors: Factors,
-    values: Vec<Lanes>,
-    weights: Vec<Lanes>,
-    effects: Vec<Lanes>,
-    block_sums: Vec<Lanes>,
+    factors: Factors<S>,
+    values: Vec<Lanes<S>>,
+    weights: Vec<Lanes<S>>,
+    effects: Vec<Lanes<S>>,
+    block_sums: Vec<Lanes<S>>,
     lane_values: Vec<f64>,
 }
 
-impl<'a> Fitter<'a> {
+impl<'a, S: Simd> Fitter<'a, S> {
     fn new(shared: &'a Shared) -> Self {
         let model = shared.model;
         Self {
@@ -207,7 +209,13 @@ impl<'a> Fitter<'a> {
     }
 
     #[inline(always)]
-    fn fit_tile(&mut self, y: &[Lanes], given: Option<&[Lanes]>, first: usize, block: &mut Block) {
+    fn fit_tile(
+        &mut self,
+        y: &[Lanes<S>],
+        given: Option<&[Lanes<S>]>,
+        first: usize,
+        block: &mut Block,
+    ) {
         let model = self.shared.model;
         let (rank, lanes) = (model.rank(), LANES.min(block.features.end - first));
         let at = first - block.features.start;
@@ -264,7 +272,7 @@ impl<'a> Fitter<'a> {
     /// Fits the tile as if it were complete. The mean is finite in the lanes that are, and there
     /// is no result if none is.
     #[inline(always)]
-    fn complete(&mut self, y: &[Lanes]) -> Option<Sums> {
+    fn complete(&mut self, y: &[Lanes<S>]) -> Option<Sums<S>> {
         let Shared { model, basis, solver, whitening, first_used, .. } = self.shared;
         let rank = model.rank();
         let offset = if model.constant.is_some() { y[*first_used] } else { Lanes::ZERO };
@@ -294,47 +302,54 @@ impl<'a> Fitter<'a> {
 
     /// Fits the tile with each lane's own weights, as far as the normal equations can.
     #[inline(always)]
-    fn weighted(&mut self, y: &[Lanes], given: Option<&[Lanes]>) -> Sums {
+    fn weighted(&mut self, y: &[Lanes<S>], given: Option<&[Lanes<S>]>) -> Sums<S> {
         let Shared { model, basis, .. } = self.shared;
-        let mut sums = Sums::default();
+        let [mut offset, mut count, mut total_weight] = [Lanes::ZERO; 3];
         for (sample, weight) in self.weights.iter_mut().enumerate() {
             let mut nominal = Lanes::splat(model.sample_weights[sample]);
             if let Some(given) = given {
                 nominal = nominal * given[sample];
+                nominal = nominal.where_positive(nominal, Lanes::ZERO).where_finite(nominal);
             }
-            *weight = y[sample].zip(nominal, usable_weight);
-            sums.offset = y[sample].where_positive(*weight, sums.offset);
-            sums.count += Lanes::splat(1.0).where_positive(*weight, Lanes::ZERO);
-            sums.total_weight += *weight;
+            *weight = nominal.where_finite(y[sample]);
+            offset = y[sample].where_positive(*weight, offset);
+            count += Lanes::ONE.where_positive(*weight, Lanes::ZERO);
+            total_weight += *weight;
         }
         if model.constant.is_none() {
-            sums.offset = Lanes::ZERO;
+            offset = Lanes::ZERO;
         }
         // The mean includes the values of weight 0.
         let (mut total, mut present) = (Lanes::ZERO, Lanes::ZERO);
         for ((value, &y), &weight) in self.values.iter_mut().zip(y).zip(&self.weights) {
-            total += (y - sums.offset).where_positive(y.finite(), Lanes::ZERO);
-            present += y.finite();
-            *value = (y - sums.offset).where_positive(weight, Lanes::ZERO);
+            total += (y - offset).where_finite(y);
+            present += Lanes::ONE.where_finite(y);
+            *value = (y - offset).where_positive(weight, Lanes::ZERO);
         }
-        sums.mean = sums.offset + total / present;
 
         let effects = &mut self.effects[..model.rank()];
         self.factors.compute(model, basis, &self.weights);
-        sums.fitted = self.factors.solve(basis, &self.values, &self.weights, effects);
+        let fitted = self.factors.solve(basis, &self.values, &self.weights, effects);
         basis.subtract(&mut self.values, effects);
         let mut residual = Lanes::ZERO;
         for (&value, &weight) in self.values.iter().zip(&self.weights) {
             residual += weight * value * value;
         }
-        Sums { residual, ..sums }
+        Sums { offset, mean: offset + total / present, count, total_weight, fitted, residual }
     }
 }
 
 impl Block<'_> {
     /// Records all but the effects of the block's `index`-th feature.
     #[inline(always)]
-    fn finish(&mut self, index: usize, sums: &Sums, lane: usize, own_rank: usize, rank: usize) {
+    fn finish<S>(
+        &mut self,
+        index: usize,
+        sums: &Sums<S>,
+        lane: usize,
+        own_rank: usize,
+        rank: usize,
+    ) {
         let (offset, residual) = (sums.offset.0[lane], sums.residual.0[lane]);
         let (level, fitted) = (offset * offset * sums.total_weight.0[lane], sums.fitted.0[lane]);
         let df = sums.count.0[lane] - own_rank as f64;

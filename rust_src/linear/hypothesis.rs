@@ -1,5 +1,7 @@
 //! Contrasts and joint hypotheses, each from the feature's own covariance.
 
+use std::ops::Range;
+
 use super::careful::Careful;
 use super::factor::{Factor, UNOBSERVED};
 use super::fit::block_size;
@@ -8,7 +10,7 @@ use super::tile::{Factors, Projector};
 use crate::dense::{Orthonormal, dot, norm};
 use crate::ensure;
 use crate::error::Result;
-use crate::lanes::{LANES, vectorised};
+use crate::lanes::{LANES, Simd, for_this_cpu, vectorised};
 use crate::matrix::{Matrix, Tiles};
 use crate::parallel::{Workers, ranges};
 
@@ -163,24 +165,37 @@ impl<'a> Fitted<'a> {
             };
             if model.records_factors() {
                 block.for_each(|index| take(index, &self.records[index * len..][..len]));
-                return results;
+            } else {
+                for_this_cpu!(factor_again(self, &basis, block, &mut take));
             }
-            let mut tiles = Tiles::new(Matrix::from_rows(self.records, len));
-            let (mut factors, mut record) = (Factors::new(model), vec![0.0; self.common.len()]);
+            results
+        })?;
+        Ok(results.concat())
+    }
+}
+
+/// Hands `take` the index and the factor of each record in `block`, where records hold weights.
+fn factor_again<S: Simd>(
+    fitted: &Fitted,
+    basis: &Projector,
+    block: Range<usize>,
+    take: &mut dyn FnMut(usize, &[f64]),
+) {
+    let model = &fitted.model;
+    let mut tiles = Tiles::<S>::new(Matrix::from_rows(fitted.records, model.samples()));
+    let (mut factors, mut record) = (Factors::new(model), vec![0.0; fitted.common.len()]);
+    vectorised::<S, _>(
+        #[inline(always)]
+        || {
             for first in block.clone().step_by(LANES) {
                 let weights = tiles.load(first..block.end);
-                vectorised(
-                    #[inline(always)]
-                    || factors.compute(model, &basis, weights),
-                );
+                factors.compute(model, basis, weights);
                 for lane in 0..LANES.min(block.end - first) {
                     factors.settle(model, weights, lane);
                     factors.write(lane, &mut record);
                     take(first + lane, &record);
                 }
             }
-            results
-        })?;
-        Ok(results.concat())
-    }
+        },
+    );
 }

@@ -2,7 +2,7 @@
 
 use super::careful::Careful;
 use super::model::Model;
-use crate::lanes::{LANES, Lanes};
+use crate::lanes::{LANES, Lanes, Simd};
 
 /// Vectors that are multiplied with a tile in one sweep; their sums fit in the registers.
 const GROUP: usize = 3;
@@ -27,7 +27,7 @@ impl Projector {
 
     /// The products of the tile with the first `products.len()` vectors.
     #[inline(always)]
-    pub fn project(&self, tile: &[Lanes], products: &mut [Lanes]) {
+    pub fn project<S: Simd>(&self, tile: &[Lanes<S>], products: &mut [Lanes<S>]) {
         for (group, products) in self.groups.chunks(self.samples).zip(products.chunks_mut(GROUP)) {
             let mut sums = [Lanes::ZERO; GROUP];
             for (&y, x) in tile.iter().zip(group) {
@@ -35,16 +35,20 @@ impl Projector {
                     sums[k] += y * x[k];
                 }
             }
-            products.copy_from_slice(&sums[..products.len()]);
+            for (k, sum) in sums.into_iter().enumerate() {
+                if let Some(product) = products.get_mut(k) {
+                    *product = sum;
+                }
+            }
         }
     }
 
     /// Subtracts from the tile the vectors times `effects`.
     #[inline(always)]
-    pub fn subtract(&self, tile: &mut [Lanes], effects: &[Lanes]) {
+    pub fn subtract<S: Simd>(&self, tile: &mut [Lanes<S>], effects: &[Lanes<S>]) {
         for (group, effects) in self.groups.chunks(self.samples).zip(effects.chunks(GROUP)) {
-            let mut padded = [Lanes::ZERO; GROUP];
-            padded[..effects.len()].copy_from_slice(effects);
+            let padded: [Lanes<S>; GROUP] =
+                std::array::from_fn(|k| *effects.get(k).unwrap_or(&Lanes::ZERO));
             for (y, x) in tile.iter_mut().zip(group) {
                 let mut rest = *y;
                 for k in 0..GROUP {
@@ -58,19 +62,19 @@ impl Projector {
 
 /// Factors for sixteen sets of weights, from the normal equations. In an orthonormal basis these
 /// are well conditioned unless the weights make them otherwise, and that is checked.
-pub(super) struct Factors {
+pub(super) struct Factors<S> {
     rank: usize,
     /// The inverse of the Cholesky factor: row j, of j + 1 entries, starts at j(j + 1)/2.
-    inverse: Vec<Lanes>,
+    inverse: Vec<Lanes<S>>,
     /// An estimate of the condition number; NaN for a singular matrix.
-    condition: Lanes,
-    weighted: Vec<Lanes>,
-    row: Vec<Lanes>,
+    condition: Lanes<S>,
+    weighted: Vec<Lanes<S>>,
+    row: Vec<Lanes<S>>,
     lane_weights: Vec<f64>,
     pub careful: Careful,
 }
 
-impl Factors {
+impl<S: Simd> Factors<S> {
     pub fn new(model: &Model) -> Self {
         Self {
             rank: model.rank(),
@@ -84,25 +88,25 @@ impl Factors {
     }
 
     #[inline(always)]
-    pub fn compute(&mut self, model: &Model, basis: &Projector, weights: &[Lanes]) {
+    pub fn compute(&mut self, model: &Model, basis: &Projector, weights: &[Lanes<S>]) {
         if model.blocks.is_some() {
             return;
         }
         self.inverse.resize(self.rank * (self.rank + 1) / 2, Lanes::ZERO);
-        let (mut largest, mut inverse_trace) = (Lanes::ZERO, Lanes::ZERO);
+        let (mut largest, mut inverse_trace) = (Lanes::<S>::ZERO, Lanes::<S>::ZERO);
         for (j, vector) in model.basis().enumerate() {
             for ((weighted, &w), &x) in self.weighted.iter_mut().zip(weights).zip(vector) {
                 *weighted = w * x;
             }
             let gram = &mut self.row[..=j];
             basis.project(&self.weighted, gram);
-            largest = largest.zip(gram[j], |a, b| if a > b { a } else { b });
+            largest = largest.where_above(largest, gram[j], gram[j]);
 
             // Gram–Schmidt of the j-th unit vector, in the inner product that the weights give.
             let (earlier, rest) = self.inverse.split_at_mut(j * (j + 1) / 2);
             let new = &mut rest[..=j];
             new.fill(Lanes::ZERO);
-            new[j] = Lanes::splat(1.0);
+            new[j] = Lanes::ONE;
             let mut pivot = gram[j];
             for k in 0..j {
                 let row = &earlier[k * (k + 1) / 2..][..=k];
@@ -112,7 +116,7 @@ impl Factors {
                     *new -= along * entry;
                 }
             }
-            let unit = pivot.map(|pivot| 1.0 / pivot.sqrt());
+            let unit = Lanes::ONE / pivot.sqrt();
             for entry in new {
                 *entry = *entry * unit;
                 inverse_trace += *entry * *entry;
@@ -126,10 +130,10 @@ impl Factors {
     pub fn solve(
         &mut self,
         basis: &Projector,
-        tile: &[Lanes],
-        weights: &[Lanes],
-        effects: &mut [Lanes],
-    ) -> Lanes {
+        tile: &[Lanes<S>],
+        weights: &[Lanes<S>],
+        effects: &mut [Lanes<S>],
+    ) -> Lanes<S> {
         let mut fitted = Lanes::ZERO;
         if self.inverse.is_empty() {
             return fitted;
@@ -153,7 +157,7 @@ impl Factors {
     /// Whether the normal equations gave this lane ten digits or more. If not, `careful` is
     /// prepared for it instead.
     #[inline(always)]
-    pub fn settle(&mut self, model: &Model, weights: &[Lanes], lane: usize) -> bool {
+    pub fn settle(&mut self, model: &Model, weights: &[Lanes<S>], lane: usize) -> bool {
         let is_accurate = self.is_accurate(lane);
         if !is_accurate {
             self.lane_weights.clear();
@@ -185,7 +189,7 @@ impl Factors {
 }
 
 #[inline(always)]
-pub(super) fn lane_dot(a: &[Lanes], b: &[Lanes]) -> Lanes {
+pub(super) fn lane_dot<S: Simd>(a: &[Lanes<S>], b: &[Lanes<S>]) -> Lanes<S> {
     let mut sum = Lanes::ZERO;
     for (&a, &b) in a.iter().zip(b) {
         sum += a * b;

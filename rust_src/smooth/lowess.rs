@@ -3,10 +3,13 @@
 use std::ops::Range;
 
 use crate::error::Result;
-use crate::lanes::{LANES, Lanes, vectorised};
+use crate::lanes::{LANES, Lanes, Simd, for_this_cpu, vectorised};
 use crate::order::median;
 use crate::parallel::Workers;
 use crate::sort::{Ranking, rank};
+
+/// Cleveland's shares of the radius below which a weight is 1, and above which it is 0.
+const CUT_OFFS: (f64, f64) = (0.001, 0.999);
 
 /// Points joined by lines, and constant beyond the ends.
 pub struct Curve {
@@ -49,8 +52,7 @@ pub fn lowess(x: &[f64], y: &[f64], span: f64, passes: usize, workers: &Workers)
     loop {
         let curve = points.curve(&anchors, workers, |anchor| {
             let reach = points.reach(anchor, |window| window.len() >= neighbours);
-            let kernel = |share| cut_off(share, tricube(share));
-            let line = points.local_line(points.x[anchor], reach, kernel);
+            let line = points.local_line(points.x[anchor], reach, reach, CUT_OFFS);
             match line.weight > 0.0 {
                 true => line.value((line.spread / line.weight).sqrt() > 0.001 * range),
                 false => points.y[anchor],
@@ -65,7 +67,11 @@ pub fn lowess(x: &[f64], y: &[f64], span: f64, passes: usize, workers: &Workers)
         if limit <= 1e-7 * errors.iter().sum::<f64>() / len as f64 {
             return Ok(curve);
         }
-        let bisquare = |share: f64| cut_off(share, (1.0 - share * share).powi(2));
+        let bisquare = |share: f64| match share {
+            _ if share > CUT_OFFS.1 => 0.0,
+            _ if share > CUT_OFFS.0 => (1.0 - share * share).powi(2),
+            _ => 1.0,
+        };
         workers.update(&mut points.weights, |i, _| bisquare(errors[i] / limit))?;
     }
 }
@@ -81,7 +87,8 @@ pub fn weighted_lowess(
     let (points, len) = (Points::sorted(x, y, Some(weights), workers)?, x.len());
     if (len as f64) < 4.0 + 1.0 / span {
         return points.curve(&[0, len - 1], workers, |anchor| {
-            let line = points.local_line(points.x[anchor], f64::INFINITY, |_| 1.0);
+            let line =
+                points.local_line(points.x[anchor], f64::INFINITY, f64::INFINITY, (0.0, 1.0));
             line.value(line.spread > 0.0)
         });
     }
@@ -97,8 +104,8 @@ pub fn weighted_lowess(
     points.curve(&anchors, workers, |anchor| {
         let holds_span = |w: Range<usize>| before[w.end] - before[w.start] >= span * before[len];
         let reach = points.reach(anchor, holds_span);
-        let kernel = |share| if reach < 1e-7 { 1.0 } else { tricube(share) };
-        let line = points.local_line(points.x[anchor], reach, kernel);
+        let radius = if reach < 1e-7 { f64::INFINITY } else { reach };
+        let line = points.local_line(points.x[anchor], reach, radius, (0.0, 1.0));
         line.value(reach >= 1e-7 && line.spread >= 1e-7)
     })
 }
@@ -119,19 +126,6 @@ fn anchor_step(sorted: &[f64]) -> f64 {
         covered / (k + 1) as f64
     });
     steps.fold(f64::INFINITY, f64::min)
-}
-
-#[inline(always)]
-fn tricube(share: f64) -> f64 {
-    let rest = 1.0 - share * share * share;
-    rest * rest * rest
-}
-
-/// Cleveland's rounding of a weight to 1 or 0 at the ends of its range.
-#[inline(always)]
-fn cut_off(share: f64, weight: f64) -> f64 {
-    let weight = if share > 0.999 { 0.0 } else { weight };
-    if share > 0.001 { weight } else { 1.0 }
 }
 
 struct Points {
@@ -191,45 +185,47 @@ impl Points {
         distances.fold(furthest, f64::min)
     }
 
-    /// `kernel` weighs a point by its distance as a share of `reach`.
-    fn local_line(&self, centre: f64, reach: f64, kernel: impl Fn(f64) -> f64) -> Line {
+    /// The line through the points within `reach`, under the tricube kernel of this `radius`.
+    fn local_line(&self, centre: f64, reach: f64, radius: f64, cut_offs: (f64, f64)) -> Line {
         let window = self.within(centre, reach);
-        let columns = [&self.x, &self.y, &self.weights].map(|c| c[window.clone()].as_chunks());
-        let unit = if reach > 0.0 { 1.0 / reach } else { 0.0 };
-        let mut sums = [Lanes::ZERO; 5];
-        vectorised(
-            #[inline(always)]
-            || {
-                let [x, y, weights] = columns;
-                let padded = |rest: &[f64], fill: f64| -> [f64; LANES] {
-                    std::array::from_fn(|lane| rest.get(lane).copied().unwrap_or(fill))
-                };
-                for ((&x, &y), &weights) in x.0.iter().zip(y.0).zip(weights.0) {
-                    accumulate(&mut sums, [x, y, weights], centre, unit, &kernel);
-                }
-                let rest = [padded(x.1, centre), padded(y.1, 0.0), padded(weights.1, 0.0)];
-                accumulate(&mut sums, rest, centre, unit, &kernel);
-            },
-        );
-        let [weight, x, y, xx, xy] = sums.map(|sum| sum.0.iter().sum::<f64>());
+        let columns = [&self.x, &self.y, &self.weights].map(|column| &column[window.clone()]);
+        let unit = if radius > 0.0 { 1.0 / radius } else { 0.0 };
+        let [weight, x, y, xx, xy] = for_this_cpu!(kernel_sums(columns, centre, unit, cut_offs));
         let (mean_x, mean_y) = (x / weight, y / weight);
         Line { weight, mean_x, mean_y, spread: xx - x * mean_x, product: xy - x * mean_y }
     }
 }
 
-#[inline(always)]
-fn accumulate(
-    sums: &mut [Lanes; 5],
-    [x, y, weights]: [[f64; LANES]; 3],
+/// The weighted sums of 1, x, y, x² and xy, with x measured from `centre`.
+fn kernel_sums<S: Simd>(
+    columns: [&[f64]; 3],
     centre: f64,
     unit: f64,
-    kernel: &impl Fn(f64) -> f64,
-) {
-    let (x, y) = (Lanes(x) - centre, Lanes(y));
-    let w = Lanes(weights) * x.map(|x| kernel(x.abs() * unit));
-    sums[0] += w;
-    sums[1] += w * x;
-    sums[2] += w * y;
-    sums[3] += w * x * x;
-    sums[4] += w * x * y;
+    (near, far): (f64, f64),
+) -> [f64; 5] {
+    let runs = columns.map(|column| column.as_chunks::<LANES>());
+    // The last run is padded with points of weight 0.
+    let last = runs.map(|(_, rest)| std::array::from_fn(|lane| *rest.get(lane).unwrap_or(&0.0)));
+    let sums = vectorised::<S, _>(
+        #[inline(always)]
+        || {
+            let mut sums = [Lanes::<S>::ZERO; 5];
+            for run in 0..=runs[0].0.len() {
+                let column = |k: usize| Lanes::new(*runs[k].0.get(run).unwrap_or(&last[k]));
+                let (x, y) = (column(0) - centre, column(1));
+                let share = x.abs() * unit;
+                let rest = Lanes::ONE - share * share * share;
+                let kernel =
+                    (rest * rest * rest).where_above(share, Lanes::splat(near), Lanes::ONE);
+                let w = Lanes::ZERO.where_above(share, Lanes::splat(far), kernel * column(2));
+                sums[0] += w;
+                sums[1] += w * x;
+                sums[2] += w * y;
+                sums[3] += w * x * x;
+                sums[4] += w * x * y;
+            }
+            sums
+        },
+    );
+    sums.map(|sum| sum.0.iter().sum())
 }

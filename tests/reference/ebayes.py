@@ -49,6 +49,9 @@ def likelihood(s2, df, x=None, trust=1.0):
         return -np.sum(trust * (rising - a * np.log(unit) - (a + b) * np.log1p(a * s2 / unit)))
 
     share = optimize.fminbound(deviance, 0.5, 0.9998, xtol=2**-13)
+    # SciPy's smallest step takes the machine epsilon as 2.2e-16. Make up what that rounds off.
+    rounded_off = 3 * share * (2**-26 - np.sqrt(2.2e-16))
+    share = optimize.fminbound(deviance, 0.5, 0.9998, xtol=2**-13 + rounded_off)
     return np.exp(centre - _gap(share / (1 - share))), 2 * share / (1 - share)
 
 
