@@ -3,10 +3,13 @@
 //! Only `bindings` knows Python, and it is built only with the `python` feature.
 
 pub mod cfdr;
+pub mod cholesky;
 pub mod counts;
 pub mod dense;
+pub mod distance;
 pub mod ebayes;
 pub mod error;
+pub mod fisher;
 pub mod inference;
 mod lanes;
 pub mod linear;
@@ -15,10 +18,12 @@ pub mod multitest;
 pub mod order;
 pub mod parallel;
 pub mod per_feature;
+pub mod preprocess;
 pub mod search;
 pub mod smooth;
 pub mod sort;
 pub mod special;
+pub mod survival;
 
 #[cfg(feature = "python")]
 mod bindings;

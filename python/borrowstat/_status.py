@@ -50,3 +50,13 @@ LINEAR = Statuses(
         "overflow": "with values too large to square",
     }
 )
+
+COX = Statuses(
+    {
+        "separated": "whose hazard ratio is 0 or infinite",
+        "not_converged": "that did not converge",
+        "constant": "with no variation",
+        "not_estimable": "that add nothing to the covariates",
+        "no_events": "with no events among their samples",
+    }
+)

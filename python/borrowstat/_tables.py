@@ -155,6 +155,8 @@ class Ranked(Result):
         if confidence is not None:
             confidence = number_in(confidence, "confidence", 0, 1, "()")
         statistics = self.statistics(term)
+        if is_limma and not isinstance(statistics, TStatistics | FStatistics):
+            raise ValueError("limma has no such table, so leave names= out.")
         order, adjusted = _core.rank_and_adjust(statistics.p_value, statistics.neg_log10_p, method)
         columns = statistics._columns(self.ave_expr, confidence) | {
             "p_value": statistics.p_value,

@@ -7,6 +7,7 @@ mod ebayes;
 mod inference;
 mod linear;
 mod multitest;
+mod study;
 mod tails;
 
 use std::cell::RefCell;
@@ -97,5 +98,6 @@ fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
     inference::register(module)?;
     linear::register(module)?;
     multitest::register(module)?;
+    study::register(module)?;
     tails::register(module)
 }

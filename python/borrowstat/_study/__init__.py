@@ -1,0 +1,1 @@
+"""The steps of a study before and after the test: preprocessing, clusters and survival."""

@@ -1,0 +1,262 @@
+"""Hierarchical clustering, and what can honestly be asked of the clusters."""
+
+from __future__ import annotations
+
+import zlib
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .. import _core
+from .._arrays import Floats
+from .._checks import choice, listing, whole_number
+from .._matrix import Matrix, as_matrix, feature_order, labelled_vector
+from .._result import Result
+from .associations import associations
+from .survival import labelled_samples
+from .values import labels
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+MOST_LEAVES = 30_000
+_EUCLIDEAN_LINKAGES = ("ward", "centroid", "median")
+_LINKAGES = ("complete", "average", "single", "weighted", *_EUCLIDEAN_LINKAGES)
+
+
+def cluster(
+    y: Any,
+    *,
+    of: str = "samples",
+    distance: str = "euclidean",
+    linkage: str = "complete",
+    layer: str | None = None,
+) -> Tree:
+    """Cluster hierarchically. Each pair is compared on the finite values that both have.
+
+    Args:
+        y: Log-scale values with features in rows, or an AnnData. They are not scaled.
+        of: ``"samples"`` or ``"features"``.
+        distance: ``"euclidean"``, ``"manhattan"`` or ``"correlation"`` (1 − Pearson's r).
+        linkage: ``"complete"``, ``"average"``, ``"single"`` or ``"weighted"``; with Euclidean
+            distance, also ``"ward"``, ``"centroid"`` or ``"median"``.
+        layer: The layer of an AnnData to use instead of ``X``.
+
+    >>> bs.cluster([[0, 9, 1, 8], [1, 9, 0, 9]]).cut(2).labels
+    array([1, 2, 1, 2])
+    """
+    from scipy.cluster import hierarchy
+
+    of = choice(of, "of", ("samples", "features"))
+    distance = choice(distance, "distance", ("euclidean", "manhattan", "correlation"))
+    linkage = choice(linkage, "linkage", _LINKAGES)
+    if linkage in _EUCLIDEAN_LINKAGES and distance != "euclidean":
+        raise ValueError(f"{linkage} linkage needs Euclidean distance. Try 'average' instead.")
+    matrix = _leaves_in_columns(y, of, layer)
+    count = matrix.values.shape[1]
+    if not 2 <= count <= MOST_LEAVES:
+        raise ValueError(
+            f"Clustering holds the distance of every pair, so it takes 2 to {MOST_LEAVES:,} {of}, "
+            f"not {count:,}. Check that features are in rows, or keep the most variable ones."
+        )
+    distances = _core.distances(matrix.values.T, None, distance)
+    if not np.isfinite(distances.max()):
+        raise ValueError(_undefined(distances, labels(matrix.samples, count), of))
+    merges = np.asarray(hierarchy.linkage(distances, linkage), dtype=np.float64)  # type: ignore[call-overload]
+    return Tree(of, distance, linkage, merges, matrix, _checksum(matrix))
+
+
+def _leaves_in_columns(y: Any, of: str, layer: str | None) -> Matrix:
+    matrix = as_matrix(y, "y", layer)
+    if of == "features":
+        return Matrix(matrix.values.T, matrix.samples, matrix.features)
+    return replace(
+        matrix, weights=None, sheet=None if matrix.sheet is None else matrix.sheet.copy()
+    )
+
+
+def _checksum(matrix: Matrix) -> int:
+    bits = matrix.values.view(f"u{matrix.values.itemsize}")
+    return zlib.crc32(bits.sum(axis=0, dtype=np.uint64))
+
+
+def _undefined(distances: Floats, names: pd.Index[Any], of: str) -> str:
+    from scipy.spatial.distance import squareform
+
+    gaps = squareform(~np.isfinite(distances)).sum(axis=0)
+    worst = np.argsort(-gaps, kind="stable")[: np.count_nonzero(2 * gaps > gaps.max())]
+    return (
+        f"{gaps.sum() // 2:,} pairs of {of} have no distance: they share no values or, for a "
+        f"correlation, these do not vary. Leave out those most at fault: {listing(names[worst])}."
+    )
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Tree(Result):
+    """The result of `cluster`. It refers to the matrix, and does not copy it.
+
+    Attributes:
+        merges: SciPy's linkage matrix: for each merge, its two parts, its height and its size.
+    """
+
+    of: str
+    distance: str
+    linkage: str
+    merges: Floats
+    _matrix: Matrix
+    _checksum: int
+
+    @property
+    def leaves(self) -> pd.Index[Any]:
+        """The names of what was clustered, in the order of the matrix."""
+        return labels(self._matrix.samples, len(self.merges) + 1)  # type: ignore[no-any-return]
+
+    @property
+    def order(self) -> NDArray[np.intp]:
+        """The positions of the leaves, from left to right in the dendrogram."""
+        from scipy.cluster.hierarchy import leaves_list
+
+        return leaves_list(self.merges.copy()).astype(np.intp)
+
+    def cut(self, k: int) -> Clusters:
+        """Exactly `k` clusters, numbered from 1 in order of first appearance.
+
+        >>> bs.cluster([[0, 9, 1, 5]]).cut(3)
+        Clusters: 4 samples in 3 clusters (sizes 2, 1, 1)
+        """
+        import pandas as pd
+
+        count = len(self.merges) + 1
+        if (k := whole_number(k, "k", 1)) > count:
+            raise ValueError(f"{count} {self.of} cannot form {k} clusters.")
+        if _checksum(self._matrix) != self._checksum:
+            raise ValueError("The matrix has changed since it was clustered. Cluster it again.")
+        # Leave out the last k − 1 merges. Heights may tie or fall, so they cannot decide.
+        root = np.arange(2 * count - 1)
+        for step in reversed(range(count - k)):
+            root[self.merges[step, :2].astype(np.intp)] = root[count + step]
+        codes = pd.factorize(root[:count])[0]
+        centres = _core.group_means(self._matrix.values.T, codes.astype(np.uint32)).reshape(-1, k)
+        return Clusters(self.of, self.distance, codes + 1, replace(self._matrix, values=centres))
+
+    def __repr__(self) -> str:
+        size = f"{len(self.merges) + 1:,} {self.of}"
+        return f"Tree: {size}, {self.distance} distance, {self.linkage} linkage"
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Clusters(Result):
+    """The result of `Tree.cut`, or of `Clusters.assign`.
+
+    It offers no test of features between clusters. Clusters made from those features differ in
+    them even in pure noise, so `assign` a new cohort and test there.
+    """
+
+    of: str
+    distance: str
+    _labels: NDArray[np.intp]
+    _centres: Matrix
+    """A column for each cluster, but the samples and sheet of the members."""
+
+    @property
+    def labels(self) -> Any:
+        """Each member's cluster."""
+        result = labelled_vector(self._labels.copy(), self._centres.samples)
+        return result if self._centres.samples is None else result.rename("cluster")
+
+    @property
+    def centroids(self) -> pd.DataFrame:
+        """The mean of each cluster, as a column, in the cohort that was clustered."""
+        import pandas as pd
+
+        values = self._centres.values
+        return pd.DataFrame(
+            values, self._centres.features, range(1, values.shape[1] + 1), copy=True
+        )
+
+    def associations(
+        self,
+        samples: Any = None,
+        *,
+        columns: Any = None,
+        time: str | None = None,
+        event: str | None = None,
+    ) -> pd.DataFrame:
+        """Test the clusters against each column of the sample sheet, with BH across the columns.
+
+        Categories, and numbers with only two values, get Fisher's exact test. Other numbers get
+        Student's t or ANOVA. A sample with no value leaves that test, and counts as ``missing``.
+
+        Args:
+            samples: The sample sheet. An AnnData's ``obs`` is the default.
+            columns: The columns to test; by default all.
+            time: The column of survival times, for a log-rank test.
+            event: The column that is 1 for an event and 0 for censoring.
+
+        >>> clusters = bs.cluster([[0, 1, 2, 7, 8, 9]]).cut(2)
+        >>> clusters.associations({"sex": list("FFFMMM")}).iloc[:, :4]  # doctest: +ELLIPSIS
+                  test  n  missing  p_value
+        column...
+        sex     Fisher  6        0      0.1
+        """
+        if self.of != "samples":
+            raise ValueError("These are clusters of features, but the sheet describes samples.")
+        sheet = self._centres.sheet if samples is None else samples
+        known = labelled_samples(self._centres.samples, len(self._labels), sheet)
+        return associations(self._labels, known, columns, time, event)
+
+    def assign(self, y: Any, *, features: Any = None, layer: str | None = None) -> Clusters:
+        """Put each sample of a new cohort in the cluster with the nearest centroid.
+
+        A feature that helps to assign a sample still leans a little towards its cluster. That is
+        negligible if features far outnumber the new samples. Otherwise assign by some `features`
+        and test the others.
+
+        Args:
+            y: The new cohort, preprocessed as the first was. Features are matched by label.
+            features: The ids of the features to assign by; by default all that were clustered.
+            layer: The layer of an AnnData to use instead of ``X``.
+
+        >>> bs.cluster([[0, 9, 1, 8]]).cut(2).assign([[7, 2, 3]]).labels
+        array([2, 1, 1])
+        """
+        if self.of != "samples":
+            raise ValueError("Only clusters of samples can take a new cohort.")
+        new, centres, ids = (
+            _leaves_in_columns(y, self.of, layer),
+            self._centres.values,
+            self._centres.features,
+        )
+        is_used: Any = slice(None)
+        if features is not None:
+            known, wanted = labels(ids, len(centres)), list(features)
+            if lone := [name for name in wanted if name not in known or isinstance(name, bool)]:
+                raise ValueError(f"features must be ids that were clustered, not {listing(lone)}.")
+            is_used = known.isin(wanted)
+        if ids is not None and new.features is not None and not ids.equals(new.features):
+            rows = feature_order(new.features.astype(str), ids[is_used].astype(str), "y")
+        elif len(new.values) == len(centres):
+            rows = is_used
+        else:
+            raise ValueError(
+                f"The clusters have {len(centres):,} features, but y has {len(new.values):,}. "
+                "Give both matrices feature ids, or the same rows."
+            )
+        if not len(values := new.values[rows]):
+            raise ValueError("Name at least one feature to assign by.")
+        distances = _core.distances(values.T, centres[is_used].T, self.distance)
+        distances = distances.reshape(-1, centres.shape[1])
+        if (lost := ~np.isfinite(distances).all(axis=1)).any():
+            raise ValueError(
+                "These samples have too few values in common with the centroids: "
+                f"{listing(labels(new.samples, len(lost))[lost])}. Leave them out."
+            )
+        members = replace(self._centres, samples=new.samples, sheet=new.sheet)
+        return Clusters(self.of, self.distance, distances.argmin(axis=1) + 1, members)
+
+    def __repr__(self) -> str:
+        sizes = np.bincount(self._labels, minlength=self._centres.values.shape[1] + 1)[1:]
+        members = f"{len(self._labels):,} {self.of}"
+        return f"Clusters: {members} in {len(sizes)} clusters (sizes {listing(sizes)})"

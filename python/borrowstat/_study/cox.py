@@ -1,0 +1,152 @@
+"""One Cox proportional-hazards model for each feature."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .. import _core, tails
+from .._arrays import Floats
+from .._checks import choice
+from .._linear.design import Design
+from .._matrix import as_matrix
+from .._samples import Samples
+from .._status import COX, Statuses
+from .._tables import Order, OwnResult, Statistics, Term
+from .batch import standardised
+from .survival import read_outcome
+
+
+def cox_fit(
+    y: Any,
+    samples: Any = None,
+    *,
+    time: Any,
+    event: Any,
+    adjust: Any = None,
+    ties: str = "efron",
+    test: str = "wald",
+    layer: str | None = None,
+) -> CoxFit:
+    """Relate each feature to survival. A sample without a finite value leaves that feature's fit.
+
+    Args:
+        y: Values with features in rows, or an AnnData. Hazard ratios are per unit of these.
+        samples: The sample sheet.
+        time: The column, or the values, of the time to the event or to censoring.
+        event: The column, or the values, that are 1 for an event and 0 for censoring.
+        adjust: Covariates of every model: a formula or numeric design, as for `lm_fit`.
+        ties: ``"efron"`` or ``"breslow"``.
+        test: The p-value that ranks the features and is adjusted: ``"wald"``, or ``"lr"`` for the
+            likelihood ratio, which also covers features whose hazard ratio is 0 or infinite.
+        layer: The layer of an AnnData to fit instead of ``X``.
+
+    >>> fit = bs.cox_fit([[3, 1, 2, 0, 1]], time=[1, 2, 3, 4, 5], event=[1, 1, 1, 1, 0])
+    >>> fit.statistics().hazard_ratio.round(2)
+    array([2.66])
+    """
+    is_efron = choice(ties, "ties", ("efron", "breslow")) == "efron"
+    is_wald = choice(test, "test", ("wald", "lr")) == "wald"
+    matrix = as_matrix(y, "y", layer)
+    known = Samples(matrix, samples)
+    times, ended = read_outcome(known, time, event)
+    if not ended.any():
+        raise ValueError("No sample has an event, so there is nothing to fit. Check event=.")
+    design = None if adjust is None else Design.of(adjust, known)
+    covariates = standardised(design, known)
+    if covariates.shape[1] >= ended.sum():
+        raise ValueError(
+            f"{ended.sum()} events cannot support a feature and {covariates.shape[1]} covariate "
+            "columns. Drop a term. A column of text costs one column for each distinct value."
+        )
+    (estimate, se, log_likelihood, lr_chi2, mean, n, events), status = _core.cox_fit(
+        matrix.values, times, ended, covariates.ravel(), efron=is_efron
+    )
+    COX.warn(status)
+    z = estimate / se
+    ln_wald, ln_lr = (
+        np.minimum(tails.norm_logsf(size) + math.log(2), 0)
+        for size in (np.abs(z), np.sqrt(lr_chi2))
+    )
+    ln_p = ln_wald if is_wald else ln_lr
+    statistics = CoxStatistics(
+        "feature",
+        np.exp(ln_p),
+        np.abs(ln_p) / math.log(10),
+        estimate,
+        se,
+        _ratio(estimate),
+        z,
+        np.exp(ln_wald),
+        lr_chi2,
+        np.exp(ln_lr),
+    )
+    summary = (
+        f"{known.count:,} samples, {ended.sum():,} events; {ties.capitalize()} ties, "
+        f"{'Wald' if is_wald else 'likelihood-ratio'} test",
+        *([] if design is None else design.summary()),
+    )
+    counts = n.astype(np.intp), events.astype(np.intp)
+    return CoxFit(matrix.features, mean, status, summary, *counts, log_likelihood, statistics)
+
+
+def _ratio(log_ratio: Floats) -> Floats:
+    with np.errstate(over="ignore"):
+        return np.exp(log_ratio)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class CoxStatistics(Statistics):
+    """The tests of `cox_fit`, in the order of the features. `estimate` is ln `hazard_ratio`."""
+
+    estimate: Floats
+    se: Floats
+    hazard_ratio: Floats
+    z: Floats
+    wald_p_value: Floats
+    lr_chi2: Floats
+    lr_p_value: Floats
+
+    def _columns(self, ave_expr: Floats, confidence: float | None) -> dict[str, Floats]:
+        margin = self.se * tails.norm_isf((1 - (confidence or 0.95)) / 2)
+        low, high = self.estimate - margin, self.estimate + margin
+        columns = {"estimate": self.estimate, "se": self.se}
+        if confidence is not None:
+            columns |= {"ci_low": low, "ci_high": high}
+        columns |= {
+            "hazard_ratio": self.hazard_ratio,
+            "hr_low": _ratio(low),
+            "hr_high": _ratio(high),
+        }
+        return columns | {"ave_expr": ave_expr, "z": self.z}
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class CoxFit(OwnResult):
+    """The result of `cox_fit`. In `top_table`, ``hr_low`` and ``hr_high`` are at 95% by default.
+
+    Attributes:
+        n_samples: The samples in each feature's fit.
+        n_events: The events among them.
+        log_likelihood: Each fit's log partial likelihood.
+    """
+
+    n_samples: NDArray[np.intp]
+    n_events: NDArray[np.intp]
+    log_likelihood: Floats
+    _statistics: CoxStatistics
+    _statuses: ClassVar[Statuses] = COX
+
+    def statistics(self, term: Term = None) -> CoxStatistics:
+        """The tests as arrays in the order of the features."""
+        if term not in (None, self._statistics.term):
+            raise ValueError(f"Only the feature itself is tested here, not {term!r}.")
+        return self._statistics
+
+    def _last_columns(self, statistics: Statistics, order: Order) -> dict[str, Floats]:
+        tests = self._statistics
+        return {"wald_p_value": tests.wald_p_value, "lr_p_value": tests.lr_p_value}

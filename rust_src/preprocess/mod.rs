@@ -1,0 +1,77 @@
+//! From raw intensities to values that can be compared. NaN is missing, and stays so.
+
+pub mod batch;
+pub mod normexp;
+pub mod quantile;
+pub mod summary;
+
+use crate::ensure;
+use crate::error::Result;
+use crate::matrix::Matrix;
+use crate::order::median;
+use crate::parallel::{BLOCK, Workers};
+
+/// The columns of `y`, one after another.
+fn by_column(y: Matrix, workers: &Workers) -> Result<Vec<f64>> {
+    ensure!(y.features() > 0 && y.samples() > 0, "The matrix is empty.");
+    let mut columns = vec![0.0; y.features() * y.samples()];
+    let each = columns.chunks_mut(y.features()).enumerate();
+    workers.for_each(each, |(sample, column)| y.copy_column(sample, column))?;
+    Ok(columns)
+}
+
+/// The result of `work` for each column. The threads share one array at a time if the arrays are
+/// long or few, and otherwise take an array each.
+fn each_array<R: Send>(
+    columns: &mut [f64],
+    features: usize,
+    workers: &Workers,
+    work: impl Fn(usize, &mut [f64], &Workers) -> Result<R> + Sync,
+) -> Result<Vec<R>> {
+    let each = columns.chunks_mut(features).enumerate();
+    if features >= 8 * BLOCK || each.len() < 4 {
+        return each.map(|(sample, column)| work(sample, column, workers)).collect();
+    }
+    let alone = |(sample, column)| work(sample, column, &Workers::new(1));
+    workers.map(each, alone)?.into_iter().collect()
+}
+
+fn finite(values: &[f64]) -> Vec<f64> {
+    let mut kept = values.to_vec();
+    kept.retain(|x| x.is_finite());
+    kept
+}
+
+/// Each column less its median, by columns.
+pub fn median_center(y: Matrix, workers: &Workers) -> Result<Vec<f64>> {
+    let mut columns = by_column(y, workers)?;
+    workers.for_each(columns.chunks_mut(y.features()), |column| {
+        let centre = median(&mut finite(column));
+        column.iter_mut().for_each(|x| *x -= centre);
+    })?;
+    Ok(columns)
+}
+
+/// For each column, the mean of the finite values in each group of rows.
+pub fn group_means(y: Matrix, group_of_row: &[u32], workers: &Workers) -> Result<Vec<f64>> {
+    ensure!(group_of_row.len() == y.features(), "Give one group for each row.");
+    let groups = group_of_row.iter().max().map_or(1, |&last| last as usize + 1);
+    let mut means = vec![0.0; groups * y.samples()];
+    let band = BLOCK.div_ceil(y.features().max(1));
+    workers.for_each_with(
+        means.chunks_mut(groups * band).enumerate(),
+        || (vec![0.0; y.features()], vec![0u32; groups]),
+        |(column, counts), (block, means)| {
+            for (sample, sums) in (block * band..).zip(means.chunks_mut(groups)) {
+                y.copy_column(sample, column);
+                counts.fill(0);
+                for (&x, &group) in column.iter().zip(group_of_row).filter(|(x, _)| x.is_finite()) {
+                    sums[group as usize] += x;
+                    counts[group as usize] += 1;
+                }
+                sums.iter_mut().zip(&*counts).for_each(|(sum, &count)| *sum /= f64::from(count));
+            }
+        },
+    )?;
+    Ok(means)
+}
