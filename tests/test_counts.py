@@ -66,3 +66,11 @@ def test_a_bad_count_is_named(bad):
 def test_an_empty_library_is_named():
     with pytest.raises(ValueError, match=r"no counts at all \(b\)"):
         bs.tmm_factors(pd.DataFrame({"a": [1, 2], "b": [0, 0]}))
+
+
+def test_logs_are_not_counts_and_factors_are_not_sizes():
+    counts = simulate(0, 200)
+    with pytest.raises(ValueError, match="not counts"):
+        bs.voom(np.log2(counts + 1), DESIGN)
+    with pytest.raises(ValueError, match="multiply the totals"):
+        bs.voom(counts, DESIGN, library_sizes=bs.tmm_factors(counts))

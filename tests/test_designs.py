@@ -53,6 +53,33 @@ def test_numbers_as_names_match_their_text():
     assert_frame_equal(ours, table(Y, "~ group", SHEET))
 
 
+def test_numbered_samples_are_matched_like_any_others():
+    expected, sheet = table(Y, "~ group", SHEET), SHEET.reset_index(drop=True)
+    y = Y.set_axis(range(12), axis=1)
+    assert_close(table(y[SHUFFLE], "~ group", sheet), expected)
+    assert_close(table(y, "~ group", sheet.iloc[SHUFFLE]), expected)
+    with_ids = sheet.assign(id=np.arange(101.0, 113)).iloc[SHUFFLE].reset_index(drop=True)
+    assert_close(table(Y.set_axis(range(101, 113), axis=1), "~ group", with_ids), expected)
+
+
+def test_powers_mean_what_they_do_in_r():
+    sheet = SHEET.assign(n=SHEET.age * 10**6, g=None, **{"g.x": SHEET.sex})
+    design = bs.lm_fit(Y, "~ g.x + I(n^3)", sheet).design
+    assert_close(design.iloc[:, -1], (SHEET.age * 1e6) ** 3)
+
+
+def test_a_comparison_at_a_value_needs_a_term_that_has_one():
+    def at_30(term):
+        fit = bs.lm_fit(Y, f"~ group * {term}", SHEET)
+        return fit.compare("group", "treated", "control", at={"age": 30}).estimate()
+
+    assert_close(
+        at_30("center(age)"), bs.lm_fit(Y, "~ group * I(age - 30)", SHEET).estimate("group")
+    )
+    with pytest.raises(ValueError, match=r"Use center\(age\)"):
+        at_30("I(age - age.mean())")
+
+
 def test_duplicate_feature_ids_survive():
     ours = table(Y.set_axis(["same"] * 60), "~ group", SHEET)
     assert list(ours.index) == ["same"] * 60
@@ -163,6 +190,15 @@ def test_an_empty_cell_leaves_the_rest_of_an_interaction_to_test():
         ((Y, "~ group", SHEET.iloc[1:]), "Only in the matrix: sample1"),
         ((Y, "~ group", SHEET.iloc[[0, *range(12)]]), "More than once .*: sample1"),
         ((Y, "~ group", SHEET.add_prefix("x", axis=0).reset_index()), "do not match"),
+        ((Y, "~ group", SHEET.reset_index(drop=True)), "do not match any name"),
+        ((Y.add_prefix("X"), "~ group", SHEET.set_axis(range(101, 113))), "do not match any name"),
+        (
+            (Y.set_axis(range(12), axis=1), "~ sex", {"id": SHUFFLE, "sex": list("FM") * 6}),
+            "any of: the index, id",
+        ),
+        ((Y, [0] * 6 + [1] * 6), "no intercept"),
+        ((Y, SHEET[["age"]].astype("category")), "categorical columns"),
+        ((Y, "~ C(donor, levels=list('uvwxy'))", SHEET), r"not in C.*sample6, sample12"),
         ((Y.T, "~ group", SHEET), "transpose it"),
         ((Y, "~ age", SHEET.assign(age=SHEET.age[2:])), r"2 of 12 .* 'age' \(sample1, sample2\)"),
         ((Y, "~ poly(age, 2)", SHEET.assign(age=SHEET.age[1:])), r"\(sample1\)"),
@@ -191,6 +227,7 @@ def test_a_bad_question_is_named():
         (lambda: fit.e_bayes().top_table(), "choices are: group, age"),
         (lambda: fit.e_bayes().top_table("sex"), "no term 'sex'"),
         (lambda: fit.compare("group", "Treated", "control"), "levels are: control, treated"),
+        (lambda: fit.compare("group", "control", "control"), "two different levels"),
         (lambda: fit.compare("age", 30, 20), r"write C\(age\)"),
     ]:
         with pytest.raises(ValueError, match=message):

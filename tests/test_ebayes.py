@@ -121,3 +121,11 @@ def test_nulls_are_uniform_and_the_fdr_is_held(holes, options):
         false_shares.append(np.mean(study.effect[table.adj_p_value <= 0.1] == 0))
     assert stats.kstest(np.concatenate(null_p), "uniform").pvalue > 0.01
     assert np.mean(false_shares) <= 0.1 + 2 * stats.sem(false_shares)
+
+
+def test_a_trend_is_not_extrapolated():
+    rng = np.random.default_rng(0)
+    y = rng.normal(size=(2000, 10)) * rng.lognormal(0, 0.5, (2000, 1)) + 8
+    y[0] = np.repeat([0, 1], 5)
+    moderated = bs.lm_fit(y, "~ g", SHEET).e_bayes(trend=True)
+    assert moderated.s2_prior[0] == moderated.s2_prior[1 + moderated.ave_expr[1:].argmin()]

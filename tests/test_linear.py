@@ -50,7 +50,8 @@ def test_a_lost_group_costs_only_its_own_comparisons(formula):
     assert np.isnan(fit.compare("g", "b", "a").estimate()[0])
     assert fit.compare("g", "c", "b").estimate()[0] == pytest.approx(-13.5, rel=1e-13)
     assert fit.ordinary().statistics().df1[0] == 1
-    assert list(fit.status) == ["not_estimable"]
+    assert fit.status[0] == fit.compare("g", "b", "a").status[0] == "not_estimable"
+    assert fit.compare("g", "c", "b").status[0] == "ok"
 
 
 @pytest.mark.parametrize("formula", ["~ g + x", "~ 0 + g + x"])
@@ -79,6 +80,21 @@ def test_a_large_offset_costs_no_digits(holes):
     fits = [bs.lm_fit(y, "~ group + age", study.samples) for y in (high, high - 1e9)]
     assert_close(fits[0].s2, fits[1].s2, 1e-11, relative=True)
     assert_close(fits[0].estimate("group"), fits[1].estimate("group"), 1e-12)
+
+
+def test_a_paired_study_with_holes_uses_the_complete_pairs():
+    rng = np.random.default_rng(0)
+    y = np.where(rng.random((50, 80)) < 0.3, NA, rng.normal(size=(50, 80)))
+    sheet = {"donor": np.arange(80) // 2, "time": ["after", "before"] * 40}
+    ours = bs.lm_fit(y, "~ C(donor) + time", sheet).ordinary().statistics("time")
+    theirs = stats.ttest_rel(y[:, 1::2], y[:, ::2], axis=1, nan_policy="omit")
+    assert_close([ours.t, ours.df], [theirs.statistic, theirs.df], 1e-10)
+
+
+def test_a_direction_that_is_barely_observed_is_still_fitted():
+    x, y = np.array([1e7, 1, 2, 3, 5]), np.array([NA, 2, 3, 7, 8])
+    fit = bs.lm_fit(y, "~ x", {"x": x})
+    assert_close(fit.estimate(), [stats.linregress(x[1:], y[1:]).slope])
 
 
 def test_each_kind_of_unfittable_feature_has_its_status():

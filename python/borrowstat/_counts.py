@@ -105,8 +105,13 @@ def voom(
     model = Model.of(Design.of(design, known).matrix)
     model.require_residual_df()
     if not isinstance(library_sizes, str):
-        sizes = as_vector(known.column(library_sizes, "library_sizes"), "library_sizes").copy()
-        known.require(np.isfinite(sizes) & (sizes > 0), "no positive library size")
+        given = as_vector(known.column(library_sizes, "library_sizes"), "library_sizes")
+        if not (is_size := np.isfinite(given) & (given > sizes / 50)).all():
+            raise ValueError(
+                f"library_sizes is infinite, or far below the total count, for: "
+                f"{known.names(~is_size)}. If these are factors, multiply the totals by them."
+            )
+        sizes = given.copy()
     elif choice(library_sizes, "library_sizes", ("tmm", "total")) == "tmm":
         sizes *= _core.tmm_factors(matrix.values, sizes.tolist())
     span = None if span is None else number_in(span, "span", 0, 1, "(]")
@@ -164,6 +169,11 @@ def _read_counts(counts: Any, sheet: Any, layer: str | None) -> tuple[Matrix, Sa
             f"{is_bad.sum()} counts are negative, missing or infinite (the first is "
             f"{values[feature, sample]:g}, at {matrix.cell(feature, sample)}). Give raw counts; "
             "values on a log scale go straight to lm_fit."
+        )
+    if values.max() < 32 and np.count_nonzero(values % 1) > np.count_nonzero(values) / 2:
+        raise ValueError(
+            f"These are not counts: most are fractions, and the largest is {values.max():.3g}. "
+            "Values on a log scale go straight to lm_fit."
         )
     totals = values.sum(axis=0, dtype=np.float64)
     samples.require(totals > 0, "no counts at all")

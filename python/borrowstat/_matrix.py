@@ -120,10 +120,8 @@ def feature_order(
     """Where each feature is among the `given` labels. Without labels, the order is as it comes."""
     if given is None or features is None or given.equals(features):
         return slice(None)
-    if is_default_index(given) or is_default_index(features):
-        both_number_rows = given.sort_values().equals(features.sort_values())
-        if not both_number_rows:
-            return slice(None)
+    if (is_default_index(given) or is_default_index(features)) and not features.isin(given).all():
+        return slice(None)
     if given.has_duplicates:
         raise ValueError(
             f"Feature ids repeat in {name} ({listing(given[given.duplicated()].unique())}), so "

@@ -28,7 +28,7 @@ class Samples:
         self.sheet: pd.DataFrame | None = None
         given = matrix.sheet if sheet is None else _as_frame(sheet)
         if given is not None:
-            order, _ = self._match(given, "the sample sheet")
+            order, _ = self._match(given, "the sample sheet", isinstance(sheet, Mapping))
             self._sheet_rows = given.index, order
             self.sheet = given.iloc[order].copy()
 
@@ -81,72 +81,56 @@ class Samples:
             )
         return self.sheet[column]
 
-    def _match(self, table: pd.DataFrame, name: str) -> tuple[NDArray[np.intp], int | None]:
-        """The table's row for each sample, and the position of its id column, if it has one."""
-        index, labels = table.index, self.labels
+    def _match(
+        self, table: pd.DataFrame, name: str, is_typed: bool = False
+    ) -> tuple[NDArray[np.intp], int | None]:
+        """The table's row for each sample, and the position of its id column, if it has one.
+
+        A table that `is_typed` out as a dict need not name its samples.
+        """
+        index, labels, in_order = table.index, self.labels, np.arange(self.count)
         has_own_labels = labels is not None and not is_default_index(labels)
-        if labels is not None and has_own_labels:
-            order, id_column = self._match_labels(table, labels, name)
-            if order is not None:
-                return order, id_column
-        if self._sheet_rows is not None and index.equals(self._sheet_rows[0]):
+        if has_own_labels and index.equals(labels):
+            return in_order, None
+        wanted = [] if labels is None else _as_text(labels)
+        ids = _possible_ids(table) if wanted else {}
+        shared = {key: len(set(wanted).intersection(values)) for key, values in ids.items()}
+        best = max(shared, key=lambda key: shared[key], default=None)
+        is_complete = shared.get(best) == self.count == len(table)
+        sheet = self._sheet_rows
+        if sheet and index.equals(sheet[0]) and (best is None or not is_complete):
             # It was made from the sheet, so its rows are the sheet's.
-            return self._sheet_rows[1], None
+            return sheet[1], None
+        if is_complete:
+            rivals = [key for key in ids if shared[key] == self.count and ids[key] != ids[best]]
+            if rivals and (best is not None or (is_default_index(index) and index.name is None)):
+                places = ("the index" if k is None else table.columns[k] for k in (best, *rivals))
+                raise ValueError(
+                    f"In {name}, the samples' names could be in any of: {listing(places)}. Make "
+                    "the right one its index, or pass the matrix as an array to go by position."
+                )
+        if is_complete or (has_own_labels and shared[best]):
+            return self._positions(wanted, ids[best], name), best
+        if has_own_labels:
+            distinct = [k for k, values in ids.items() if len(set(values)) == len(table)]
+            named = [k for k in distinct if k is not None and table.dtypes.iloc[k].kind in "OUT"]
+            if named or not is_typed:
+                best = named[0] if named and index.dtype.kind in "iu" else None
+                raise ValueError(
+                    f"The samples of the matrix ({listing(wanted, 4)}) do not match any name in "
+                    f"{name} ({listing(ids[best], 4)}).\nName them alike or, if the order is the "
+                    "same, set its index to the matrix's columns."
+                    + self._transpose_hint(len(table) == self._feature_count != self.count)
+                )
         if len(table) != self.count:
             raise ValueError(
                 f"The matrix has {self.count} samples (columns), but {name} has {len(table)}."
                 + self._transpose_hint(len(table) == self._feature_count)
             )
-        if not has_own_labels:
-            if labels is not None and index.dtype.kind in "iu":
-                order = np.argsort(index)
-                if is_default_index(index[order]):
-                    return order, None
+        if not has_own_labels and not is_default_index(index):
             # An unlabelled matrix takes the labels of the first table that has some.
-            self.labels = labels if is_default_index(index) else index
-        return np.arange(self.count), None
-
-    def _match_labels(
-        self, table: pd.DataFrame, labels: pd.Index[Any], name: str
-    ) -> tuple[NDArray[np.intp] | None, int | None]:
-        """As `_match`, with no order if the table does not name its samples."""
-        index, wanted = table.index, [str(label) for label in labels]
-        if index.equals(labels):
-            return np.arange(self.count), None
-        numbers_rows = index.dtype.kind in "iu" and labels.dtype.kind not in "iu"
-        is_like_sheet = self._sheet_rows is not None and index.equals(self._sheet_rows[0])
-        ids: dict[int | None, list[str]] = {}
-        if not is_default_index(index):
-            ids[None] = [str(label) for label in index]
-        for position, (_, column) in enumerate(table.items()):
-            if column.dtype.kind not in "fb":
-                ids[position] = [str(value) for value in column]
-        known = set(wanted)
-        shared = {key: len(known.intersection(values)) for key, values in ids.items()}
-        best = max(shared, key=lambda key: shared[key], default=None)
-        if is_like_sheet and shared.get(best, 0) < self.count:
-            return None, None
-        if not shared.get(best):
-            has_no_labels = is_default_index(index) or (
-                numbers_rows and index.is_monotonic_increasing
-            )
-            unique_text = [
-                key
-                for key in ids
-                if key is not None
-                and table.dtypes.iloc[key].kind in "OUT"
-                and table.iloc[:, key].is_unique
-            ]
-            if has_no_labels and not unique_text:
-                return None, None
-            best = unique_text[0] if has_no_labels else None
-        rivals = [key for key in ids if shared[key] == self.count and ids[key] != ids[best]]
-        if best is not None and rivals:
-            raise ValueError(
-                f"Several columns of {name} hold the samples' names, in different orders "
-                f"({listing(table.columns[k] for k in (best, *rivals) if k is not None)}). Make the right one its index."
-            )
-        return self._positions(wanted, ids[best], name), best
+            self.labels = index
+        return in_order, None
 
     def _positions(self, wanted: list[str], given: list[str], name: str) -> NDArray[np.intp]:
         if wanted == given:
@@ -170,6 +154,20 @@ class Samples:
     @staticmethod
     def _transpose_hint(is_likely: bool) -> str:
         return " The matrix seems to have samples in rows: transpose it." if is_likely else ""
+
+
+def _as_text(labels: Any) -> list[str]:
+    """Names as text, so that 7, 7.0 and "7" are one sample."""
+    return [str(int(x) if isinstance(x, float) and x.is_integer() else x) for x in labels]
+
+
+def _possible_ids(table: pd.DataFrame) -> dict[int | None, list[str]]:
+    """The index, and by position each column that varies enough to name the samples."""
+    columns = enumerate(column for _, column in table.items())
+    ids = {k: _as_text(column) for k, column in columns}
+    return {None: _as_text(table.index)} | {
+        k: v for k, v in ids.items() if 2 * len(set(v)) > len(v)
+    }
 
 
 def is_missing(values: Any) -> NDArray[np.bool_]:

@@ -1,5 +1,5 @@
-//! One feature at a time, by orthogonalisation: for those that have lost a part of the design,
-//! whose weights are very uneven, or that have both blocks and weights of their own.
+//! One feature at a time, by orthogonalisation: for those whose normal equations are ill
+//! conditioned, or that have both blocks and weights of their own.
 
 use super::factor::UNOBSERVED;
 use super::model::{Model, Whitening};

@@ -7,7 +7,7 @@ pub(super) const UNOBSERVED: f64 = 1e-8;
 
 /// A square matrix B followed by the feature's rank k. For a contrast a, the first k entries of Ba
 /// have the unscaled variance of its estimate as their sum of squares. The other rows are
-/// orthonormal directions that the feature does not observe: a is estimable if it has no part there.
+/// unit directions that the feature does not observe: a is estimable if it has no part there.
 #[derive(Clone, Copy)]
 pub struct Factor<'a>(pub &'a [f64]);
 

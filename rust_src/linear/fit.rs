@@ -3,7 +3,6 @@
 use std::ops::Range;
 
 use super::careful::Careful;
-use super::factor::Factor;
 use super::model::{Model, Whitening};
 use super::tile::{Factors, Projector, lane_dot};
 use crate::dense::add_scaled;
@@ -236,7 +235,6 @@ impl<'a, S: Simd> Fitter<'a, S> {
         let mut sums = self.weighted(y, given);
         for lane in (0..lanes).filter(|&lane| !is_done[lane]) {
             let effects = &mut block.effects[(at + lane) * (rank + 1)..][..rank];
-            let mut own_rank = rank;
             if self.factors.settle(model, &self.weights, lane) {
                 self.copy_effects(lane, effects);
             } else {
@@ -249,9 +247,8 @@ impl<'a, S: Simd> Fitter<'a, S> {
                 let careful = &mut self.factors.careful;
                 (sums.fitted.0[lane], sums.residual.0[lane]) =
                     careful.solve(&mut self.lane_values, effects);
-                own_rank = Factor(&careful.factor).rank();
             }
-            block.finish(at + lane, &sums, lane, own_rank, rank);
+            block.finish(at + lane, &sums, lane, self.factors.own_rank(lane), rank);
             block.irregular.push((first + lane) as u32);
             if model.records_factors() {
                 let start = block.records.len();

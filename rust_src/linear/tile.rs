@@ -1,6 +1,7 @@
 //! The arithmetic of sixteen fits at once.
 
 use super::careful::Careful;
+use super::factor::{Factor, UNOBSERVED};
 use super::model::Model;
 use crate::lanes::{LANES, Lanes, Simd};
 
@@ -66,7 +67,9 @@ pub(super) struct Factors<S> {
     rank: usize,
     /// The inverse of the Cholesky factor: row j, of j + 1 entries, starts at j(j + 1)/2.
     inverse: Vec<Lanes<S>>,
-    /// An estimate of the condition number; NaN for a singular matrix.
+    /// For each row, 1; or 0 where it is instead a unit direction that the lane does not observe.
+    is_observed: Vec<Lanes<S>>,
+    /// An estimate of the condition number; NaN where the rank is in doubt.
     condition: Lanes<S>,
     weighted: Vec<Lanes<S>>,
     row: Vec<Lanes<S>>,
@@ -79,6 +82,7 @@ impl<S: Simd> Factors<S> {
         Self {
             rank: model.rank(),
             inverse: Vec::new(),
+            is_observed: vec![Lanes::ZERO; model.rank()],
             condition: Lanes::splat(f64::NAN),
             weighted: vec![Lanes::ZERO; model.samples()],
             row: vec![Lanes::ZERO; model.rank()],
@@ -94,6 +98,10 @@ impl<S: Simd> Factors<S> {
         }
         self.inverse.resize(self.rank * (self.rank + 1) / 2, Lanes::ZERO);
         let (mut largest, mut inverse_trace) = (Lanes::<S>::ZERO, Lanes::<S>::ZERO);
+        let mut heaviest = Lanes::<S>::ZERO;
+        for &weight in weights {
+            heaviest = weight.where_above(weight, heaviest, heaviest);
+        }
         for (j, vector) in model.basis().enumerate() {
             for ((weighted, &w), &x) in self.weighted.iter_mut().zip(weights).zip(vector) {
                 *weighted = w * x;
@@ -110,16 +118,31 @@ impl<S: Simd> Factors<S> {
             let mut pivot = gram[j];
             for k in 0..j {
                 let row = &earlier[k * (k + 1) / 2..][..=k];
-                let along = lane_dot(row, gram);
+                let along = lane_dot(row, gram) * self.is_observed[k];
                 pivot -= along * along;
                 for (new, &entry) in new.iter_mut().zip(row) {
                     *new -= along * entry;
                 }
             }
-            let unit = Lanes::ONE / pivot.sqrt();
+            let length = lane_dot(new, new);
+            let is_observed = Lanes::ONE.where_above(pivot, heaviest * length * 1e-12, Lanes::ZERO);
+            if is_observed.0.contains(&0.0) {
+                // A pivot is a square, so it cannot tell small from zero. The samples can.
+                self.weighted.fill(Lanes::ZERO);
+                basis.subtract(&mut self.weighted, new);
+                let mut seen = Lanes::ZERO;
+                for (&x, &weight) in self.weighted.iter().zip(weights) {
+                    seen += (x * x).where_positive(weight, Lanes::ZERO);
+                }
+                let (doubt, limit) = (Lanes::splat(f64::NAN), length * (0.1 * UNOBSERVED).powi(2));
+                inverse_trace +=
+                    doubt.where_above(seen * (Lanes::ONE - is_observed), limit, Lanes::ZERO);
+            }
+            self.is_observed[j] = is_observed;
+            inverse_trace += (length / pivot).where_positive(is_observed, Lanes::ZERO);
+            let unit = Lanes::ONE / pivot.where_positive(is_observed, length).sqrt();
             for entry in new {
                 *entry = *entry * unit;
-                inverse_trace += *entry * *entry;
             }
         }
         self.condition = largest * inverse_trace;
@@ -145,7 +168,7 @@ impl<S: Simd> Factors<S> {
         effects.fill(Lanes::ZERO);
         for k in 0..self.rank {
             let row = &self.inverse[k * (k + 1) / 2..][..=k];
-            let along = lane_dot(row, &self.row);
+            let along = lane_dot(row, &self.row) * self.is_observed[k];
             fitted += along * along;
             for (effect, &entry) in effects.iter_mut().zip(row) {
                 *effect += along * entry;
@@ -171,6 +194,15 @@ impl<S: Simd> Factors<S> {
         self.condition.0[lane] < 1e6
     }
 
+    /// The number of effects that the lane last settled can estimate.
+    #[inline(always)]
+    pub fn own_rank(&self, lane: usize) -> usize {
+        match self.is_accurate(lane) {
+            true => self.is_observed.iter().filter(|is_observed| is_observed.0[lane] > 0.0).count(),
+            false => Factor(&self.careful.factor).rank(),
+        }
+    }
+
     /// Writes the record that `Factor` reads, for the lane last settled.
     #[inline(always)]
     pub fn write(&self, lane: usize, record: &mut [f64]) {
@@ -178,13 +210,16 @@ impl<S: Simd> Factors<S> {
             return record.copy_from_slice(&self.careful.factor);
         }
         record.fill(0.0);
+        let mut next = [self.own_rank(lane), 0];
         for j in 0..self.rank {
             let row = &self.inverse[j * (j + 1) / 2..][..=j];
-            for (slot, entry) in record[j * self.rank..].iter_mut().zip(row) {
+            let place = &mut next[usize::from(self.is_observed[j].0[lane] > 0.0)];
+            *place += 1;
+            for (slot, entry) in record[(*place - 1) * self.rank..].iter_mut().zip(row) {
                 *slot = entry.0[lane];
             }
         }
-        record[self.rank * self.rank] = self.rank as f64;
+        record[self.rank * self.rank] = next[1] as f64;
     }
 }
 

@@ -47,16 +47,16 @@ impl NaturalSpline {
         spline
     }
 
-    /// The fitted value, which is linear beyond the end knots.
+    /// The fitted value, held constant beyond the data: the slope at an end is mostly noise.
     pub fn at(&self, x: f64) -> f64 {
         self.coefficients.iter().enumerate().map(|(term, c)| c * self.term(term, x)).sum()
     }
 
     /// The truncated power basis (Hastie, Tibshirani and Friedman 2009, section 5.2.1).
     fn term(&self, term: usize, x: f64) -> f64 {
-        let u = (x - self.lowest) / self.range;
+        let u = ((x - self.lowest) / self.range).clamp(0.0, 1.0);
         let cube = |knot: f64| (u - knot).max(0.0).powi(3);
-        let divided = |knot: f64| (cube(knot) - cube(1.0)) / (1.0 - knot);
+        let divided = |knot: f64| cube(knot) / (1.0 - knot);
         match term {
             0 => 1.0,
             1 => u,

@@ -18,6 +18,8 @@ from .expression import parse_contrast
 if TYPE_CHECKING:
     from .formula import Formula
 
+_USE_A_FORMULA = 'Use a formula, as in lm_fit(y, "~ group", {"group": labels}).'
+
 
 @dataclass(frozen=True, eq=False)
 class Design(Result):
@@ -39,6 +41,10 @@ class Design(Result):
         elif is_pandas(design, "DataFrame") or is_pandas(design, "Series"):
             frame = design.to_frame() if design.ndim == 1 else design
             frame = samples.aligned(frame, "the design")
+            if factors := list(frame.select_dtypes("category")):
+                raise ValueError(
+                    f"The design has categorical columns ({listing(factors)}). {_USE_A_FORMULA}"
+                )
             matrix = np.array(frame_values(frame, "A numeric design"), dtype=np.float64)
             columns = tuple(map(str, frame.columns))
         else:
@@ -56,6 +62,8 @@ class Design(Result):
         if not is_finite.all():
             column = is_finite.all(axis=0).argmin()
             samples.require(is_finite[:, column], f"no finite value for {columns[column]!r}")
+        if formula is None and np.ndim(design) == 1 and np.ptp(matrix) > 0:
+            raise ValueError(f"One vector is no design: it has no intercept. {_USE_A_FORMULA}")
         return cls(matrix, columns, formula)
 
     @property
@@ -111,6 +119,8 @@ class Design(Result):
             formula.mean(self.matrix, fixed | {factor: formula.value(factor, value)})
             for value in (level, reference)
         )
+        if np.array_equal(first, second):
+            raise ValueError(f"Compare two different levels, not {level!r} with {reference!r}.")
         return first - second
 
     def contrast(self, given: Any) -> Floats:

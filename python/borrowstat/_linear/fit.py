@@ -106,8 +106,18 @@ class LinearFit(Result):
 
     @property
     def status(self) -> NDArray[Any]:
-        """``"ok"``, or why a feature could not be fitted in full."""
-        return LINEAR.names(self._solution.status)
+        """``"ok"``, or why a feature could not be fitted in full or, once chosen, answered."""
+        codes = self._solution.status
+        is_partial = codes == LINEAR.code("not_estimable")
+        rows = [row for chosen in self._chosen for row in chosen.rows]
+        if rows and is_partial.any():
+            estimates = [pair[0] for pair in self._solution.estimates(np.array(rows))]
+            own = np.select(
+                [self.df_residual == 0, self.s2 == 0],
+                [LINEAR.code("no_residual_df"), LINEAR.code("zero_variance")],
+            )
+            codes = np.where(is_partial & np.isfinite(estimates).all(axis=0), own, codes)
+        return LINEAR.names(codes)
 
     @property
     def correlation(self) -> float | None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import re
 import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -16,6 +17,8 @@ from formulaic.errors import FormulaicError
 from .._arrays import Floats
 from .._checks import listing
 from .._samples import Samples, as_levels, find_level, is_missing
+
+_QUOTED = re.compile(r"""(`[^`]*`|'[^']*'|"[^"]*")""")
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,7 +39,7 @@ class Formula:
         )
         data = pd.DataFrame(
             {
-                name: _prepared(samples, name)
+                name: _prepared(samples, name, text)
                 for name in sheet.columns.unique()
                 if isinstance(name, str) and (name in text or "." in text)
             },
@@ -47,14 +50,14 @@ class Formula:
         except (FormulaicError, SyntaxError, TypeError) as error:
             known = (
                 f"The sample sheet's columns are: {listing(sheet.columns, 30)}. Put a name with "
-                "spaces or signs in `backticks`."
+                "spaces or signs in `backticks`, and write C(dose) for a factor."
                 if samples.sheet is not None
                 else "A formula needs the sample sheet, as the next argument."
             )
             raise ValueError(f"The formula {text!r} fails: {error}\n{known}") from None
         spec = matrix.model_spec
         variables = {
-            str(term): tuple(name for name in data.columns if name in {*used, *_roots(used)})
+            str(term): tuple(name for name in data.columns if name in _sources(used, data))
             for term, used in spec.term_variables.items()
         }
         data = data[[name for name in data if any(name in used for used in variables.values())]]
@@ -66,6 +69,12 @@ class Formula:
                 raise ValueError(f"{name!r} holds dates or times. Convert them to numbers first.")
             if name in factors:
                 levels[str(name)] = as_levels(values, repr(name)).categories.tolist()
+        for factor, coding in spec.factor_contrasts.items():
+            for name in levels:
+                # A level that C(…, levels=…) leaves out would silently join the baseline.
+                if re.match(rf"C\(`?{re.escape(name)}`?,", factor.expr):
+                    is_listed = data[name].isin(coding.levels).to_numpy()
+                    samples.require(is_listed, f"a level that is not in {factor.expr}")
         return cls(text, spec, data, levels, variables), np.array(matrix, dtype=np.float64)
 
     @property
@@ -144,6 +153,8 @@ class Formula:
             grid |= {name: [fixed[name]] for name in names if name in fixed}
             if not grid:
                 continue
+            for name in grid:
+                self._require_row_by_row(matrix, term, name)
             cells = pd.DataFrame(itertools.product(*grid.values()), columns=list(grid))
             if len(grid) == len(names):
                 frames = [self._with(self.data.iloc[[0] * len(cells)], cells.to_dict("list"))]
@@ -153,17 +164,37 @@ class Formula:
             row[columns] = np.vstack(blocks)[:, columns].mean(axis=0)
         return row
 
+    def _require_row_by_row(self, matrix: Floats, term: str, name: str) -> None:
+        """A term such as ``I(age - age.mean())`` means something else once `age` is replaced."""
+        if self.data[name].dtype.kind not in "if":
+            return
+        for sample in (self.data[name].argmin(), self.data[name].argmax()):
+            alone = np.asarray(_materialise(self.spec, self.data.iloc[[int(sample)]]), float)[0]
+            if not np.allclose(alone[self.terms[term]], matrix[sample, self.terms[term]]):
+                raise ValueError(
+                    f"{term} depends on all values of {name!r} at once, so it has no value at a "
+                    f"chosen one. Use center({name}) or scale({name}), or a column of the sheet."
+                )
+
     def _with(self, frame: pd.DataFrame, values: Mapping[Any, Any]) -> pd.DataFrame:
         frame = frame.reset_index(drop=True).assign(**values)
         return frame.astype({name: self.data[name].dtype for name in values if name in self.levels})
 
 
 def _parse(text: str) -> Any:
-    if text.partition("~")[0].strip() and "~" in text:
+    bare = _QUOTED.sub("x", text)
+    if "~" in bare and bare.partition("~")[0].strip():
         raise ValueError(f"The matrix is the response, so begin the formula {text!r} at its ~.")
-    if "|" in text.replace("`", "\0").split("\0")[0]:
-        raise ValueError(f"The formula {text!r} has a |. For a random effect, use block=.")
-    return formulaic.ModelSpec(formulaic.Formula(text), na_action="ignore", output="numpy")
+    if re.search(r"(^|[~+(])\s*[01]\s*\|", bare):
+        raise ValueError(f"The formula {text!r} has a random effect. Use block= for it.")
+    # Inside I(), Python would read R's power as a bitwise xor.
+    pieces = [x if k % 2 else x.replace("^", "**") for k, x in enumerate(_QUOTED.split(text))]
+    formula = formulaic.Formula("".join(pieces))
+    if not isinstance(formula, formulaic.SimpleFormula):
+        raise ValueError(
+            f"The formula {text!r} must have one part. For a random effect, use block=."
+        )
+    return formulaic.ModelSpec(formula, na_action="ignore", output="numpy")
 
 
 def _materialise(spec: Any, data: pd.DataFrame) -> Any:
@@ -172,12 +203,12 @@ def _materialise(spec: Any, data: pd.DataFrame) -> Any:
         return spec.get_model_matrix(data, context={})
 
 
-def _roots(variables: Any) -> set[str]:
-    """`age` for `age.mean`."""
-    return {str(variable).partition(".")[0] for variable in variables}
+def _sources(variables: Any, data: pd.DataFrame) -> set[str]:
+    """The columns behind a term's variables: `age` for `age.mean`, unless that is a column."""
+    return {name if name in data else name.partition(".")[0] for name in map(str, variables)}
 
 
-def _prepared(samples: Samples, name: str) -> Any:
+def _prepared(samples: Samples, name: str, formula: str) -> Any:
     """A column as floats or, unless it holds numbers, as a factor with our order of levels."""
     column = samples.sheet_column(name, "The formula")
     column = column.mask(missing) if (missing := is_missing(column)).any() else column
@@ -185,7 +216,8 @@ def _prepared(samples: Samples, name: str) -> Any:
     if column.dtype.kind in "mM":
         return np.zeros(len(column))  # Refused once it is known to be in the formula.
     if column.dtype.kind in "iuf":
-        # Whole numbers stay whole, so that C(dose) names its levels as they were written.
-        is_whole = column.dtype.kind != "f" and not missing.any()
+        # Integers would wrap in a power. They stay only so that C(dose) names levels as written.
+        is_factor = re.search(rf"C\(\s*`?{re.escape(name)}`?\s*[,)]", formula)
+        is_whole = is_factor and column.dtype.kind != "f" and not missing.any()
         return column.to_numpy(np.int64) if is_whole else column.to_numpy(float, na_value=np.nan)
     return as_levels(column, repr(name))

@@ -12,7 +12,6 @@ from numpy.typing import NDArray
 from .. import _core
 from .._arrays import Floats
 from .._checks import number_in
-from .._status import LINEAR
 from .._tables import FStatistics, Ranked, Term, TStatistics
 from .calls import make_calls
 
@@ -49,7 +48,7 @@ class Inference(Ranked):
     @property
     def status(self) -> NDArray[Any]:
         """``"ok"``, or why a feature could not be fitted in full."""
-        return LINEAR.names(self.fit._solution.status)
+        return self.fit.status
 
     def statistics(self, term: Term = None) -> Any:
         """One term's test as arrays in the order of the features, without building a table.

@@ -44,7 +44,10 @@ def read_weights(
     if given.samples is not None:
         order = samples.order(given.samples, "the weights")
         table = table if np.array_equal(order, np.arange(len(order))) else table[:, order]
-    return None, table[feature_order(given.features, matrix.features, "weights")]
+    table = table[feature_order(given.features, matrix.features, "weights")]
+    if len(table) != len(matrix.values):
+        raise ValueError(f"y has {len(matrix.values)} features, but weights has {len(table)}.")
+    return None, table
 
 
 def with_blocks(
