@@ -35,6 +35,8 @@ use pairs::Pairs;
 use rows::Rows;
 
 const MIN_TESTS: usize = 100;
+/// With fewer, the error in the estimate shows in the FDR: 0.13 at a nominal 0.1 for 300 tests.
+const MIN_TESTS_FOR_CORRELATION: usize = 1000;
 /// The null is learned from the tests with p > ½: half of the true nulls.
 const MIN_HIGH: usize = 10;
 const MIN_HIGH_SHARE: f64 = 0.05;
@@ -81,6 +83,12 @@ pub fn analyse(input: Input, options: Options, workers: &Workers) -> Result<Anal
     if options.correlation != Some(0.0) {
         let mixture = overlap::ScaleMixture::fit(&histogram.all);
         if options.correlation.is_none() {
+            ensure!(
+                n_tests >= MIN_TESTS_FOR_CORRELATION,
+                "Too few tests to estimate the null correlation: {n_tests}, where it takes \
+                 {MIN_TESTS_FOR_CORRELATION}. Pass null_correlation, which is 0 if the two \
+                 studies share no samples."
+            );
             correlation = mixture.estimate_correlation(&pairs, workers)?;
         }
         if correlation > 0.0 {

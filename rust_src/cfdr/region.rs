@@ -176,7 +176,14 @@ impl Index {
     #[inline]
     fn position(&self, level: f64) -> usize {
         let cell = self.cell(level);
-        let (start, end) = (self.starts[cell] as usize, self.starts[cell + 1] as usize);
+        let start = self.starts[cell] as usize;
+        // Counting in a short window takes no branch, and nearly always settles it.
+        if let Some(window) = self.sorted[start..].first_chunk::<8>()
+            && window[7] >= level
+        {
+            return start + window.iter().map(|&other| usize::from(other < level)).sum::<usize>();
+        }
+        let end = self.starts[cell + 1] as usize;
         start + self.sorted[start..end].partition_point(|&other| other < level)
     }
 

@@ -44,7 +44,8 @@ def cfdr(
         widened for any fold with more extreme values than it allows, such as the MHC's.
     null_correlation
         The correlation of the two z-scores among null tests, which shared samples cause. By
-        default it is estimated. Pass 0 for disjoint cohorts. Its sign does not matter.
+        default it is estimated, from 1,000 tests or more. Pass 0 for disjoint cohorts. Its sign
+        does not matter.
 
     Examples
     --------

@@ -44,7 +44,7 @@ def _factorize(folds: Any) -> tuple[NDArray[Any], NDArray[Any], NDArray[np.bool_
         folds = folds.to_numpy() if isinstance(folds.dtype, np.dtype) else folds.array
     if is_pandas(folds, "Categorical"):
         codes, numbers, _ = _factorize(folds.codes)
-        return codes, np.append(np.asarray(folds.categories, object), None)[numbers], numbers < 0
+        return codes, np.array([*folds.categories, None], object)[numbers], numbers < 0
     if isinstance(folds, np.ma.MaskedArray):
         folds = np.where(np.ma.getmaskarray(folds), np.array(None), folds.data)
     elif isinstance(folds, list | tuple):

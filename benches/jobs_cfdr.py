@@ -1,0 +1,75 @@
+"""cFDR beside one NumPy sort, and beside the R package cfdr."""
+
+import sys
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+import borrowstat as bs
+from harness import Row, has_r, measure, measure_r
+
+# The calls of the R package's vignette, at its defaults.
+R_JOB = """
+null <- fit.2g(q[p > 0.5])$pars
+v <- rep(1, length(p))
+for (label in unique(chromosome)) {
+    fold <- which(chromosome == label)
+    tests <- fold[candidate[fold] == 1]
+    curves <- vl(p, q, indices = tests, mode = 2, fold = fold)
+    v[tests] <- il(curves, pi0_null = null[1], sigma_null = null[2], distx = "norm")
+}
+v
+"""
+
+
+def ours(job, p, given, folds, repeats=3):
+    _, seconds, extra_mb = measure(
+        lambda: bs.cfdr(p, given=given, folds=folds).adj_v_value, repeats
+    )
+    return Row(job, "borrowstat", seconds, bs.get_threads(), extra_mb)
+
+
+def ten_million(options):
+    pair = bs.simulate.gwas_pair(10**7, null_correlation=0.2, mhc=0.002, seed=1)
+    for name, folds, most in [("22 folds", pair.chromosome, 3), ("leave-one-out",) * 2 + (4,)]:
+        job = f"cFDR at its defaults, 1e7 variants, {name}"
+        yield ours(job, pair.p, pair.given, folds)
+        _, seconds, extra_mb = measure(lambda: np.argsort(pair.p), 3)
+        yield Row(job, "np.argsort of p alone", seconds, 1, extra_mb, target=f"≥ {1 / most:.2f}")
+
+
+def t1d_given_ra(options):
+    if options.shared is None:
+        return
+    t1d, ra = (
+        pd.read_csv(Path(options.shared, "data", "t1d_ra", f"{trait}.tsv.gz"), sep="\t")
+        for trait in ("t1d", "ra")
+    )
+    p, q, chromosome = t1d.p.to_numpy(), ra.p.to_numpy(), t1d.chrom.to_numpy()
+    job = f"cFDR, T1D given RA, {len(p):,} variants"
+    yield ours(job, p, q, chromosome)
+    if options.r_cfdr is None:
+        return
+    if not has_r():
+        print("R cfdr was not timed: Rscript was not found.", file=sys.stderr)
+        return
+
+    candidate = (p < 0.01) | (q < 0.001)
+    folder = (options.r_cfdr / "R").resolve(strict=True).as_posix()
+    setup = f"for (file in list.files({folder!r}, full.names = TRUE)) source(file)"
+    theirs, seconds, extra_mb = measure_r(
+        setup, R_JOB, p=p, q=q, chromosome=chromosome, candidate=candidate
+    )
+    # R makes neither correction, and its tie-break swamps the scores of smaller p.
+    null = bs.conditional.fit_null(q[p > 0.5])
+    published = bs.cfdr(p, given=q, folds=chromosome, null=null, null_correlation=0).v_value
+    difference = np.median(np.abs(theirs / published - 1)[candidate & (p > 1e-3)])
+    if not difference < 0.05:
+        raise AssertionError(f"R's v-values differ from ours by a median of {difference:.0%}.")
+    contender = f"R cfdr, {candidate.sum():,} candidates"
+    agreement = f"{difference:.0e} (median, p > 0.001)"
+    yield Row(job, contender, seconds, 1, extra_mb, agreement, "≥ 100")
+
+
+JOBS = [ten_million, t1d_given_ra]

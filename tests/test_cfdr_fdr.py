@@ -1,0 +1,76 @@
+"""The promise: null v-values are uniform, and the false discovery rate is held."""
+
+import numpy as np
+import pytest
+from scipy import stats
+
+import borrowstat as bs
+
+NOMINAL = 0.1
+RUNS = 12
+MODES = pytest.mark.parametrize("mode", ["folds", "leave-one-out"])
+
+
+def analyse(pair, mode, **options):
+    folds = pair.chromosome if mode == "folds" else mode
+    return bs.cfdr(pair.p, given=pair.given, folds=folds, **options)
+
+
+def studies(**scenario):
+    for seed in range(RUNS):
+        yield bs.simulate.gwas_pair(100_000, n_chromosomes=5, seed=seed, **scenario)
+
+
+def false_share(pair, result):
+    hits = result.hits(NOMINAL)
+    return (hits & ~pair.associated).sum() / max(hits.sum(), 1)
+
+
+@MODES
+@pytest.mark.parametrize(
+    "scenario",
+    [{}, {"null_correlation": 0.4}, {"mhc": 0.01}, {"null_correlation": 0.4, "mhc": 0.01}],
+    ids=str,
+)
+def test_the_fdr_is_held(mode, scenario):
+    shares = [false_share(pair, analyse(pair, mode)) for pair in studies(**scenario)]
+    assert stats.sem(shares) < NOMINAL / 10
+    assert NOMINAL / 2 < np.mean(shares) <= NOMINAL + 2 * stats.sem(shares)
+
+
+@pytest.mark.parametrize("scenario", [{"null_correlation": 0.4}, {"mhc": 0.01}], ids=str)
+def test_without_the_corrections_it_is_not(scenario):
+    shares = []
+    for pair in studies(**scenario):
+        null = bs.conditional.fit_null(pair.given[pair.p > 0.5])
+        shares.append(false_share(pair, analyse(pair, "folds", null=null, null_correlation=0)))
+    assert np.mean(shares) > NOMINAL + 3 * stats.sem(shares)
+
+
+@MODES
+@pytest.mark.parametrize("rho", [0, 0.4])
+def test_null_v_values_are_uniform(mode, rho):
+    pair = bs.simulate.gwas_pair(1_000_000, null_correlation=rho, seed=20)
+    v = analyse(pair, mode).v_value[~pair.associated]
+    for level in [1e-4, 1e-3, 0.01, 0.1]:
+        expected = level * len(v)
+        assert abs((v <= level).sum() - expected) < 4 * np.sqrt(expected) + 0.02 * expected
+    assert np.mean(v <= 0.5) == pytest.approx(0.5, abs=0.02)
+
+
+@MODES
+def test_no_associations_give_no_hits(mode):
+    pair = bs.simulate.gwas_pair(300_000, p_only=0, shared=0, seed=21)
+    result = analyse(pair, mode)
+    assert not result.hits(0.05).any()
+    for level in [1e-3, 0.01, 0.1]:
+        expected = level * result.n_tests
+        assert (result.v_value <= level).sum() < 1.02 * expected + 4 * np.sqrt(expected)
+
+
+@MODES
+@pytest.mark.parametrize(("shared", "least_gain"), [(0.0, 0.98), (0.02, 1.15)])
+def test_power_against_p_alone(mode, shared, least_gain):
+    pair = bs.simulate.gwas_pair(500_000, p_only=0.02 - shared, shared=shared, seed=22)
+    found = analyse(pair, mode).hits(NOMINAL)[pair.associated].sum()
+    assert found >= least_gain * (bs.p_adjust(pair.p) <= NOMINAL)[pair.associated].sum()
