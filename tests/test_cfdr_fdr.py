@@ -68,6 +68,24 @@ def test_no_associations_give_no_hits(mode):
         assert (result.v_value <= level).sum() < 1.02 * expected + 4 * np.sqrt(expected)
 
 
+def test_noise_in_the_estimated_correlation_adds_no_false_hits():
+    """With no associations in 1,000 tests, maximum likelihood alone finds more than a known rho."""
+    found = {None: 0, 0.25: 0}
+    for seed in range(250):
+        pair = bs.simulate.gwas_pair(
+            1000,
+            p_only=0,
+            given_only=0,
+            shared=0,
+            null_correlation=0.25,
+            n_chromosomes=2,
+            seed=seed,
+        )
+        for rho in found:
+            found[rho] += analyse(pair, "folds", null_correlation=rho).hits(NOMINAL).any()
+    assert found[None] <= found[0.25]
+
+
 @MODES
 @pytest.mark.parametrize(("shared", "least_gain"), [(0.0, 0.98), (0.02, 1.15)])
 def test_power_against_p_alone(mode, shared, least_gain):

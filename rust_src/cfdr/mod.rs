@@ -35,7 +35,7 @@ use pairs::Pairs;
 use rows::Rows;
 
 const MIN_TESTS: usize = 100;
-/// With fewer, the error in the estimate shows in the FDR: 0.13 at a nominal 0.1 for 300 tests.
+/// With fewer, the estimate is mostly noise.
 const MIN_TESTS_FOR_CORRELATION: usize = 1000;
 /// The null is learned from the tests with p > ½: half of the true nulls.
 const MIN_HIGH: usize = 10;
@@ -89,7 +89,7 @@ pub fn analyse(input: Input, options: Options, workers: &Workers) -> Result<Anal
                  {MIN_TESTS_FOR_CORRELATION}. Pass null_correlation, which is 0 if the two \
                  studies share no samples."
             );
-            correlation = mixture.estimate_correlation(&pairs, workers)?;
+            correlation = mixture.estimate_correlation(&pairs, n_tests, workers)?;
         }
         if correlation > 0.0 {
             mixture.condition(&mut pairs, correlation, workers)?;

@@ -24,6 +24,9 @@ const BIN_WIDTH: f64 = BIN_CELLS as f64 * CELL_WIDTH;
 /// ρ is estimated from z(p) < 2 and z(q) < 3, where nearly all tests are null.
 const P_BINS: usize = 20;
 const Q_BINS: usize = 30;
+/// An underestimate of ρ² adds more false hits than an overestimate removes, by an amount that goes
+/// with its variance, and so with 1/n. This much over n, set by simulation, makes up for it.
+const MARGIN: f64 = 50.0;
 
 pub struct ScaleMixture {
     ln_weights: PerScale,
@@ -57,8 +60,9 @@ impl ScaleMixture {
         Self { ln_weights: weights.map(f64::ln) }
     }
 
-    /// Maximises the likelihood of z(p) given z(q), truncated to small z(p).
-    pub fn estimate_correlation(&self, pairs: &Pairs, workers: &Workers) -> Result<f64> {
+    /// Maximises the likelihood of z(p) given z(q), truncated to small z(p), and adds the margin
+    /// for `n` tests.
+    pub fn estimate_correlation(&self, pairs: &Pairs, n: usize, workers: &Workers) -> Result<f64> {
         let z = z_score();
         let bin = |z: f64| (z / BIN_WIDTH) as u32 as usize;
         let class = |ln_p, z_q| match bin(z(ln_p)) {
@@ -85,7 +89,7 @@ impl ScaleMixture {
             "p and given are nearly the same p-values: their null correlation is \
              {MAX_CORRELATION} or more. Condition on another study, or use p_adjust on p alone."
         );
-        Ok(rho)
+        Ok((rho * rho + MARGIN / n as f64).sqrt().min(MAX_CORRELATION))
     }
 
     /// Replaces each p by Pr(|Z_p| ≥ z(p) | z(q)).

@@ -5,6 +5,9 @@
 
 use super::layout::Test;
 
+/// Levels that are looked up together.
+const BATCH: usize = 256;
+
 /// From `level` up to the next step, the edge is at p = `slope` × exp(level).
 #[derive(Clone, Copy)]
 pub struct Step {
@@ -40,6 +43,12 @@ pub trait Score {
 #[inline]
 pub fn inclusive(level: f64) -> f64 {
     level + (1e-11 + 1e-15 * level.abs())
+}
+
+/// The lowest level whose region has taken a step at `level`.
+#[inline]
+fn exclusive(level: f64) -> f64 {
+    -inclusive(-level)
 }
 
 impl Edge {
@@ -105,13 +114,14 @@ impl Mass {
     pub fn evaluate(&self, levels: &mut [f64]) {
         let index = Index::new(levels);
         let mut slopes = vec![0.0; index.sorted.len() + 1];
-        for &(level, change) in &self.steps {
-            slopes[index.first_to_include(level)] += change;
+        for steps in self.steps.chunks(BATCH) {
+            let positions = index.positions(steps.iter().map(|&(level, _)| exclusive(level)));
+            steps.iter().zip(positions).for_each(|(step, at)| slopes[at as usize] += step.1);
         }
         let mut caps: Vec<_> = self
             .caps
             .iter()
-            .map(|&(level, weight)| (index.first_to_include(level), weight))
+            .map(|&(level, weight)| (index.position(exclusive(level)), weight))
             .collect();
         caps.sort_by_key(|&(position, _)| position);
 
@@ -129,8 +139,9 @@ impl Mass {
             };
             *value = ln.min(0.0);
         }
-        for run in levels.chunk_by_mut(|a, b| a == b) {
-            run.fill(ln_mass[index.position(run[0])]);
+        for levels in levels.chunks_mut(BATCH) {
+            let positions = index.positions(levels.iter().copied());
+            levels.iter_mut().zip(positions).for_each(|(level, at)| *level = ln_mass[at as usize]);
         }
     }
 }
@@ -173,24 +184,35 @@ impl Index {
     }
 
     /// The number of levels below `level`.
-    #[inline]
     fn position(&self, level: f64) -> usize {
-        let cell = self.cell(level);
-        let start = self.starts[cell] as usize;
+        self.search(self.starts[self.cell(level)] as usize, level)
+    }
+
+    /// `position` for up to `BATCH` levels. Each stage has a short loop of its own, so that the
+    /// cache misses overlap.
+    #[inline]
+    fn positions(&self, levels: impl Iterator<Item = f64> + Clone) -> [u32; BATCH] {
+        let mut found = [0; BATCH];
+        for (slot, level) in found.iter_mut().zip(levels.clone()) {
+            *slot = self.starts[self.cell(level)];
+        }
+        for (slot, level) in found.iter_mut().zip(levels) {
+            *slot = self.search(*slot as usize, level) as u32;
+        }
+        found
+    }
+
+    /// Finishes `position` from the start of the level's cell.
+    #[inline(always)]
+    fn search(&self, start: usize, level: f64) -> usize {
         // Counting in a short window takes no branch, and nearly always settles it.
         if let Some(window) = self.sorted[start..].first_chunk::<8>()
             && window[7] >= level
         {
             return start + window.iter().map(|&other| usize::from(other < level)).sum::<usize>();
         }
-        let end = self.starts[cell + 1] as usize;
+        let end = self.starts[self.cell(level) + 1] as usize;
         start + self.sorted[start..end].partition_point(|&other| other < level)
-    }
-
-    /// The position of the first level whose region has taken a step at `level`.
-    #[inline]
-    fn first_to_include(&self, level: f64) -> usize {
-        self.position(-inclusive(-level))
     }
 }
 

@@ -123,4 +123,5 @@ def null_correlation(p, q):
         tails = np.exp(log_conditional_tail(p_edges, q_edges[:-1, None] + 0.05, rho, weights))
         return (counts * np.log(-np.diff(tails) / (1 - tails[:, -1:]))).sum()
 
-    return max(np.arange(0, 0.85, 0.005), key=log_likelihood)
+    best = max(np.arange(0, 0.85, 0.005), key=log_likelihood)
+    return np.sqrt(best**2 + 50 / len(p))
