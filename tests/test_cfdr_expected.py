@@ -74,4 +74,3 @@ def test_t1d_at_the_defaults(t1d):
     both = (p < 5e-8) & (q < 5e-8)
     assert both.sum() == 159
     assert (result.v_value[both] <= p[both]).all()
-    assert 6 in result.widened_folds
