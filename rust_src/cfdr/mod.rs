@@ -35,6 +35,8 @@ use pairs::Pairs;
 use rows::Rows;
 
 const MIN_TESTS: usize = 100;
+/// With fewer, the estimate is mostly noise.
+const MIN_TESTS_FOR_CORRELATION: usize = 1000;
 /// The null is learned from the tests with p > ½: half of the true nulls.
 const MIN_HIGH: usize = 10;
 const MIN_HIGH_SHARE: f64 = 0.05;
@@ -81,7 +83,13 @@ pub fn analyse(input: Input, options: Options, workers: &Workers) -> Result<Anal
     if options.correlation != Some(0.0) {
         let mixture = overlap::ScaleMixture::fit(&histogram.all);
         if options.correlation.is_none() {
-            correlation = mixture.estimate_correlation(&pairs, workers)?;
+            ensure!(
+                n_tests >= MIN_TESTS_FOR_CORRELATION,
+                "Too few tests to estimate the null correlation: {n_tests}, where it takes \
+                 {MIN_TESTS_FOR_CORRELATION}. Pass null_correlation, which is 0 if the two \
+                 studies share no samples."
+            );
+            correlation = mixture.estimate_correlation(&pairs, n_tests, workers)?;
         }
         if correlation > 0.0 {
             mixture.condition(&mut pairs, correlation, workers)?;
