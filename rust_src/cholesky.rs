@@ -34,8 +34,12 @@ impl Cholesky {
         self.factor[column * (self.size + 1)]
     }
 
+    pub fn rank(&self) -> usize {
+        (0..self.size).filter(|&column| self.pivot(column) > 0.0).count()
+    }
+
     pub fn is_complete(&self) -> bool {
-        (0..self.size).all(|column| self.pivot(column) > 0.0)
+        self.rank() == self.size
     }
 
     /// Replaces b by the x with Ax = b.

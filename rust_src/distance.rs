@@ -63,7 +63,8 @@ fn fill(
 
 type Rows<'a> = (Matrix<'a>, Range<usize>);
 
-fn part<'a>((matrix, rows): &Rows<'a>, columns: Range<usize>) -> Matrix<'a> {
+/// Those rows, in these columns.
+pub(crate) fn part<'a>((matrix, rows): &Rows<'a>, columns: Range<usize>) -> Matrix<'a> {
     match *matrix {
         Matrix::F64(view) => Matrix::F64(view.slice_move(s![rows.clone(), columns])),
         Matrix::F32(view) => Matrix::F32(view.slice_move(s![rows.clone(), columns])),

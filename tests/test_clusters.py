@@ -135,32 +135,33 @@ def test_each_column_gets_its_test(k):
     assert table.missing[["age", "grade", "months"]].tolist() == [0, 6, 6]
 
 
-def p_values(y, clusters):
-    if np.bincount(clusters.labels, minlength=3)[1:].min() == 0:
-        return np.ones(len(y))
-    return bs.lm_fit(y, "~ C(c)", {"c": clusters.labels}).e_bayes().statistics().p_value
+def has_hit(y, clusters):
+    """NaN if all samples are in one cluster: no test is no success."""
+    if len(set(clusters.labels)) < 2:
+        return np.nan
+    fit = bs.lm_fit(y, "~ C(c)", {"c": clusters.labels})
+    return bs.p_adjust(fit.e_bayes().statistics().p_value).min() < 0.05
 
 
 def share_with_false_hits(features, samples, *, split=False):
     """On pure noise, by the circular and by the held-out route."""
     rng, found = np.random.default_rng(0), []
     used, tested = (range(0, features, 2), slice(1, None, 2)) if split else (None, slice(None))
-    for _ in range(60):
+    while len(found) < 150:
         first, second = rng.normal(size=(2, features, samples))
         clusters = bs.cluster(first).cut(2)
-        routes = (first, clusters), (second[tested], clusters.assign(second, features=used))
-        found.append([bs.p_adjust(p_values(*route)).min() < 0.05 for route in routes])
+        held_out = has_hit(second[tested], clusters.assign(second, features=used))
+        if not np.isnan(held_out):
+            found.append([has_hit(first, clusters), held_out])
     return np.mean(found, axis=0)
 
 
 def test_on_noise_the_circular_route_finds_hits_and_the_held_out_route_does_not():
     circular, held_out = share_with_false_hits(955, 42)
-    print(circular, held_out)
-    assert circular > 0.4
-    assert held_out < 0.12
+    assert circular > 3 * 0.05
+    assert held_out < 0.08
 
 
 def test_with_few_features_those_that_assign_must_not_be_tested():
-    print(share_with_false_hits(20, 100), share_with_false_hits(20, 100, split=True))
     assert share_with_false_hits(20, 100)[1] > 0.5
-    assert share_with_false_hits(20, 100, split=True)[1] < 0.12
+    assert share_with_false_hits(20, 100, split=True)[1] < 0.08

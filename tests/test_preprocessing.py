@@ -15,7 +15,7 @@ from expected import assert_close
 from reference import study as twin
 from studies import allow_statuses, seeds
 
-STUDY = bs.simulate.array_study(200, 10, 4)
+STUDY = bs.simulate.array_study(955, 10, 4)
 RAW = STUDY.intensities
 
 
@@ -37,6 +37,14 @@ def test_quantiles_of_long_arrays():
     expected = np.sort(y, axis=0).mean(axis=1)[y.argsort(axis=0).argsort(axis=0)]
     assert_close(bs.quantile_normalize(y), expected, 1e-14)
     np.testing.assert_array_equal(bs.quantile_normalize(y[:, 0]), y[:, 0])
+    # Ties and gaps that span several blocks of work.
+    tied = y[:60_000, :2].round()
+    tied[::3, 1] = np.nan
+    grid = np.linspace(0, 1, len(tied))
+    columns = [np.sort(x[~np.isnan(x)]) for x in tied.T]
+    target = sum(np.interp(grid, np.linspace(0, 1, len(x)), x) for x in columns) / 2
+    ranks = pd.DataFrame(tied).rank() - 1
+    assert_close(bs.quantile_normalize(tied), np.interp(ranks / (ranks.count() - 1), grid, target))
 
 
 @settings(max_examples=24)
@@ -115,7 +123,7 @@ def test_beta_and_m_values_are_inverse():
 @pytest.mark.parametrize(
     ("call", "words"),
     [
-        (lambda: bs.log2(RAW.mask(RAW > 3000, 0)), r"zero or negative.*spot\d+, sample T1"),
+        (lambda: bs.log2(RAW.mask(RAW > 3000, 0)), r"zero or negative.*spot\d+, sample [TN]1"),
         (lambda: bs.log2([-2.0, 1], offset=2), "after adding 2"),
         (lambda: bs.beta_to_m([0.5, 1]), "clip="),
         (lambda: bs.beta_to_m([0.5, 50], clip=0.01), "outside"),

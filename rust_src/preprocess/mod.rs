@@ -5,18 +5,28 @@ pub mod normexp;
 pub mod quantile;
 pub mod summary;
 
+use crate::distance::part;
 use crate::ensure;
 use crate::error::Result;
 use crate::matrix::Matrix;
 use crate::order::median;
-use crate::parallel::{BLOCK, Workers};
+use crate::parallel::{BLOCK, Workers, ranges};
 
-/// The columns of `y`, one after another.
-fn by_column(y: Matrix, workers: &Workers) -> Result<Vec<f64>> {
-    ensure!(y.features() > 0 && y.samples() > 0, "The matrix is empty.");
-    let mut columns = vec![0.0; y.features() * y.samples()];
-    let each = columns.chunks_mut(y.features()).enumerate();
-    workers.for_each(each, |(sample, column)| y.copy_column(sample, column))?;
+/// The columns of `y`, one after another, after `spare` columns of zeros.
+fn by_column(y: Matrix, spare: usize, workers: &Workers) -> Result<Vec<f64>> {
+    const STRIPE: usize = 1024;
+    let (features, samples) = (y.features(), y.samples());
+    ensure!(features > 0 && samples > 0, "The matrix is empty.");
+    let mut columns = vec![0.0; features * (spare + samples)];
+    // A stripe of rows stays in the cache while each of its columns is read.
+    let mut stripes: Vec<_> =
+        columns.chunks_mut(features).skip(spare).map(|column| column.chunks_mut(STRIPE)).collect();
+    let blocks = ranges(features, STRIPE)
+        .map(|rows| (rows, stripes.iter_mut().flat_map(Iterator::next).collect::<Vec<_>>()));
+    workers.for_each(blocks, |(rows, into)| {
+        let stripe = part(&(y, rows), 0..samples);
+        into.into_iter().enumerate().for_each(|(sample, into)| stripe.copy_column(sample, into));
+    })?;
     Ok(columns)
 }
 
@@ -44,7 +54,7 @@ fn finite(values: &[f64]) -> Vec<f64> {
 
 /// Each column less its median, by columns.
 pub fn median_center(y: Matrix, workers: &Workers) -> Result<Vec<f64>> {
-    let mut columns = by_column(y, workers)?;
+    let mut columns = by_column(y, 0, workers)?;
     workers.for_each(columns.chunks_mut(y.features()), |column| {
         let centre = median(&mut finite(column));
         column.iter_mut().for_each(|x| *x -= centre);

@@ -40,7 +40,7 @@ pub fn correct(
 ) -> Result<(Vec<f64>, Vec<Outcome>)> {
     let shape = |m: Matrix| (m.features(), m.samples());
     ensure!(background.is_none_or(|b| shape(b) == shape(y)), "Give a background for each value.");
-    let mut columns = by_column(y, workers)?;
+    let mut columns = by_column(y, 0, workers)?;
     let outcomes = each_array(&mut columns, y.features(), workers, |sample, column, workers| {
         if let Some(background) = background {
             let mut local = vec![0.0; column.len()];

@@ -1,15 +1,17 @@
 //! Quantile normalisation with ties and missing values (Bolstad et al. 2003).
 //!
-//! Each column is sorted once. Until the target is known, the column's own place in the result
-//! holds its ranking, so little memory is needed beyond the result.
+//! Each column is sorted once, and its ranking waits in the result, one column to the right of
+//! where its values will go. So little memory is needed beyond the result.
+
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use super::{by_column, each_array};
+use crate::dense::add_scaled;
 use crate::ensure;
 use crate::error::Result;
 use crate::matrix::Matrix;
-use crate::order::mean_ranks;
 use crate::parallel::{BLOCK, Workers};
-use crate::sort::{rank, unrank};
+use crate::sort::rank;
 
 /// About how many sorted values are held at once.
 const HELD: usize = 1 << 19;
@@ -18,47 +20,74 @@ const HELD: usize = 1 << 19;
 pub fn normalize(y: Matrix, workers: &Workers) -> Result<Vec<f64>> {
     let features = y.features();
     ensure!(features < 1 << 31, "{features} features are too many: the limit is 2³¹ − 1.");
-    let mut columns = by_column(y, workers)?;
     if y.samples() == 1 {
-        return Ok(columns);
+        return by_column(y, 0, workers);
     }
+    let mut columns = by_column(y, 1, workers)?;
 
     let (mut target, mut observed) = (vec![0.0; features], Vec::new());
-    for wave in columns.chunks_mut(HELD.div_ceil(features) * features) {
+    for wave in columns[features..].chunks_mut(HELD.div_ceil(features) * features) {
         let mut sorted = each_array(wave, features, workers, |_, x, workers| sort(x, workers))?;
         observed.extend(sorted.iter().map(Vec::len));
         sorted.retain(|values| !values.is_empty());
-        workers.update(&mut target, |i, sum| {
-            sorted.iter().fold(sum, |sum, values| sum + stretched(values, i as f64, features))
+        workers.for_each(target.chunks_mut(BLOCK).enumerate(), |(block, sums)| {
+            for values in &sorted {
+                if values.len() == features {
+                    add_scaled(sums, 1.0, &values[block * BLOCK..]);
+                    continue;
+                }
+                for (i, sum) in (block * BLOCK..).zip(&mut *sums) {
+                    *sum += stretched(values, i as f64, features);
+                }
+            }
         })?;
     }
     let arrays = observed.iter().filter(|&&count| count > 0).count() as f64;
     workers.update(&mut target, |_, sum| sum / arrays)?;
 
-    each_array(&mut columns, features, workers, |sample, column, workers| {
-        let order = workers.tabulate(features, |k| column[k].to_bits() as u32)?;
-        workers.update(column, |k, packed| match k < observed[sample] {
-            true => stretched(&target, 0.5 * (packed.to_bits() >> 32) as f64, observed[sample]),
-            false => f64::NAN,
+    // Both conversions reuse the allocation.
+    let mut slots: Vec<_> = columns.into_iter().map(|x| AtomicU64::new(x.to_bits())).collect();
+    for (pair, &count) in slots.windows(2 * features).step_by(features).zip(&observed) {
+        let (column, ranking) = pair.split_at(features);
+        workers.for_each(ranking.chunks(BLOCK).enumerate(), |(block, ranking)| {
+            for (k, packed) in (block * BLOCK..).zip(ranking) {
+                let packed = packed.load(Relaxed);
+                let (twice_rank, row) = ((packed >> 32) as u32, packed as u32);
+                let value = match k < count {
+                    true if count == features && twice_rank as usize == 2 * k => target[k],
+                    true => stretched(&target, 0.5 * f64::from(twice_rank), count),
+                    false => f64::NAN,
+                };
+                column[row as usize].store(value.to_bits(), Relaxed);
+            }
         })?;
-        let values = unrank(column, &order, workers)?;
-        workers.update(column, |feature, _| values[feature])
-    })?;
-    Ok(columns)
+    }
+    slots.truncate(features * y.samples());
+    Ok(slots.into_iter().map(|slot| f64::from_bits(slot.into_inner())).collect())
 }
 
 /// Returns the observed values in order. The k-th slot of `column` is left with the bits of twice
 /// the k-th value's mean rank (from 0), followed by those of its row.
 fn sort(column: &mut [f64], workers: &Workers) -> Result<Vec<f64>> {
     let mut ranking = rank(column.len(), |feature| column[feature], workers)?;
-    let mut ranks = mean_ranks(&ranking.sorted);
-    for (slots, rows) in column.chunks_mut(BLOCK).zip(ranking.order.chunks(BLOCK)) {
-        for ((slot, &row), rank) in slots.iter_mut().zip(rows).zip(&mut ranks) {
-            *slot = f64::from_bits(u64::from((2.0 * rank - 2.0) as u32) << 32 | u64::from(row));
+    let (sorted, order) = (&ranking.sorted[..], &ranking.order[..]);
+    workers.for_each(column.chunks_mut(BLOCK).enumerate(), |(block, slots)| {
+        // The run of values tied with the k-th. It may reach into other blocks.
+        let (first, end) = (block * BLOCK, block * BLOCK + slots.len());
+        let mut run = 0..sorted[..first].partition_point(|&x| x < sorted[first]);
+        for (k, slot) in (first..).zip(slots) {
+            if k >= run.end {
+                run = run.end..k + 1;
+                while run.end < end && sorted[run.end] == sorted[k] {
+                    run.end += 1;
+                }
+                if run.end == end {
+                    run.end += sorted[end..].partition_point(|&x| x == sorted[k]);
+                }
+            }
+            *slot = f64::from_bits(((run.start + run.end - 1) as u64) << 32 | u64::from(order[k]));
         }
-        workers.poll()?;
-    }
-    drop(ranks);
+    })?;
     ranking.sorted.truncate(ranking.sorted.partition_point(|x| !x.is_nan()));
     Ok(ranking.sorted)
 }

@@ -169,11 +169,11 @@ impl Newton {
             tied.reset(width);
             (start..end).for_each(|i| tied.add(row(i), (eta[i] - top).exp()));
             let [mut of_survivors, mut of_tied, mut between] = [0.0; 3];
-            for i in start..end {
+            for (i, eta) in (start..).zip(&eta[start..end]) {
                 let gone = if cohort.is_efron { i - start } else { 0 };
                 let fraction = 1.0 - gone as f64 / (end - start) as f64;
                 let weight = survivors + fraction * tied.weight;
-                log_likelihood += eta[i] - top - weight.ln();
+                log_likelihood += eta - top - weight.ln();
                 of_survivors += 1.0 / weight;
                 of_tied += fraction / weight;
                 between += survivors * fraction * tied.weight / (weight * weight);

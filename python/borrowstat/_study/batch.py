@@ -7,10 +7,9 @@ from typing import Any
 import numpy as np
 
 from .. import _core
-from .._arrays import Floats
-from .._linear.design import Design
 from .._linear.model import Model
 from .._samples import Samples, as_levels
+from .covariates import read_covariates, standardised
 from .values import as_arrays, like
 
 
@@ -44,8 +43,8 @@ def remove_batch_effects(
     known = Samples(matrix, samples)
     if batch is None and covariates is None:
         raise ValueError("Name the batch, or the covariates, to remove.")
-    kept = np.vstack([np.ones(known.count), standardised(keep, known).T])
-    parts = {"the covariates": standardised(covariates, known).T}
+    kept = np.vstack([np.ones(known.count), standardised(read_covariates(keep, known), known).T])
+    parts = {"the covariates": standardised(read_covariates(covariates, known), known).T}
     for given in _factors(batch, known):
         name = repr(given) if isinstance(given, str) else "batch"
         codes = as_levels(known.column(given, "batch"), name).codes
@@ -71,12 +70,3 @@ def _factors(batch: Any, samples: Samples) -> list[Any]:
         if is_text and columns and (len(batch) != samples.count or set(batch) <= set(columns)):
             return list(batch)
     return [] if batch is None else [batch]
-
-
-def standardised(design: Any, samples: Samples) -> Floats:
-    """Uncorrelated columns of mean 0 and variance 1 that, with a constant, span the design."""
-    if design is None:
-        return np.empty((samples.count, 0))
-    columns = (design if isinstance(design, Design) else Design.of(design, samples)).matrix
-    vectors = Model.of(np.column_stack([np.ones(samples.count), columns])).vectors
-    return np.ascontiguousarray(vectors[1:].T * np.sqrt(samples.count))

@@ -64,7 +64,7 @@ def cluster(
     distances = _core.distances(matrix.values.T, None, distance)
     if not np.isfinite(distances.max()):
         raise ValueError(_undefined(distances, labels(matrix.samples, count), of))
-    merges = np.asarray(hierarchy.linkage(distances, linkage), dtype=np.float64)  # type: ignore[call-overload]
+    merges = np.asarray(hierarchy.linkage(distances, linkage), dtype=np.float64)  # type: ignore[arg-type]
     return Tree(of, distance, linkage, merges, matrix, _checksum(matrix))
 
 
@@ -211,8 +211,8 @@ class Clusters(Result):
         """Put each sample of a new cohort in the cluster with the nearest centroid.
 
         A feature that helps to assign a sample still leans a little towards its cluster. That is
-        negligible if features far outnumber the new samples. Otherwise assign by some `features`
-        and test the others.
+        negligible with ten or more independent features for each new sample. Otherwise assign by
+        some `features` and test the others.
 
         Args:
             y: The new cohort, preprocessed as the first was. Features are matched by label.
@@ -251,7 +251,7 @@ class Clusters(Result):
         if (lost := ~np.isfinite(distances).all(axis=1)).any():
             raise ValueError(
                 "These samples have too few values in common with the centroids: "
-                f"{listing(labels(new.samples, len(lost))[lost])}. Leave them out."
+                f"{listing(labels(new.samples, len(distances))[lost])}. Leave them out."
             )
         members = replace(self._centres, samples=new.samples, sheet=new.sheet)
         return Clusters(self.of, self.distance, distances.argmin(axis=1) + 1, members)

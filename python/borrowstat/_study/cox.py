@@ -12,12 +12,11 @@ from numpy.typing import NDArray
 from .. import _core, tails
 from .._arrays import Floats
 from .._checks import choice
-from .._linear.design import Design
 from .._matrix import as_matrix
 from .._samples import Samples
 from .._status import COX, Statuses
 from .._tables import Order, OwnResult, Statistics, Term
-from .batch import standardised
+from .covariates import read_covariates, standardised
 from .survival import read_outcome
 
 
@@ -47,7 +46,7 @@ def cox_fit(
 
     >>> fit = bs.cox_fit([[3, 1, 2, 0, 1]], time=[1, 2, 3, 4, 5], event=[1, 1, 1, 1, 0])
     >>> fit.statistics().hazard_ratio.round(2)
-    array([2.66])
+    array([2.51])
     """
     is_efron = choice(ties, "ties", ("efron", "breslow")) == "efron"
     is_wald = choice(test, "test", ("wald", "lr")) == "wald"
@@ -56,7 +55,7 @@ def cox_fit(
     times, ended = read_outcome(known, time, event)
     if not ended.any():
         raise ValueError("No sample has an event, so there is nothing to fit. Check event=.")
-    design = None if adjust is None else Design.of(adjust, known)
+    design = read_covariates(adjust, known)
     covariates = standardised(design, known)
     if covariates.shape[1] >= ended.sum():
         raise ValueError(

@@ -134,7 +134,7 @@ def quality_control(y: Any, *, components: int = 5, layer: str | None = None) ->
     table["best_correlation"] = np.fmax.reduce(correlations)
     np.fill_diagonal(correlations, np.where(table["sd"] > 0, 1, np.nan))
     principal = _components(matrix, components)
-    table[list(principal.scores)] = principal._scores
+    table[principal.scores.columns.tolist()] = principal._scores
     flags = _flags(table)
     table["outlier"] = np.any(list(flags.values()), axis=0)
     table["reason"] = [", ".join(name for name in flags if flags[name][k]) for k in range(count)]

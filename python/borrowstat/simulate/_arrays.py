@@ -62,7 +62,7 @@ def array_study(
     probes = whole_number(probes, "probes", 20)
     tumours, normals = whole_number(tumours, "tumours", 2), whole_number(normals, "normals", 0)
     count, rng = tumours + normals, np.random.default_rng(seed)
-    level = np.log2(20 + rng.exponential(1500, probes))
+    level = np.log2(5 + rng.exponential(1000, probes))
     marker, *planted = rng.permutation(probes)
     level[marker] = 10.5
     sizes = rng.choice([-1, 1], probes) * rng.uniform(0.8, 1.6, probes)
@@ -82,7 +82,7 @@ def array_study(
     shape = len(probe_of_spot), count
     local = rng.uniform(60, 120, count) + rng.normal(0, 8, shape)
     raw = (
-        2 ** (logs[probe_of_spot] + rng.normal(0, 0.15, shape)) + local + rng.normal(30, 12, shape)
+        2 ** (logs[probe_of_spot] + rng.normal(0, 0.15, shape)) + local + rng.normal(30, 20, shape)
     )
     raw[rng.random(shape) < 0.002] = np.nan
 
