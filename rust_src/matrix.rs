@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use ndarray::{ArrayView2, s};
+use ndarray::ArrayView2;
 
 use crate::lanes::{LANES, Lanes, Simd, prefetch, transpose};
 
@@ -43,10 +43,6 @@ impl<'a> Matrix<'a> {
     pub fn copy_column(self, sample: usize, into: &mut [f64]) {
         with_view!(self, view => widen(view.column(sample).iter(), into))
     }
-
-    fn is_column_major(self) -> bool {
-        with_view!(self, view => view.strides()[0] == 1)
-    }
 }
 
 fn widen<'a, T: Copy + Into<f64> + 'a>(values: impl Iterator<Item = &'a T>, into: &mut [f64]) {
@@ -56,64 +52,85 @@ fn widen<'a, T: Copy + Into<f64> + 'a>(values: impl Iterator<Item = &'a T>, into
 /// Reads a matrix as tiles: one `Lanes` for each sample, holding consecutive features.
 pub(crate) struct Tiles<'a, S> {
     matrix: Matrix<'a>,
-    /// The tiles of the features in `held`, one after another.
-    panel: Vec<Lanes<S>>,
-    held: Range<usize>,
+    tile: Vec<Lanes<S>>,
 }
 
 impl<'a, S: Simd> Tiles<'a, S> {
     pub fn new(matrix: Matrix<'a>) -> Self {
-        // Column-major memory is fast only in long runs, so read as many tiles as the cache holds.
-        let tiles = match matrix.is_column_major() {
-            true => (4096 / matrix.samples().max(1)).clamp(1, 32),
-            false => 1,
-        };
-        let tiles = tiles.min(matrix.features().div_ceil(LANES));
-        Self { matrix, panel: vec![Lanes::ZERO; tiles * matrix.samples()], held: 0..0 }
+        Self { matrix, tile: vec![Lanes::ZERO; matrix.samples()] }
     }
 
-    /// The tile that starts at `features.start`, a multiple of `LANES`. Tiles are asked for in
-    /// order, once each, up to `features.end`; lanes past it repeat the last feature.
+    /// The tile that starts at `features.start`. Lanes past `features.end` repeat the last feature.
     #[inline(always)]
     pub fn load(&mut self, features: Range<usize>) -> &mut [Lanes<S>] {
-        let samples = self.matrix.samples();
-        if !self.held.contains(&features.start) {
-            let room = self.panel.len() / samples * LANES;
-            self.held = features.start..features.end.min(features.start + room);
-            with_view!(self.matrix, view => fill(view, self.held.clone(), &mut self.panel));
+        with_view!(&self.matrix, view => fill(view, features, &mut self.tile));
+        &mut self.tile
+    }
+
+    /// The memory of a tile that follows soon after the one at `first`.
+    #[inline(always)]
+    pub fn upcoming(&self, first: usize) -> Upcoming {
+        with_view!(&self.matrix, view => Upcoming::new(view, first + 2 * LANES))
+    }
+}
+
+/// A tile's memory, as one piece for each sample. The processor does not foresee these reads, so
+/// kernels ask for a piece at each step of their arithmetic, which then hides the wait.
+#[derive(Clone, Copy)]
+pub(crate) struct Upcoming {
+    start: usize,
+    step: usize,
+}
+
+impl Upcoming {
+    pub const NONE: Self = Self { start: 0, step: 0 };
+
+    #[inline(always)]
+    fn new<T>(view: &ArrayView2<T>, first: usize) -> Self {
+        let start = view.as_ptr().wrapping_offset(first as isize * view.strides()[0]).addr();
+        match *view.strides() {
+            [1, across @ 0..=isize::MAX] => Self { start, step: across as usize * size_of::<T>() },
+            [_, 1] => Self { start, step: LANES * size_of::<T>() },
+            _ => Self::NONE,
         }
-        &mut self.panel[(features.start - self.held.start) / LANES * samples..][..samples]
+    }
+
+    /// Asks for the first or second cache line of a piece.
+    #[inline(always)]
+    pub fn prefetch(self, sample: usize, line: usize) {
+        if self.step > 0 {
+            prefetch(std::ptr::without_provenance::<u8>(
+                self.start + sample * self.step + 64 * line,
+            ));
+        }
     }
 }
 
 #[inline(always)]
 fn fill<S: Simd, T: Copy + Into<f64>>(
-    view: ArrayView2<T>,
+    view: &ArrayView2<T>,
     features: Range<usize>,
-    panel: &mut [Lanes<S>],
+    tile: &mut [Lanes<S>],
 ) {
-    let view = view.slice(s![features, ..]);
-    let (count, samples) = view.dim();
-    let mut done = 0;
-    if let (Some(rows), LANES) = (view.to_slice(), count) {
-        turn_rows(rows, &mut panel[..samples]);
-        done = LANES;
-    } else if view.strides()[0] == 1 {
-        for (sample, column) in view.columns().into_iter().enumerate() {
-            let (runs, _) = column.to_slice().expect("unit stride").as_chunks::<LANES>();
-            for (tile, run) in runs.iter().enumerate() {
-                let lanes = &mut panel[tile * samples + sample].0;
-                for lane in 0..LANES {
-                    lanes[lane] = run[lane].into();
-                }
+    let (first, samples) = (features.start, tile.len());
+    assert!(features.end <= view.nrows() && samples == view.ncols());
+    if let (Some(rows), LANES..) = (view.as_slice(), features.len()) {
+        turn_rows(&rows[first * samples..][..LANES * samples], tile);
+    } else if view.strides()[0] == 1 && features.len() >= LANES {
+        for (sample, lanes) in tile.iter_mut().enumerate() {
+            // SAFETY: the LANES features from `first` are in the view, and next to each other.
+            let run = unsafe {
+                let start = view.as_ptr().offset(sample as isize * view.strides()[1]).add(first);
+                start.cast::<[T; LANES]>().read()
+            };
+            for (lane, value) in lanes.0.iter_mut().zip(run) {
+                *lane = value.into();
             }
         }
-        done = count / LANES * LANES;
-    }
-    for feature in done..count.next_multiple_of(LANES) {
-        let tile = &mut panel[feature / LANES * samples..][..samples];
-        for (lanes, &value) in tile.iter_mut().zip(view.row(feature.min(count - 1))) {
-            lanes.0[feature % LANES] = value.into();
+    } else {
+        for lane in 0..LANES {
+            let row = view.row((first + lane).min(features.end - 1));
+            tile.iter_mut().zip(row).for_each(|(lanes, &value)| lanes.0[lane] = value.into());
         }
     }
 }
@@ -125,10 +142,6 @@ fn turn_rows<S: Simd, T: Copy + Into<f64>>(rows: &[T], tile: &mut [Lanes<S>]) {
     assert_eq!(rows.len(), LANES * samples);
     let (fours, rest) = tile.as_chunks_mut::<4>();
     for (four, lanes) in fours.iter_mut().enumerate() {
-        // The processor does not foresee the next tile from these scattered reads.
-        for ahead in (0..4 * LANES).step_by(64 / size_of::<T>()) {
-            prefetch(rows.as_ptr().wrapping_add(rows.len() + 4 * LANES * four + ahead));
-        }
         for first in (0..LANES).step_by(4) {
             let mut square = [[0.0; 4]; 4];
             for (k, row) in square.iter_mut().enumerate() {

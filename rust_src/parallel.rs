@@ -35,6 +35,11 @@ impl<'a> Workers<'a> {
         Self { threads: threads.max(1), should_stop, last_poll }
     }
 
+    /// These workers, but no more than `threads` of them.
+    pub fn at_most(&self, threads: usize) -> Self {
+        Self::interruptible(self.threads.min(threads), self.should_stop)
+    }
+
     /// Fails if the caller wants to stop. Long serial loops call this now and then.
     pub fn poll(&self) -> Result<()> {
         if self.last_poll.get().elapsed() >= POLL_INTERVAL {

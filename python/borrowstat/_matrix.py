@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -54,10 +55,18 @@ def is_anndata(y: object) -> bool:
     return all(hasattr(type(y), name) for name in ("obs", "var_names", "layers"))
 
 
-def as_matrix(y: Any, name: str = "y", layer: str | None = None) -> Matrix:
-    """Reads an array, DataFrame, AnnData or result of voom. One vector is one feature."""
+def is_dask(values: object) -> bool:
+    module = sys.modules.get("dask.array")
+    return module is not None and isinstance(values, module.Array)
+
+
+def as_matrix(y: Any, name: str = "y", layer: str | None = None, *, lazy: bool = False) -> Matrix:
+    """Reads an array, DataFrame, AnnData or result of voom. One vector is one feature.
+
+    If `lazy`, a dask array stays one.
+    """
     if is_anndata(y):
-        return _from_anndata(y, name, layer)
+        return _from_anndata(y, name, layer, lazy)
     if layer is not None:
         raise ValueError(f"layer= chooses a layer of an AnnData, but {name} is not one.")
     if isinstance(held := getattr(y, "_matrix", None), Matrix):
@@ -68,7 +77,7 @@ def as_matrix(y: Any, name: str = "y", layer: str | None = None) -> Matrix:
         return Matrix(_two_dimensional(y, name), samples=y.index)
     if is_pandas(y, "DataFrame"):
         return Matrix(_two_dimensional(frame_values(y, name), name), y.index, y.columns)
-    return Matrix(_two_dimensional(y, name))
+    return Matrix(_two_dimensional(y, name, lazy))
 
 
 def frame_values(frame: pd.DataFrame, name: str) -> NDArray[np.floating[Any]]:
@@ -90,7 +99,7 @@ def frame_values(frame: pd.DataFrame, name: str) -> NDArray[np.floating[Any]]:
     return values
 
 
-def _from_anndata(data: Any, name: str, layer: str | None) -> Matrix:
+def _from_anndata(data: Any, name: str, layer: str | None, lazy: bool) -> Matrix:
     layers = [key for key in data.layers if key is not None]
     if layer is not None and layer not in layers:
         raise ValueError(f"{name} has no layer {layer!r}. It has: {listing(layers) or 'none'}.")
@@ -99,10 +108,16 @@ def _from_anndata(data: Any, name: str, layer: str | None) -> Matrix:
         raise ValueError(f"{name}.X is empty. Choose one of its layers: {listing(layers)}.")
     if hasattr(values, "to_memory"):
         values = values.to_memory()
-    return Matrix(_two_dimensional(values, name).T, data.var_names, data.obs_names, data.obs)
+    return Matrix(_two_dimensional(values, name, lazy).T, data.var_names, data.obs_names, data.obs)
 
 
-def _two_dimensional(values: Any, name: str) -> NDArray[np.floating[Any]]:
+def _two_dimensional(values: Any, name: str, lazy: bool = False) -> Any:
+    if is_dask(values):
+        if np.isnan(values.size):
+            raise ValueError(f"The size of {name} is unknown. Call its compute_chunk_sizes().")
+        if lazy and values.ndim == 2 and values.size > 0 and len(values) < 2**32:
+            return values
+        values = values.compute()
     array = as_numbers(values.toarray() if hasattr(type(values), "toarray") else values, name)
     if array.ndim not in (1, 2) or array.size == 0:
         raise ValueError(

@@ -11,7 +11,8 @@ def frozen(value: T) -> T:
     """`value`, or a read-only view of it if it is an array."""
     if not isinstance(value, np.ndarray):
         return value
-    view: Any = value.view()
+    # An array that arrived in a network message may start at any byte.
+    view: Any = value.view() if value.flags.aligned else value.copy()
     view.flags.writeable = False
     return view  # type: ignore[no-any-return]
 

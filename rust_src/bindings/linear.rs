@@ -4,6 +4,7 @@ use pyo3::types::PyDict;
 
 use super::{MatrixIn, VectorIn, VectorOut, run};
 use crate::linear::{self, Basis, Blocks, Fitted, Model, correlation};
+use crate::parallel::Workers;
 
 /// The attributes of `borrowstat._linear.model.Model`.
 #[derive(FromPyObject)]
@@ -38,6 +39,10 @@ impl SolutionIn<'_> {
     }
 }
 
+fn limited<'a>(workers: &Workers<'a>, one_thread: bool) -> Workers<'a> {
+    workers.at_most(if one_thread { 1 } else { usize::MAX })
+}
+
 #[pyfunction]
 fn design_basis<'py>(py: Python<'py>, design: MatrixIn<'py>) -> PyResult<[VectorOut<'py>; 3]> {
     let design = design.view();
@@ -46,14 +51,16 @@ fn design_basis<'py>(py: Python<'py>, design: MatrixIn<'py>) -> PyResult<[Vector
 }
 
 #[pyfunction]
+#[pyo3(signature = (y, weights, model, *, one_thread))]
 fn lm_fit<'py>(
     py: Python<'py>,
     y: MatrixIn<'py>,
     weights: Option<MatrixIn<'py>>,
     model: ModelIn<'py>,
+    one_thread: bool,
 ) -> PyResult<Bound<'py, PyDict>> {
     let (y, weights, model) = (y.view(), weights.as_ref().map(MatrixIn::view), model.view()?);
-    let fit = run(py, |workers| linear::fit(y, weights, &model, workers))?;
+    let fit = run(py, |workers| linear::fit(y, weights, &model, &limited(workers, one_thread)))?;
     let arrays = PyDict::new(py);
     arrays.set_item("effects", fit.effects.into_pyarray(py))?;
     arrays.set_item("s2", fit.s2.into_pyarray(py))?;
@@ -66,18 +73,21 @@ fn lm_fit<'py>(
 }
 
 #[pyfunction]
+#[pyo3(signature = (y, weights, model, blocks, *, one_thread))]
 fn block_correlation<'py>(
     py: Python<'py>,
     y: MatrixIn<'py>,
     weights: Option<MatrixIn<'py>>,
     model: ModelIn<'py>,
     blocks: VectorIn<'py, u32>,
-) -> PyResult<(f64, VectorOut<'py>)> {
+    one_thread: bool,
+) -> PyResult<Option<VectorOut<'py>>> {
     let (y, weights, model) = (y.view(), weights.as_ref().map(MatrixIn::view), model.view()?);
     let blocks = blocks.as_slice()?;
-    let (consensus, each) =
-        run(py, |workers| correlation::consensus(y, weights, &model, blocks, workers))?;
-    Ok((consensus, each.into_pyarray(py)))
+    let each = run(py, |workers| {
+        correlation::estimates(y, weights, &model, blocks, &limited(workers, one_thread))
+    })?;
+    Ok(each.map(|each| each.into_pyarray(py)))
 }
 
 #[pyfunction]

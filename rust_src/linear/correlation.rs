@@ -1,26 +1,23 @@
-//! The consensus correlation within blocks (Smyth, Michaud and Scott 2005).
+//! The correlation within blocks (Smyth, Michaud and Scott 2005).
 
 use super::careful::Careful;
-use super::fit::{check_shapes, is_rounding};
+use super::fit::{check_shapes, rounding};
 use super::model::Model;
-use crate::dense::{diagonalise, dot};
+use crate::dense::{add_scaled, diagonalise, dot};
 use crate::ensure;
 use crate::error::Result;
 use crate::matrix::Matrix;
 use crate::parallel::{Workers, ranges};
 
-/// The share of the features' estimates that is dropped at each end.
-const TRIM: f64 = 0.15;
-
-/// The consensus, and each feature's own REML estimate (NaN where it has none). `model` has no
-/// blocks; `blocks` numbers them from 0.
-pub fn consensus(
+/// Each feature's REML estimate, NaN where it has none; or `None` if the blocks leave nothing to
+/// estimate. `model` has no blocks; `blocks` numbers them from 0.
+pub fn estimates(
     y: Matrix,
     weights: Option<Matrix>,
     model: &Model,
     blocks: &[u32],
     workers: &Workers,
-) -> Result<(f64, Vec<f64>)> {
+) -> Result<Option<Vec<f64>>> {
     check_shapes(y, weights, model)?;
     ensure!(blocks.len() == model.samples(), "Give one block for each sample.");
     let mut complete = Spectrum::default();
@@ -32,7 +29,7 @@ pub fn consensus(
     let eigenvalues = diagonalise(&mut complete.products, count, &mut eigenvectors);
     if largest < 2.0 || eigenvalues.iter().all(|&value| value <= NO_EIGENVALUE * largest) {
         // Single samples have no correlation, and blocks that the design spans leave none.
-        return Ok((0.0, vec![f64::NAN; y.features()]));
+        return Ok(None);
     }
 
     let lowest = 0.01 - 1.0 / (largest - 1.0);
@@ -55,7 +52,7 @@ pub fn consensus(
             let observed_blocks = sizes.iter().filter(|&&size| size > 0.0).count();
             if observed <= model.rank() + 2
                 || !(2..=observed - 2).contains(&observed_blocks)
-                || is_rounding(offset * offset * w.iter().sum::<f64>(), fitted, residual)
+                || residual <= rounding(offset * offset * w.iter().sum::<f64>(), fitted)
             {
                 return f64::NAN;
             }
@@ -76,19 +73,7 @@ pub fn consensus(
         };
         features.map(estimate).collect::<Vec<f64>>()
     })?;
-    let estimates = blocks_of_features.concat();
-
-    let mut known: Vec<f64> = estimates.iter().filter(|x| !x.is_nan()).map(|x| x.atanh()).collect();
-    ensure!(
-        !known.is_empty(),
-        "No feature can estimate the correlation within blocks. That needs two blocks or more, \
-         two more samples than blocks, and three residual df. Pass correlation=, or put the \
-         block in the design."
-    );
-    known.sort_unstable_by(f64::total_cmp);
-    let dropped = (TRIM * known.len() as f64) as usize;
-    let kept = &known[dropped..known.len() - dropped];
-    Ok(((kept.iter().sum::<f64>() / kept.len() as f64).tanh(), estimates))
+    Ok(Some(blocks_of_features.concat()))
 }
 
 /// Reads a feature less an offset, with zeros where it is missing, and returns the offset.
@@ -143,7 +128,7 @@ impl Spectrum {
         for (vector, _) in self.careful.span.iter() {
             let sums = sum_by_block(&|sample| vector[sample]);
             for (row, &sum) in self.products.chunks_mut(count).zip(&sums) {
-                crate::dense::add_scaled(row, -sum, &sums);
+                add_scaled(row, -sum, &sums);
             }
         }
     }

@@ -1,15 +1,15 @@
 //! The pass over the matrix.
 
-use std::ops::Range;
+use std::ops::{Add, Mul, Range};
 
 use super::careful::Careful;
 use super::model::{Model, Whitening};
-use super::tile::{Factors, Projector, lane_dot};
+use super::tile::{Factors, lane_dot, project, subtract};
 use crate::dense::add_scaled;
 use crate::ensure;
 use crate::error::Result;
 use crate::lanes::{LANES, Lanes, Simd, for_this_cpu, vectorised};
-use crate::matrix::{Matrix, Tiles};
+use crate::matrix::{Matrix, Tiles, Upcoming};
 use crate::parallel::{Workers, ranges};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -75,6 +75,10 @@ fn fit_with<S: Simd>(
                 || {
                     for first in block.features.clone().step_by(LANES) {
                         let rest = first..block.features.end;
+                        fitter.upcoming = [
+                            y.upcoming(first),
+                            weights.as_ref().map_or(Upcoming::NONE, |w| w.upcoming(first)),
+                        ];
                         #[expect(clippy::manual_map, reason = "a closure might not be inlined")]
                         let weights = match weights {
                             Some(weights) => Some(&*weights.load(rest.clone())),
@@ -112,18 +116,18 @@ pub(super) fn block_size(model: &Model) -> usize {
     LANES * ((1 << 20) / (model.samples() * model.rank().pow(2))).clamp(1, 128)
 }
 
-/// Whether residuals are no more than the rounding of the data and of the fit. The arguments are
-/// weighted sums of squares: of the offset taken off, of the fit to the rest, and of the residuals.
-pub(super) fn is_rounding(offset: f64, fitted: f64, residual: f64) -> bool {
-    residual <= 1e-28 * offset + 1e-24 * fitted
+/// The largest residual sum of squares that is only the rounding of the data and of the fit, given
+/// the weighted sums of squares of the offset taken off and of the fit to the rest.
+#[inline(always)]
+pub(super) fn rounding<T: Add<Output = T> + Mul<f64, Output = T>>(offset: T, fitted: T) -> T {
+    offset * 1e-28 + fitted * 1e-24
 }
 
 /// The solution for complete data, which is the same linear map for every feature.
 struct Shared<'a> {
     model: &'a Model<'a>,
-    basis: Projector,
     /// Takes a feature to its effects, and then to its sum.
-    solver: Projector,
+    solver: Vec<f64>,
     /// `None` if it would change nothing.
     whitening: Option<Whitening>,
     first_used: usize,
@@ -135,7 +139,7 @@ impl<'a> Shared<'a> {
     fn new(model: &'a Model) -> Self {
         let (samples, weights) = (model.samples(), model.sample_weights);
         let is_plain = model.blocks.is_none() && weights.iter().all(|&w| w == 1.0);
-        let mut solver: Vec<f64> = model.basis().flatten().copied().collect();
+        let mut solver: Vec<f64> = model.vectors.to_vec();
         let whitening = (!is_plain).then(|| {
             let mut careful = Careful::default();
             careful.prepare(model, weights);
@@ -151,8 +155,7 @@ impl<'a> Shared<'a> {
         solver.extend(vec![1.0; samples]);
         Self {
             model,
-            basis: Projector::new(samples, model.basis()),
-            solver: Projector::new(samples, solver.chunks(samples)),
+            solver,
             whitening,
             first_used: weights.iter().position(|&w| w > 0.0).unwrap_or(0),
             used: weights.iter().filter(|&&w| w > 0.0).count() as f64,
@@ -191,6 +194,8 @@ struct Fitter<'a, S> {
     effects: Vec<Lanes<S>>,
     block_sums: Vec<Lanes<S>>,
     lane_values: Vec<f64>,
+    /// Of the values, and of the weights.
+    upcoming: [Upcoming; 2],
 }
 
 impl<'a, S: Simd> Fitter<'a, S> {
@@ -204,6 +209,7 @@ impl<'a, S: Simd> Fitter<'a, S> {
             effects: vec![Lanes::ZERO; model.rank() + 1],
             block_sums: Vec::new(),
             lane_values: Vec::new(),
+            upcoming: [Upcoming::NONE; 2],
         }
     }
 
@@ -222,6 +228,9 @@ impl<'a, S: Simd> Fitter<'a, S> {
         if given.is_none()
             && let Some(sums) = self.complete(y)
         {
+            if lanes == LANES && block.finish_ordinary(at, &sums, &self.effects[..rank]) {
+                return;
+            }
             for lane in (0..lanes).filter(|&lane| sums.mean.0[lane].is_finite()) {
                 self.copy_effects(lane, &mut block.effects[(at + lane) * (rank + 1)..]);
                 block.finish(at + lane, &sums, lane, rank, rank);
@@ -270,20 +279,20 @@ impl<'a, S: Simd> Fitter<'a, S> {
     /// is no result if none is.
     #[inline(always)]
     fn complete(&mut self, y: &[Lanes<S>]) -> Option<Sums<S>> {
-        let Shared { model, basis, solver, whitening, first_used, .. } = self.shared;
+        let Shared { model, solver, whitening, first_used, .. } = self.shared;
         let rank = model.rank();
         let offset = if model.constant.is_some() { y[*first_used] } else { Lanes::ZERO };
         for (value, &y) in self.values.iter_mut().zip(y) {
             *value = y - offset;
         }
-        solver.project(&self.values, &mut self.effects);
+        project(solver, &self.values, &mut self.effects, self.upcoming[0]);
         let mean = offset + self.effects[rank] / y.len() as f64;
         if !mean.0.iter().any(|mean| mean.is_finite()) {
             return None;
         }
         let effects = &self.effects[..rank];
         // The residuals are formed, since |y|² − |effects|² would cancel.
-        basis.subtract(&mut self.values, effects);
+        subtract(model.vectors, &mut self.values, effects, self.upcoming[0]);
         if let Some(whitening) = whitening {
             whitening.apply(&mut self.values, &mut self.block_sums);
         }
@@ -300,11 +309,12 @@ impl<'a, S: Simd> Fitter<'a, S> {
     /// Fits the tile with each lane's own weights, as far as the normal equations can.
     #[inline(always)]
     fn weighted(&mut self, y: &[Lanes<S>], given: Option<&[Lanes<S>]>) -> Sums<S> {
-        let Shared { model, basis, .. } = self.shared;
+        let model = self.shared.model;
         let [mut offset, mut count, mut total_weight] = [Lanes::ZERO; 3];
         for (sample, weight) in self.weights.iter_mut().enumerate() {
             let mut nominal = Lanes::splat(model.sample_weights[sample]);
             if let Some(given) = given {
+                self.upcoming[1].prefetch(sample, 0);
                 nominal = nominal * given[sample];
                 nominal = nominal.where_positive(nominal, Lanes::ZERO).where_finite(nominal);
             }
@@ -325,11 +335,12 @@ impl<'a, S: Simd> Fitter<'a, S> {
         }
 
         let effects = &mut self.effects[..model.rank()];
-        self.factors.compute(model, basis, &self.weights);
-        let fitted = self.factors.solve(basis, &self.values, &self.weights, effects);
-        basis.subtract(&mut self.values, effects);
+        self.factors.compute(model, &self.weights, self.upcoming[0]);
+        let fitted = self.factors.solve(model, &self.values, &self.weights, effects);
+        subtract(model.vectors, &mut self.values, effects, self.upcoming[0]);
         let mut residual = Lanes::ZERO;
-        for (&value, &weight) in self.values.iter().zip(&self.weights) {
+        for (sample, (&value, &weight)) in self.values.iter().zip(&self.weights).enumerate() {
+            self.upcoming[1].prefetch(sample, 1);
             residual += weight * value * value;
         }
         Sums { offset, mean: offset + total / present, count, total_weight, fitted, residual }
@@ -337,6 +348,35 @@ impl<'a, S: Simd> Fitter<'a, S> {
 }
 
 impl Block<'_> {
+    /// Records a tile of complete features at once, if all have the status `Ok`.
+    #[inline(always)]
+    fn finish_ordinary<S: Simd>(
+        &mut self,
+        at: usize,
+        sums: &Sums<S>,
+        effects: &[Lanes<S>],
+    ) -> bool {
+        let (level, rank) = (sums.offset * sums.offset * sums.total_weight, effects.len());
+        let df = sums.count - rank as f64;
+        let is_ok = df
+            .where_above(sums.residual, rounding(level, sums.fitted), Lanes::ZERO)
+            .where_finite(level + sums.fitted + sums.residual);
+        if is_ok.0.contains(&0.0) {
+            return false;
+        }
+        self.s2[at..at + LANES].copy_from_slice(&(sums.residual / df).0);
+        self.df[at..at + LANES].copy_from_slice(&df.0);
+        self.mean[at..at + LANES].copy_from_slice(&sums.mean.0);
+        self.status[at..at + LANES].fill(Status::Ok as u8);
+        let rows = &mut self.effects[at * (rank + 1)..][..LANES * (rank + 1)];
+        for (column, values) in effects.iter().chain([&sums.offset]).enumerate() {
+            for lane in 0..LANES {
+                rows[lane * (rank + 1) + column] = values.0[lane];
+            }
+        }
+        true
+    }
+
     /// Records all but the effects of the block's `index`-th feature.
     #[inline(always)]
     fn finish<S>(
@@ -350,7 +390,7 @@ impl Block<'_> {
         let (offset, residual) = (sums.offset.0[lane], sums.residual.0[lane]);
         let (level, fitted) = (offset * offset * sums.total_weight.0[lane], sums.fitted.0[lane]);
         let df = sums.count.0[lane] - own_rank as f64;
-        let is_exact = is_rounding(level, fitted, residual);
+        let is_exact = residual <= rounding(level, fitted);
         let status = match () {
             _ if sums.count.0[lane] == 0.0 => Status::NoData,
             _ if !(level + fitted + residual).is_finite() => Status::Overflow,

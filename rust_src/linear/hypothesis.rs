@@ -6,12 +6,12 @@ use super::careful::Careful;
 use super::factor::{Factor, UNOBSERVED};
 use super::fit::block_size;
 use super::model::Model;
-use super::tile::{Factors, Projector};
+use super::tile::Factors;
 use crate::dense::{Orthonormal, dot, norm};
 use crate::ensure;
 use crate::error::Result;
 use crate::lanes::{LANES, Simd, for_this_cpu, vectorised};
-use crate::matrix::{Matrix, Tiles};
+use crate::matrix::{Matrix, Tiles, Upcoming};
 use crate::parallel::{Workers, ranges};
 
 /// The parts of a `Fit` that contrasts need.
@@ -157,7 +157,6 @@ impl<'a> Fitted<'a> {
         visit: impl Fn(&mut S, usize, Factor, &mut Vec<R>) + Sync,
     ) -> Result<Vec<R>> {
         let (model, len) = (&self.model, self.model.record_len());
-        let basis = Projector::new(model.samples(), model.basis());
         let results = workers.map(ranges(self.irregular.len(), block_size(model)), |block| {
             let (mut scratch, mut results) = (S::default(), Vec::with_capacity(block.len()));
             let mut take = |index: usize, record: &[f64]| {
@@ -166,7 +165,7 @@ impl<'a> Fitted<'a> {
             if model.records_factors() {
                 block.for_each(|index| take(index, &self.records[index * len..][..len]));
             } else {
-                for_this_cpu!(factor_again(self, &basis, block, &mut take));
+                for_this_cpu!(factor_again(self, block, &mut take));
             }
             results
         })?;
@@ -177,7 +176,6 @@ impl<'a> Fitted<'a> {
 /// Hands `take` the index and the factor of each record in `block`, where records hold weights.
 fn factor_again<S: Simd>(
     fitted: &Fitted,
-    basis: &Projector,
     block: Range<usize>,
     take: &mut dyn FnMut(usize, &[f64]),
 ) {
@@ -189,7 +187,7 @@ fn factor_again<S: Simd>(
         || {
             for first in block.clone().step_by(LANES) {
                 let weights = tiles.load(first..block.end);
-                factors.compute(model, basis, weights);
+                factors.compute(model, weights, Upcoming::NONE);
                 for lane in 0..LANES.min(block.end - first) {
                     factors.settle(model, weights, lane);
                     factors.write(lane, &mut record);

@@ -15,7 +15,8 @@ pub struct Blocks<'a> {
 }
 
 pub struct Model<'a> {
-    basis: &'a [f64],
+    /// The basis vectors, one after another.
+    pub(super) vectors: &'a [f64],
     /// A sample of weight 0 takes no part, and the basis is 0 there.
     pub sample_weights: &'a [f64],
     pub blocks: Option<Blocks<'a>>,
@@ -45,7 +46,7 @@ impl<'a> Model<'a> {
             add_scaled(&mut rest, -effect, vector);
         }
         let constant = (norm(&rest) <= 1e-13 * norm(&effects)).then_some(effects);
-        Ok(Self { basis, sample_weights, blocks, constant })
+        Ok(Self { vectors: basis, sample_weights, blocks, constant })
     }
 
     pub fn samples(&self) -> usize {
@@ -53,11 +54,11 @@ impl<'a> Model<'a> {
     }
 
     pub fn rank(&self) -> usize {
-        self.basis.len() / self.samples()
+        self.vectors.len() / self.samples()
     }
 
     pub fn basis(&self) -> std::slice::ChunksExact<'a, f64> {
-        self.basis.chunks_exact(self.samples())
+        self.vectors.chunks_exact(self.samples())
     }
 
     /// Values in the record of a feature that has its own weights or missing values. It is the

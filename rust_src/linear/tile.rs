@@ -4,60 +4,81 @@ use super::careful::Careful;
 use super::factor::{Factor, UNOBSERVED};
 use super::model::Model;
 use crate::lanes::{LANES, Lanes, Simd};
+use crate::matrix::Upcoming;
 
-/// Vectors that are multiplied with a tile in one sweep; their sums fit in the registers.
-const GROUP: usize = 3;
-
-/// Vectors over the samples, interleaved in groups and padded with zeros.
-pub(super) struct Projector {
-    samples: usize,
-    groups: Vec<[f64; GROUP]>,
+/// Calls `sweep::<S, K>(vectors, factors, …)` for groups of K vectors that fit in the registers.
+macro_rules! in_groups {
+    ($sweep:ident, $vectors:expr, $samples:expr, $groups:ident, $lanes:expr, $($rest:expr),*) => {
+        let most = if S::F64_LANES >= 8 { 6 } else { 3 };
+        for (vectors, lanes) in $vectors.chunks(most * $samples).zip($lanes.$groups(most)) {
+            match lanes.len() {
+                1 => $sweep::<S, 1>(vectors, lanes, $($rest),*),
+                2 => $sweep::<S, 2>(vectors, lanes, $($rest),*),
+                3 => $sweep::<S, 3>(vectors, lanes, $($rest),*),
+                4 => $sweep::<S, 4>(vectors, lanes, $($rest),*),
+                5 => $sweep::<S, 5>(vectors, lanes, $($rest),*),
+                _ => $sweep::<S, 6>(vectors, lanes, $($rest),*),
+            }
+        }
+    };
 }
 
-impl Projector {
-    pub fn new<'a>(samples: usize, vectors: impl Iterator<Item = &'a [f64]>) -> Self {
-        let mut groups = Vec::new();
-        for (index, vector) in vectors.enumerate() {
-            groups.resize((index / GROUP + 1) * samples, [0.0; GROUP]);
-            for (entry, &x) in groups[index / GROUP * samples..].iter_mut().zip(vector) {
-                entry[index % GROUP] = x;
-            }
-        }
-        Self { samples, groups }
-    }
+/// The products of the tile with the first `products.len()` of the consecutive `vectors`.
+#[inline(always)]
+pub(super) fn project<S: Simd>(
+    vectors: &[f64],
+    tile: &[Lanes<S>],
+    products: &mut [Lanes<S>],
+    upcoming: Upcoming,
+) {
+    in_groups!(project_group, vectors, tile.len(), chunks_mut, products, tile, upcoming);
+}
 
-    /// The products of the tile with the first `products.len()` vectors.
-    #[inline(always)]
-    pub fn project<S: Simd>(&self, tile: &[Lanes<S>], products: &mut [Lanes<S>]) {
-        for (group, products) in self.groups.chunks(self.samples).zip(products.chunks_mut(GROUP)) {
-            let mut sums = [Lanes::ZERO; GROUP];
-            for (&y, x) in tile.iter().zip(group) {
-                for k in 0..GROUP {
-                    sums[k] += y * x[k];
-                }
-            }
-            for (k, sum) in sums.into_iter().enumerate() {
-                if let Some(product) = products.get_mut(k) {
-                    *product = sum;
-                }
-            }
+/// Subtracts from the tile the consecutive `vectors` times `effects`.
+#[inline(always)]
+pub(super) fn subtract<S: Simd>(
+    vectors: &[f64],
+    tile: &mut [Lanes<S>],
+    effects: &[Lanes<S>],
+    upcoming: Upcoming,
+) {
+    in_groups!(subtract_group, vectors, tile.len(), chunks, effects, tile, upcoming);
+}
+
+#[inline(always)]
+fn project_group<S: Simd, const K: usize>(
+    vectors: &[f64],
+    products: &mut [Lanes<S>],
+    tile: &[Lanes<S>],
+    upcoming: Upcoming,
+) {
+    let vectors: [&[f64]; K] = std::array::from_fn(|k| &vectors[k * tile.len()..][..tile.len()]);
+    let mut sums = [Lanes::ZERO; K];
+    for (sample, &y) in tile.iter().enumerate() {
+        upcoming.prefetch(sample, 0);
+        for k in 0..K {
+            sums[k] += y * vectors[k][sample];
         }
     }
+    products[..K].copy_from_slice(&sums);
+}
 
-    /// Subtracts from the tile the vectors times `effects`.
-    #[inline(always)]
-    pub fn subtract<S: Simd>(&self, tile: &mut [Lanes<S>], effects: &[Lanes<S>]) {
-        for (group, effects) in self.groups.chunks(self.samples).zip(effects.chunks(GROUP)) {
-            let padded: [Lanes<S>; GROUP] =
-                std::array::from_fn(|k| *effects.get(k).unwrap_or(&Lanes::ZERO));
-            for (y, x) in tile.iter_mut().zip(group) {
-                let mut rest = *y;
-                for k in 0..GROUP {
-                    rest -= padded[k] * x[k];
-                }
-                *y = rest;
-            }
+#[inline(always)]
+fn subtract_group<S: Simd, const K: usize>(
+    vectors: &[f64],
+    effects: &[Lanes<S>],
+    tile: &mut [Lanes<S>],
+    upcoming: Upcoming,
+) {
+    let vectors: [&[f64]; K] = std::array::from_fn(|k| &vectors[k * tile.len()..][..tile.len()]);
+    let effects: [Lanes<S>; K] = std::array::from_fn(|k| effects[k]);
+    for (sample, y) in tile.iter_mut().enumerate() {
+        upcoming.prefetch(sample, 1);
+        let mut rest = *y;
+        for k in 0..K {
+            rest -= effects[k] * vectors[k][sample];
         }
+        *y = rest;
     }
 }
 
@@ -92,7 +113,7 @@ impl<S: Simd> Factors<S> {
     }
 
     #[inline(always)]
-    pub fn compute(&mut self, model: &Model, basis: &Projector, weights: &[Lanes<S>]) {
+    pub fn compute(&mut self, model: &Model, weights: &[Lanes<S>], upcoming: Upcoming) {
         if model.blocks.is_some() {
             return;
         }
@@ -107,7 +128,7 @@ impl<S: Simd> Factors<S> {
                 *weighted = w * x;
             }
             let gram = &mut self.row[..=j];
-            basis.project(&self.weighted, gram);
+            project(model.vectors, &self.weighted, gram, upcoming);
             largest = largest.where_above(largest, gram[j], gram[j]);
 
             // Gram–Schmidt of the j-th unit vector, in the inner product that the weights give.
@@ -129,7 +150,7 @@ impl<S: Simd> Factors<S> {
             if is_observed.0.contains(&0.0) {
                 // A pivot is a square, so it cannot tell small from zero. The samples can.
                 self.weighted.fill(Lanes::ZERO);
-                basis.subtract(&mut self.weighted, new);
+                subtract(model.vectors, &mut self.weighted, new, Upcoming::NONE);
                 let mut seen = Lanes::ZERO;
                 for (&x, &weight) in self.weighted.iter().zip(weights) {
                     seen += (x * x).where_positive(weight, Lanes::ZERO);
@@ -152,7 +173,7 @@ impl<S: Simd> Factors<S> {
     #[inline(always)]
     pub fn solve(
         &mut self,
-        basis: &Projector,
+        model: &Model,
         tile: &[Lanes<S>],
         weights: &[Lanes<S>],
         effects: &mut [Lanes<S>],
@@ -164,7 +185,7 @@ impl<S: Simd> Factors<S> {
         for ((weighted, &w), &y) in self.weighted.iter_mut().zip(weights).zip(tile) {
             *weighted = w * y;
         }
-        basis.project(&self.weighted, &mut self.row);
+        project(model.vectors, &self.weighted, &mut self.row, Upcoming::NONE);
         effects.fill(Lanes::ZERO);
         for k in 0..self.rank {
             let row = &self.inverse[k * (k + 1) / 2..][..=k];

@@ -39,7 +39,8 @@ def lm_fit(
     """Fit one linear model to each feature. A value that is not finite is left out.
 
     Args:
-        y: Log-scale values with features in rows, an AnnData, or the result of `voom`.
+        y: Log-scale values with features in rows, an AnnData, or the result of `voom`. A
+            memory-mapped or dask array is read once, a block at a time.
         design: A formula in the columns of the sample sheet, or numbers with a row per sample.
         samples: The sample sheet, with the samples' names as its index or in a column. An
             AnnData's ``obs`` is the default.
@@ -57,7 +58,7 @@ def lm_fit(
       group: control, treated (baseline control)
       terms: group, age
     """
-    matrix = as_matrix(y, "y", layer)
+    matrix = as_matrix(y, "y", layer, lazy=True)
     known = Samples(matrix, samples)
     named = Design.of(design, known)
     sample_weights, value_weights = read_weights(weights, y, matrix, known)

@@ -12,8 +12,10 @@ from numpy.typing import NDArray
 from .. import _core
 from .._arrays import Floats
 from .._checks import listing
+from .._matrix import is_dask
 from .._result import Result
 from .._status import Codes
+from .blockwise import joined, map_blocks
 
 # A contrast is estimable if its angle to the aliased combinations is right to this tolerance.
 _ALIASED = 1e-7
@@ -112,7 +114,18 @@ class Model(Result):
         return np.linalg.svd(inside)[2][reduced.rank :]
 
     def solve(self, y: NDArray[Any], weights: NDArray[Any] | None = None) -> Solution:
-        return Solution(self, **_core.lm_fit(y, weights, self))
+        if is_dask(y) or is_dask(weights):
+            return Solution(self, **joined(map_blocks(_core.lm_fit, y, weights, self)))
+        return Solution(self, **_core.lm_fit(y, weights, self, one_thread=False))
+
+    def block_correlations(
+        self, y: NDArray[Any], weights: NDArray[Any] | None, blocks: NDArray[np.uint32]
+    ) -> Floats | None:
+        """Each feature's REML estimate, unless the blocks leave no correlation to estimate."""
+        if is_dask(y) or is_dask(weights):
+            parts: list[Any] = map_blocks(_core.block_correlation, y, weights, self, blocks)
+            return None if parts[0] is None else np.concatenate(parts)
+        return _core.block_correlation(y, weights, self, blocks, one_thread=False)
 
 
 @dataclass(frozen=True, eq=False)

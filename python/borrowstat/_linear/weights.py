@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .. import _core
 from .._arrays import Floats, as_vector, is_pandas
 from .._checks import number_in
 from .._matrix import Matrix, as_matrix, feature_order, is_anndata
@@ -25,7 +24,7 @@ def read_weights(
     if weights is None:
         return None, matrix.weights
     if isinstance(weights, str) and is_anndata(y) and weights in y.layers:
-        return None, as_matrix(y, "y", weights).values
+        return None, as_matrix(y, "y", weights, lazy=True).values
     if isinstance(weights, str) or np.ndim(weights) < 2:
         values = as_vector(samples.column(weights, "weights"), "weights")
         samples.require(np.isfinite(values) & (values >= 0), "a negative or infinite weight")
@@ -33,7 +32,9 @@ def read_weights(
     if matrix.weights is not None:
         raise ValueError("y has voom's weights already. Only a weight per sample can be added.")
     # Weights that go with an AnnData are turned as it is.
-    given = as_matrix(weights.T if is_anndata(y) and hasattr(weights, "T") else weights, "weights")
+    given = as_matrix(
+        weights.T if is_anndata(y) and hasattr(weights, "T") else weights, "weights", lazy=True
+    )
     table = given.values
     if table.shape != matrix.values.shape and not is_pandas(weights, "DataFrame"):
         expected = matrix.values.shape[::-1] if is_anndata(y) else matrix.values.shape
@@ -57,9 +58,23 @@ def with_blocks(
     blocks = as_levels(block, "block").codes.astype(np.uint32)
     each = None
     if correlation is None:
-        correlation, each = _core.block_correlation(matrix.values, weights, model, blocks)
+        each = model.block_correlations(matrix.values, weights, blocks)
+        correlation = 0.0 if each is None else _consensus(each)
     else:
         # Below -1/(m - 1), the mean of a block of m would have a negative variance.
         largest = np.bincount(blocks[model.sample_weights > 0]).max()
         correlation = number_in(correlation, "correlation", -1 / max(largest - 1, 1), 1, "()")
     return replace(model, blocks=blocks, correlation=correlation), each
+
+
+def _consensus(correlations: Floats) -> float:
+    """The mean on Fisher's scale, less 15% at each end (Smyth, Michaud and Scott 2005)."""
+    known = np.sort(np.arctanh(correlations[~np.isnan(correlations)]))
+    if not known.size:
+        raise ValueError(
+            "No feature can estimate the correlation within blocks. That needs two blocks or "
+            "more, two more samples than blocks, and three residual df. Pass correlation=, or "
+            "put the block in the design."
+        )
+    dropped = int(0.15 * len(known))
+    return float(np.tanh(known[dropped : len(known) - dropped].mean()))
