@@ -1,7 +1,8 @@
 """Times rivals on one input in one run, and checks that their answers agree.
 
 A benchmark module has a list `JOBS` of functions. Each takes the parsed command line, builds its
-input, and yields one `Row` for each contender, ours first.
+input, and yields one `Row` for each contender, ours first. Those also in its list `SCALED` run a
+second time, with `scale` 10 instead of 1 and without the slow peers.
 """
 
 import ctypes
@@ -11,6 +12,7 @@ import shutil
 import subprocess
 import tempfile
 import time
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -31,10 +33,10 @@ class Row:
     agreement: str = ""
     """How far the answer is from ours."""
     target: str = ""
-    """What ours must reach against this row."""
+    """The least that this row's time should be, as a multiple of ours."""
 
 
-def _resident_mb(field):
+def status_mb(field):
     return int(re.search(rf"{field}:\s+(\d+)", Path("/proc/self/status").read_text())[1]) / 1024
 
 
@@ -46,7 +48,7 @@ def measure(call, repeats=5):
         # Freed memory that the allocator still holds would hide the call's own.
         ctypes.CDLL(None).malloc_trim(0)
         peak_reset.write_text("5")
-        before = _resident_mb("VmRSS")
+        before = status_mb("VmRSS")
     times, extra_mb = [], float("nan")
     for repeat in range(repeats):
         answer = None
@@ -54,7 +56,7 @@ def measure(call, repeats=5):
         answer = call()
         times.append(time.perf_counter() - start)
         if repeat == 0 and peak_reset.exists():
-            extra_mb = _resident_mb("VmHWM") - before
+            extra_mb = status_mb("VmHWM") - before
     return answer, min(times), extra_mb
 
 
@@ -62,6 +64,15 @@ def ours(job, call, repeats=5):
     """Our answer, and its row."""
     answer, seconds, extra_mb = measure(call, repeats)
     return answer, Row(job, "borrowstat", seconds, bs.get_threads(), extra_mb)
+
+
+def one_read(job, array, target=""):
+    """The hardware's limit: the time that all our threads need just to read `array` once."""
+    threads = bs.get_threads()
+    parts = np.array_split(array.ravel("K"), threads)
+    with ThreadPoolExecutor(threads) as pool:
+        seconds = measure(lambda: list(pool.map(np.max, parts)), 9)[1]
+    return Row(job, "limit: one read of the input", seconds, threads, target=target)
 
 
 def blas_threads():

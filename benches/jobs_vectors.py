@@ -4,16 +4,22 @@ import numpy as np
 from scipy import special, stats
 
 import borrowstat as bs
-from harness import Row, agreement, measure, ours
+from harness import Row, agreement, measure, one_read, ours
 
 
 def t_tail(options):
-    job, t = "t tail, 1e7 values", np.random.default_rng(0).standard_t(20, 10**7)
+    t = np.random.default_rng(0).standard_t(20, 10**7 * options.scale)
+    job = f"t tail, {len(t):,} values"
     answer, row = ours(job, lambda: bs.tails.t_sf(t, 20.5))
     yield row
     negated = -t
-    theirs, seconds, memory = measure(lambda: special.stdtr(20.5, negated), 3)
-    yield Row(job, "scipy.special.stdtr", seconds, 1, memory, agreement(answer, theirs, 1e-12), "3")
+    theirs, seconds, memory = measure(
+        lambda: special.stdtr(20.5, negated), 3 if options.scale == 1 else 1
+    )
+    yield Row(
+        job, "scipy.special.stdtr", seconds, 1, memory, agreement(answer, theirs, 1e-12), "10"
+    )
+    yield one_read(job, t)
 
 
 def bh_by_hand(p):
@@ -27,24 +33,29 @@ def bh_by_hand(p):
 
 
 def bh(options):
-    job, p = "BH, 1e7 values", np.random.default_rng(0).random(10**7)
+    p = np.random.default_rng(0).random(10**7 * options.scale)
+    job = f"BH, {len(p):,} values"
     p[::100] **= 8
     answer, row = ours(job, lambda: bs.p_adjust(p))
     yield row
     for name, rival, target in [
         ("scipy.stats.false_discovery_control", stats.false_discovery_control, "4"),
-        ("NumPy by hand", bh_by_hand, ""),
+        ("NumPy by hand", bh_by_hand, "3"),
     ]:
-        theirs, seconds, memory = measure(lambda rival=rival: rival(p), 3)
+        theirs, seconds, memory = measure(
+            lambda rival=rival: rival(p), 3 if options.scale == 1 else 1
+        )
         yield Row(job, name, seconds, 1, memory, agreement(answer, theirs, 1e-14), target)
+    yield one_read(job, p)
 
 
 def hommel(options):
-    job, p = "Hommel, 1e6 values", np.random.default_rng(0).random(10**6)
+    p = np.random.default_rng(0).random(10**6 * options.scale)
+    job = f"Hommel, {len(p):,} values"
     p[::100] **= 8
     yield ours(job, lambda: bs.p_adjust(p, "hommel"))[1]
     _, seconds, memory = measure(lambda: bs.p_adjust(p))
     yield Row(job, "our BH of the same", seconds, bs.get_threads(), memory, target="0.2")
 
 
-JOBS = [t_tail, bh, hommel]
+JOBS = SCALED = [t_tail, bh, hommel]

@@ -25,7 +25,7 @@ def fit(y, design, rows=512):
 def moderated_t(estimate, unscaled, s2, df):
     """The prior by moments. Gives the SE, t, p, total df and prior variance."""
     e = np.log(s2)
-    excess = e.var(ddof=1) - special.polygamma(1, df / 2)
+    excess = e.var(ddof=1) - special.zeta(2, df / 2)
     half = optimize.brentq(lambda b: special.zeta(2, b) - excess, 1e-3, 1e9)
     bias = np.log(df / 2) - special.digamma(df / 2) - np.log(half) + special.digamma(half)
     s2_prior, total = np.exp(e.mean() + bias), df + 2 * half
@@ -51,3 +51,35 @@ def full_table(y, design):
     kernel = (1 + df) / 2 * np.log((square + df) / (square / ratio + df))
     columns["b"] = kernel + (np.log(0.01 / 0.99) - np.log(ratio) / 2)
     return pd.DataFrame(columns, order, copy=False)
+
+
+def batched_fit(y, design, weights=None, rows=1024):
+    """Each feature's own normal equations, solved in batches. Gives as `fit` does, less means."""
+    count = design.shape[1]
+    products = (design[:, :, None] * design[:, None, :]).reshape(len(design), -1)
+    estimate, unscaled, s2 = np.empty((3, len(y)))
+    sides = np.zeros((rows, count, 2))
+    sides[:, 1, 1] = 1
+    for start in range(0, len(y), rows):
+        block, at = y[start : start + rows], slice(start, start + rows)
+        if weights is None:
+            seen = block == block
+            w, block = seen.astype(float), np.where(seen, block, 0)
+            weighted, df = block, w @ np.ones(len(design)) - count
+        else:
+            w = weights[at]
+            weighted, df = w * block, len(design) - count
+        sides[: len(w), :, 0] = weighted @ design
+        solved = np.linalg.solve((w @ products).reshape(-1, count, count), sides[: len(w)])
+        residuals = block - solved[:, :, 0] @ design.T
+        estimate[at], unscaled[at] = solved[:, 1, 0], np.sqrt(solved[:, 1, 1])
+        s2[at] = np.einsum("ij,ij,ij->i", w, residuals, residuals) / df
+    return estimate, unscaled, s2
+
+
+def small_t_and_p(y, design):
+    q, r = np.linalg.qr(design)
+    effects, row, df = y @ q, np.linalg.inv(r)[1], len(q) - len(r)
+    residuals = y - effects @ q.T
+    s2 = np.einsum("ij,ij->i", residuals, residuals) / df
+    return moderated_t(effects @ row, np.sqrt(row @ row), s2, df)[1:3]

@@ -13,6 +13,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("only", nargs="*", help="run the jobs whose names contain these words")
     parser.add_argument("--quick", action="store_true", help="leave out R and the slow peers")
+    parser.add_argument("--usual", action="store_true", help="leave out the tenfold sizes")
     parser.add_argument("--r-cfdr", type=Path, help="a copy of the R package jamesliley/cfdr")
     parser.add_argument(
         "--shared",
@@ -24,10 +25,14 @@ def main():
     print_line(COLUMNS)
     print_line(["---"] * len(COLUMNS))
     for path in sorted(Path(__file__).parent.glob("jobs_*.py")):
-        for job in importlib.import_module(path.stem).JOBS:
+        module = importlib.import_module(path.stem)
+        for job in module.JOBS:
             name = f"{path.stem}.{job.__name__}"
-            if not options.only or any(word in name for word in options.only):
-                print_rows(job(options))
+            if options.only and not any(word in name for word in options.only):
+                continue
+            print_rows(job(argparse.Namespace(**vars(options), scale=1)))
+            if job in getattr(module, "SCALED", ()) and not options.usual:
+                print_rows(job(argparse.Namespace(**vars(options) | {"quick": True}, scale=10)))
 
 
 def print_rows(rows):

@@ -1,7 +1,7 @@
 //! Sixteen features side by side, so that scalar formulas become vector instructions.
 //!
-//! Lanes never mix and no multiply is fused with an add. A feature's answer therefore depends
-//! neither on its neighbours nor on the instructions that the processor has.
+//! Lanes never mix, so a feature's answer depends neither on its neighbours nor on the width of
+//! the processor's vectors.
 //!
 //! A kernel is generic over `S: Simd`, and is entered through `for_this_cpu!`. That macro is the
 //! only source of such a type, which is what proves that the processor has the instructions.
@@ -86,6 +86,20 @@ impl<S: Simd> Lanes<S> {
         by_register!(|simd, x| simd.sqrt_f64s(x))
     }
 
+    /// `self + x × factor`, rounded once where the processor can.
+    #[inline(always)]
+    pub fn add_scaled(self, x: Self, factor: f64) -> Self {
+        let sum = self;
+        by_register!(|simd, sum, x| simd.mul_add_e_f64s(x, simd.splat_f64s(factor), sum))
+    }
+
+    /// `self + a × b`, rounded once where the processor can.
+    #[inline(always)]
+    pub fn add_product(self, a: Self, b: Self) -> Self {
+        let sum = self;
+        by_register!(|simd, sum, a, b| simd.mul_add_e_f64s(a, b, sum))
+    }
+
     /// `self` where `a > b`, and `otherwise` elsewhere, which includes where either is NaN.
     #[inline(always)]
     pub fn where_above(self, a: Self, b: Self, otherwise: Self) -> Self {
@@ -151,14 +165,26 @@ impl<S: Simd> SubAssign for Lanes<S> {
     }
 }
 
+/// The element type of a matrix.
+pub(crate) trait Float: Copy + Into<f64> {}
+impl Float for f32 {}
+impl Float for f64 {}
+
 #[inline(always)]
-pub(crate) fn transpose<S: Simd>(rows: [[f64; 4]; 4]) -> [[f64; 4]; 4] {
+pub(crate) fn transpose<S: Simd, T: Float>(rows: [&[T; 4]; 4]) -> [[f64; 4]; 4] {
     #[cfg(target_arch = "x86_64")]
     if S::F64_LANES >= 4 {
         use std::arch::x86_64::*;
-        // SAFETY: registers of four doubles mean that the processor has AVX.
+        // SAFETY: registers of four doubles mean AVX, and `T` is the float of its size.
         unsafe {
-            let [a, b, c, d]: [__m256d; 4] = pulp::cast(rows);
+            let mut wide = [_mm256_setzero_pd(); 4];
+            for (wide, row) in wide.iter_mut().zip(rows) {
+                *wide = match size_of::<T>() {
+                    4 => _mm256_cvtps_pd(_mm_loadu_ps(row.as_ptr().cast())),
+                    _ => _mm256_loadu_pd(row.as_ptr().cast()),
+                };
+            }
+            let [a, b, c, d] = wide;
             let (ab_even, ab_odd) = (_mm256_unpacklo_pd(a, b), _mm256_unpackhi_pd(a, b));
             let (cd_even, cd_odd) = (_mm256_unpacklo_pd(c, d), _mm256_unpackhi_pd(c, d));
             return pulp::cast([
@@ -169,7 +195,7 @@ pub(crate) fn transpose<S: Simd>(rows: [[f64; 4]; 4]) -> [[f64; 4]; 4] {
             ]);
         }
     }
-    std::array::from_fn(|column| rows.map(|row| row[column]))
+    std::array::from_fn(|column| rows.map(|row| row[column].into()))
 }
 
 /// Asks for memory that will be read soon. Any address is allowed.

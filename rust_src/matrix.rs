@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use ndarray::ArrayView2;
 
-use crate::lanes::{LANES, Lanes, Simd, prefetch, transpose};
+use crate::lanes::{Float, LANES, Lanes, Simd, prefetch, transpose};
 
 #[derive(Clone, Copy)]
 pub enum Matrix<'a> {
@@ -107,11 +107,7 @@ impl Upcoming {
 }
 
 #[inline(always)]
-fn fill<S: Simd, T: Copy + Into<f64>>(
-    view: &ArrayView2<T>,
-    features: Range<usize>,
-    tile: &mut [Lanes<S>],
-) {
+fn fill<S: Simd, T: Float>(view: &ArrayView2<T>, features: Range<usize>, tile: &mut [Lanes<S>]) {
     let (first, samples) = (features.start, tile.len());
     assert!(features.end <= view.nrows() && samples == view.ncols());
     if let (Some(rows), LANES..) = (view.as_slice(), features.len()) {
@@ -137,20 +133,17 @@ fn fill<S: Simd, T: Copy + Into<f64>>(
 
 /// Fills a tile from `LANES` consecutive rows, four samples at a time.
 #[inline(always)]
-fn turn_rows<S: Simd, T: Copy + Into<f64>>(rows: &[T], tile: &mut [Lanes<S>]) {
+fn turn_rows<S: Simd, T: Float>(rows: &[T], tile: &mut [Lanes<S>]) {
     let samples = tile.len();
     assert_eq!(rows.len(), LANES * samples);
     let (fours, rest) = tile.as_chunks_mut::<4>();
     for (four, lanes) in fours.iter_mut().enumerate() {
         for first in (0..LANES).step_by(4) {
-            let mut square = [[0.0; 4]; 4];
-            for (k, row) in square.iter_mut().enumerate() {
-                let start = (first + k) * samples + 4 * four;
-                // SAFETY: first + k < LANES and 4 four + 4 ≤ samples.
-                let x = unsafe { rows.get_unchecked(start..start + 4) };
-                *row = [x[0].into(), x[1].into(), x[2].into(), x[3].into()];
-            }
-            for (lanes, column) in lanes.iter_mut().zip(transpose::<S>(square)) {
+            // SAFETY: first + k < LANES and 4 four + 4 ≤ samples.
+            let row =
+                |k: usize| unsafe { &*rows.as_ptr().add((first + k) * samples + 4 * four).cast() };
+            let square = [row(0), row(1), row(2), row(3)];
+            for (lanes, column) in lanes.iter_mut().zip(transpose::<S, T>(square)) {
                 lanes.0[first..first + 4].copy_from_slice(&column);
             }
         }

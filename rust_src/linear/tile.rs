@@ -57,7 +57,7 @@ fn project_group<S: Simd, const K: usize>(
     for (sample, &y) in tile.iter().enumerate() {
         upcoming.prefetch(sample, 0);
         for k in 0..K {
-            sums[k] += y * vectors[k][sample];
+            sums[k] = sums[k].add_scaled(y, vectors[k][sample]);
         }
     }
     products[..K].copy_from_slice(&sums);
@@ -71,12 +71,15 @@ fn subtract_group<S: Simd, const K: usize>(
     upcoming: Upcoming,
 ) {
     let vectors: [&[f64]; K] = std::array::from_fn(|k| &vectors[k * tile.len()..][..tile.len()]);
-    let effects: [Lanes<S>; K] = std::array::from_fn(|k| effects[k]);
+    let mut negated = [Lanes::ZERO; K];
+    for k in 0..K {
+        negated[k] -= effects[k];
+    }
     for (sample, y) in tile.iter_mut().enumerate() {
         upcoming.prefetch(sample, 1);
         let mut rest = *y;
         for k in 0..K {
-            rest -= effects[k] * vectors[k][sample];
+            rest = rest.add_scaled(negated[k], vectors[k][sample]);
         }
         *y = rest;
     }
@@ -246,9 +249,10 @@ impl<S: Simd> Factors<S> {
 
 #[inline(always)]
 pub(super) fn lane_dot<S: Simd>(a: &[Lanes<S>], b: &[Lanes<S>]) -> Lanes<S> {
-    let mut sum = Lanes::ZERO;
+    // Two sums in turn, so that neither waits for its last step.
+    let (mut sum, mut other) = (Lanes::ZERO, Lanes::ZERO);
     for (&a, &b) in a.iter().zip(b) {
-        sum += a * b;
+        (sum, other) = (other, sum.add_product(a, b));
     }
-    sum
+    sum + other
 }
