@@ -34,12 +34,8 @@ impl Cholesky {
         self.factor[column * (self.size + 1)]
     }
 
-    pub fn rank(&self) -> usize {
-        (0..self.size).filter(|&column| self.pivot(column) > 0.0).count()
-    }
-
     pub fn is_complete(&self) -> bool {
-        self.rank() == self.size
+        (0..self.size).all(|column| self.pivot(column) > 0.0)
     }
 
     /// Replaces b by the x with Ax = b.

@@ -93,6 +93,18 @@ def test_small_studies_converge_and_separation_is_exactly_found():
         assert "not_converged" not in status
 
 
+@allow_statuses
+def test_separation_together_with_the_covariates_is_found():
+    rng, names = np.random.default_rng(4), ["ok", "separated", "not_estimable"]
+    for _ in range(80):
+        outcome, y = follow_up(rng, 7), rng.normal(size=(10, 7)).round(2)
+        outcome["event"][:3] = True
+        x = np.column_stack([rng.normal(size=7), np.arange(7) % 2])
+        for row, status in zip(y, bs.cox_fit(y, **outcome, adjust=x).status, strict=True):
+            directions = twin.unbounded_directions(np.column_stack([row, x]), **outcome)
+            assert status == names[directions] or (directions and status == "not_converged")
+
+
 def test_null_p_values_are_uniform_and_units_do_not_matter():
     rng = np.random.default_rng(3)
     outcome, y, age = follow_up(rng, 200), rng.normal(size=(4000, 200)), rng.normal(size=200)

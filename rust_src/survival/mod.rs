@@ -159,11 +159,9 @@ impl<'a> Fitter<'a> {
         self.set_predictors(Some(&|sample| (row[sample] - centre) / range));
         let newton = &mut self.newton;
         newton.start(&self.cohort, &null.beta);
-        let at_start = newton.system.pivot(last);
-        if at_start < 1e-9 {
+        if newton.system.pivot(last) < 1e-9 {
             return CoxFit { status: Status::NotEstimable, ..unfitted };
         }
-        let rank = newton.system.rank();
         if !(newton.converge(&self.cohort, last) && null.has_converged) {
             return CoxFit { status: Status::NotConverged, ..unfitted };
         }
@@ -171,9 +169,8 @@ impl<'a> Fitter<'a> {
             (newton.beta[last], newton.step[last], newton.system.pivot(last));
         // At a maximum the steps vanish with the gains. Towards a limit they keep their length.
         // Or the information is gone first, and takes a direction with it.
-        let has_vanished = newton.system.rank() < rank && information < 1e-6 * at_start;
-        let is_separated =
-            information == 0.0 || has_vanished || step.abs() > 0.05 + 1e-3 * beta.abs();
+        let has_vanished = !newton.system.is_complete() && information < 1e-8;
+        let is_separated = has_vanished || step.abs() > 0.05 + 1e-3 * beta.abs();
         CoxFit {
             estimate: if is_separated {
                 f64::INFINITY.copysign(beta)

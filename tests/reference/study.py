@@ -104,3 +104,11 @@ def cox(x, time, event, ties):
             return beta, np.linalg.inv(information), value
         beta += step / max(1, np.abs(step).max())
     raise ArithmeticError("no maximum")
+
+
+def unbounded_directions(x, time, event):
+    """In how many directions the first coefficient can run off without lowering the likelihood."""
+    gaps = (x[event, None] - x)[time[event, None] <= time]
+    goals = np.outer([1, -1], np.eye(x.shape[1])[0])
+    best = [optimize.linprog(c, -gaps, np.zeros(len(gaps)), bounds=(-1, 1)).fun for c in goals]
+    return sum(value < -1e-9 for value in best)

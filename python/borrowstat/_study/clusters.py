@@ -211,7 +211,7 @@ class Clusters(Result):
         """Put each sample of a new cohort in the cluster with the nearest centroid.
 
         A feature that helps to assign a sample still leans a little towards its cluster. That is
-        negligible with ten or more independent features for each new sample. Otherwise assign by
+        slight with twenty or more independent features for each new sample. Otherwise assign by
         some `features` and test the others.
 
         Args:
