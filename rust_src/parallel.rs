@@ -112,9 +112,11 @@ impl<'a> Workers<'a> {
         values: &mut [T],
         update: impl Fn(usize, T) -> T + Sync,
     ) -> Result<()> {
-        self.for_each(values.chunks_mut(BLOCK).enumerate(), |(block, values)| {
+        // No answer depends on these blocks. Long ones keep threads off each other's fresh pages.
+        let size = (values.len() / (2 * self.threads)).clamp(BLOCK, 16 * BLOCK) + 1;
+        self.for_each(values.chunks_mut(size).enumerate(), |(block, values)| {
             for (offset, value) in values.iter_mut().enumerate() {
-                *value = update(block * BLOCK + offset, *value);
+                *value = update(block * size + offset, *value);
             }
         })
     }
