@@ -59,7 +59,7 @@ def test_bad_input_is_named():
         (lambda: bs.cluster(y, distance="manhattan", linkage="ward"), "needs Euclidean"),
         (lambda: tree.cut(13), "cannot form"),
         (lambda: clusters.assign(y[1:]), "lacks these features: gene1"),
-        (lambda: clusters.assign(y, features=["gene0"]), "gene0"),
+        (lambda: clusters.test_new_cohort(y), "circular"),
         (lambda: clusters.assign(y.assign(sample2=np.nan)), "sample2"),
         (lambda: bs.fisher_test([[1.5, 2], [3, 4]]), "whole numbers"),
         (lambda: bs.fisher_test(np.full((2, 2), 1e6)), "1,000,000"),
@@ -135,33 +135,23 @@ def test_each_column_gets_its_test(k):
     assert table.missing[["age", "grade", "months"]].tolist() == [0, 6, 6]
 
 
-def has_hit(y, clusters):
-    """NaN if all samples are in one cluster: no test is no success."""
-    if len(set(clusters.labels)) < 2:
-        return np.nan
-    fit = bs.lm_fit(y, "~ C(c)", {"c": clusters.labels})
-    return bs.p_adjust(fit.e_bayes().statistics().p_value).min() < 0.05
-
-
-def share_with_false_hits(features, samples, *, split=False):
-    """On pure noise, by the circular and by the held-out route."""
-    rng, found = np.random.default_rng(0), []
-    used, tested = (range(0, features, 2), slice(1, None, 2)) if split else (None, slice(None))
-    while len(found) < 150:
+@pytest.mark.filterwarnings("ignore::borrowstat.BorrowstatWarning")
+@pytest.mark.parametrize(("features", "samples"), [(955, 42), (20, 100)])
+def test_on_noise_the_circular_route_finds_hits_and_the_held_out_route_does_not(features, samples):
+    rng, circular, held_out = np.random.default_rng(0), [], []
+    for _ in range(200):
         first, second = rng.normal(size=(2, features, samples))
         clusters = bs.cluster(first).cut(2)
-        held_out = has_hit(second[tested], clusters.assign(second, features=used))
-        if not np.isnan(held_out):
-            found.append([has_hit(first, clusters), held_out])
-    return np.mean(found, axis=0)
+        fit = bs.lm_fit(first, np.eye(2)[clusters.labels - 1]).contrasts({"gap": [1, -1]})
+        circular.append(len(fit.e_bayes().top_table(max_adj_p=0.05)) > 0)
+        held_out.append(len(clusters.test_new_cohort(second).top_table(max_adj_p=0.05)) > 0)
+    assert np.mean(held_out) < 0.08 and np.mean(circular) > 0.15
 
 
-def test_on_noise_the_circular_route_finds_hits_and_the_held_out_route_does_not():
-    circular, held_out = share_with_false_hits(955, 42)
-    assert circular > 3 * 0.05
-    assert held_out < 0.08
-
-
-def test_with_few_features_those_that_assign_must_not_be_tested():
-    assert share_with_false_hits(20, 100)[1] > 0.5
-    assert share_with_false_hits(20, 100, split=True)[1] < 0.08
+def test_clear_clusters_are_tested_as_a_linear_model_would():
+    rng, group = np.random.default_rng(0), np.arange(24) % 3
+    first, second = rng.normal(size=(2, 60, 24)) + 3 * rng.normal(size=(60, 3))[:, group]
+    sheet = {"group": group, "age": rng.normal(size=24)}
+    ours = bs.cluster(first).cut(3).test_new_cohort(second, sheet, adjust="~ age")
+    fit = bs.lm_fit(second, "~ C(group) + age", sheet).e_bayes(trend=True)
+    np.testing.assert_allclose(ours.top_table(n=None), fit.top_table("C(group)", n=None), 1e-9)

@@ -19,6 +19,7 @@ from ._study.batch import remove_batch_effects
 from ._study.clusters import Clusters, Tree, cluster
 from ._study.cox import CoxFit, CoxStatistics, cox_fit
 from ._study.fisher import FisherTest, fisher_test
+from ._study.held_out import HeldOutTest
 from ._study.preprocess import (
     average_replicates,
     beta_to_m,
@@ -42,6 +43,7 @@ __all__ = [
     "CoxStatistics",
     "FStatistics",
     "FisherTest",
+    "HeldOutTest",
     "Inference",
     "KaplanMeier",
     "LinearFit",

@@ -83,10 +83,7 @@ class Model(Result):
         joint = rows if len(rows) > 1 else None
         if not self.aliases.size:
             return Hypothesis(name, tuple(labels), rows, joint)
-        # Angles are taken with every column at unit size, so that their units do not matter.
-        aliases = _unit_rows(self.aliases * self.column_sizes)
-        lengths = np.linalg.norm(contrasts / self.column_sizes, axis=1, keepdims=True)
-        angles = contrasts / self.column_sizes / lengths @ aliases.T
+        aliases, lengths, angles = self._against_aliases(contrasts)
         is_lost = np.abs(angles) > _ALIASED
         if is_lost.any():
             mixes, values, _ = np.linalg.svd(np.where(is_lost, angles, 0))
@@ -100,9 +97,21 @@ class Model(Result):
                     f"other, or empty: {listing(np.array(columns)[tangled])}. Drop a term, or "
                     "test a contrast that the samples can tell apart."
                 )
-        is_kept = ~is_lost.any(axis=1)
+        is_kept = np.asarray(~is_lost.any(axis=1))
         kept = tuple(label for label, keep in zip(labels, is_kept, strict=True) if keep)
         return Hypothesis(name, kept, rows[is_kept], joint)
+
+    def can_estimate(self, contrast: Floats) -> bool:
+        return bool((np.abs(self._against_aliases(contrast[None])[2]) <= _ALIASED).all())
+
+    def _against_aliases(self, contrasts: Floats) -> tuple[Floats, Floats, Floats]:
+        """The unit aliases, the contrasts' lengths, and the cosines between the two.
+
+        Every column is taken at unit size, so that its units do not matter.
+        """
+        aliases = _unit_rows(self.aliases * self.column_sizes)
+        lengths = np.linalg.norm(contrasts / self.column_sizes, axis=1, keepdims=True)
+        return aliases, lengths, contrasts / self.column_sizes / lengths @ aliases.T
 
     def beyond(self, reduced: Model, name: str) -> Floats:
         """The contrasts of the effects that a `reduced` model, nested in this one, sets to zero."""

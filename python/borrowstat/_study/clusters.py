@@ -14,7 +14,10 @@ from .._arrays import Floats
 from .._checks import choice, listing, whole_number
 from .._matrix import Matrix, as_matrix, feature_order, labelled_vector
 from .._result import Result
+from .._samples import Samples
+from .._status import LINEAR
 from .associations import associations
+from .held_out import HeldOutTest, by_parts
 from .survival import labelled_samples
 from .values import labels
 
@@ -22,6 +25,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 MOST_LEAVES = 30_000
+_PARTS = 10
 _EUCLIDEAN_LINKAGES = ("ward", "centroid", "median")
 _LINKAGES = ("complete", "average", "single", "weighted", *_EUCLIDEAN_LINKAGES)
 
@@ -151,7 +155,7 @@ class Clusters(Result):
     """The result of `Tree.cut`, or of `Clusters.assign`.
 
     It offers no test of features between clusters. Clusters made from those features differ in
-    them even in pure noise, so `assign` a new cohort and test there.
+    them even in pure noise, so use `test_new_cohort`.
     """
 
     of: str
@@ -207,54 +211,92 @@ class Clusters(Result):
         known = labelled_samples(self._centres.samples, len(self._labels), sheet)
         return associations(self._labels, known, columns, time, event)
 
-    def assign(self, y: Any, *, features: Any = None, layer: str | None = None) -> Clusters:
+    def assign(self, y: Any, *, layer: str | None = None) -> Clusters:
         """Put each sample of a new cohort in the cluster with the nearest centroid.
 
-        A feature that helps to assign a sample still leans a little towards its cluster. That is
-        slight with twenty or more independent features for each new sample. Otherwise assign by
-        some `features` and test the others.
+        Use the result for survival and clinical variables. To test features, use
+        `test_new_cohort`: here, each has had a say in the groups.
 
         Args:
             y: The new cohort, preprocessed as the first was. Features are matched by label.
-            features: The ids of the features to assign by; by default all that were clustered.
             layer: The layer of an AnnData to use instead of ``X``.
 
         >>> bs.cluster([[0, 9, 1, 8]]).cut(2).assign([[7, 2, 3]]).labels
         array([2, 1, 1])
         """
+        new, rows = self._new_cohort(y, layer)
+        members = replace(self._centres, samples=new.samples, sheet=new.sheet)
+        return Clusters(self.of, self.distance, self._nearest(new, rows, slice(None)), members)
+
+    def test_new_cohort(
+        self, y: Any, samples: Any = None, *, adjust: Any = None, layer: str | None = None
+    ) -> HeldOutTest:
+        """Assign a new cohort to the clusters, and test its features between them.
+
+        A feature that helps to assign a sample leans towards that sample's cluster. So the
+        features are dealt into ten parts, and each is tested between the groups that the other
+        nine assign. The test is the moderated F, with a trend on the mean.
+
+        Args:
+            y: The new cohort, preprocessed as the first was. Features are matched by label.
+            samples: Its sample sheet. An AnnData's ``obs`` is the default.
+            adjust: A formula or numbers for covariates, such as ``"~ batch"``.
+            layer: The layer of an AnnData to use instead of ``X``.
+
+        >>> first, second = np.random.default_rng(0).normal(size=(2, 50, 20))
+        >>> first[:5, :10] += 6
+        >>> second[:5, :10] += 6
+        >>> table = bs.cluster(first).cut(2).test_new_cohort(second).top_table(max_adj_p=0.01)
+        >>> sorted(table.index)
+        [0, 1, 2, 3, 4]
+        """
+        new, rows = self._new_cohort(y, layer)
+        count = self._centres.values.shape[1]
+        if count < 2 or len(rows) < 2:
+            raise ValueError(
+                "This test needs two clusters or more, made from two features or more."
+            )
+        if new.values.shape[1] == len(self._labels):
+            codes = (self._labels - 1).astype(np.uint32)
+            means = _core.group_means(new.values[rows].T, codes)
+            if np.array_equal(means, self._centres.values.ravel(), equal_nan=True):
+                raise ValueError(
+                    "These are the samples that were clustered, so the test would be circular. "
+                    "Give a new cohort, or cluster half of the samples and test in the rest."
+                )
+        # Features that were not clustered have no say, so any part will do for them.
+        dealt, part_of = np.arange(len(rows)) % _PARTS, np.zeros(len(new.values), dtype=np.intp)
+        part_of[rows] = dealt
+        parts = [(part_of == k, self._nearest(new, rows, dealt != k)) for k in np.unique(dealt)]
+        result = by_parts(new, Samples(new, samples), adjust, count, parts)
+        LINEAR.warn(result._status)
+        return result
+
+    def _new_cohort(self, y: Any, layer: str | None) -> tuple[Matrix, NDArray[np.intp]]:
+        """The new matrix, and its row for each feature that was clustered."""
         if self.of != "samples":
             raise ValueError("Only clusters of samples can take a new cohort.")
-        new, centres, ids = (
-            _leaves_in_columns(y, self.of, layer),
-            self._centres.values,
-            self._centres.features,
-        )
-        is_used: Any = slice(None)
-        if features is not None:
-            known, wanted = labels(ids, len(centres)), list(features)
-            if lone := [name for name in wanted if name not in known or isinstance(name, bool)]:
-                raise ValueError(f"features must be ids that were clustered, not {listing(lone)}.")
-            is_used = known.isin(wanted)
+        new, ids = _leaves_in_columns(y, self.of, layer), self._centres.features
+        rows = np.arange(len(new.values))
         if ids is not None and new.features is not None and not ids.equals(new.features):
-            rows = feature_order(new.features.astype(str), ids[is_used].astype(str), "y")
-        elif len(new.values) == len(centres):
-            rows = is_used
-        else:
+            rows = rows[feature_order(new.features.astype(str), ids.astype(str), "y")]
+        if len(rows) != len(self._centres.values):
             raise ValueError(
-                f"The clusters have {len(centres):,} features, but y has {len(new.values):,}. "
-                "Give both matrices feature ids, or the same rows."
+                f"The clusters have {len(self._centres.values):,} features, but y has "
+                f"{len(rows):,}. Give both matrices feature ids, or the same rows."
             )
-        if not len(values := new.values[rows]):
-            raise ValueError("Name at least one feature to assign by.")
-        distances = _core.distances(values.T, centres[is_used].T, self.distance)
+        return new, rows
+
+    def _nearest(self, new: Matrix, rows: NDArray[np.intp], used: Any) -> NDArray[np.intp]:
+        centres = self._centres.values[used]
+        distances = _core.distances(new.values[rows[used]].T, centres.T, self.distance)
         distances = distances.reshape(-1, centres.shape[1])
         if (lost := ~np.isfinite(distances).all(axis=1)).any():
             raise ValueError(
                 "These samples have too few values in common with the centroids: "
                 f"{listing(labels(new.samples, len(distances))[lost])}. Leave them out."
             )
-        members = replace(self._centres, samples=new.samples, sheet=new.sheet)
-        return Clusters(self.of, self.distance, distances.argmin(axis=1) + 1, members)
+        return np.asarray(distances.argmin(axis=1) + 1)
 
     def __repr__(self) -> str:
         sizes = np.bincount(self._labels, minlength=self._centres.values.shape[1] + 1)[1:]
