@@ -1,0 +1,93 @@
+"""Writes two gzipped files of summary statistics, and times reading and joining them.
+
+    python benches/gwas_files.py FOLDER --variants 1e7
+
+The files are kept, and used again by later runs.
+"""
+
+import argparse
+import time
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+from harness import measure
+from isal import igzip
+
+import borrowstat as bs
+
+HEADERS = {
+    "principal": "chromosome base_pair_location effect_allele other_allele beta standard_error "
+    "effect_allele_frequency p_value rsid",
+    "given": "CHR POS A1 A2 BETA SE AF1 P SNP",
+}
+
+
+def write_pair(folder, variants, seed=1):
+    """The paths of a GWAS-SSF and a fastGWA file, each with about `variants` rows.
+
+    Each lacks 2% of the variants. One in 12 is an indel, one in 200 shares its position, and the
+    second file has the alleles of a third the other way round.
+    """
+    paths = [Path(folder, f"{name}_{variants}_{seed}.tsv.gz") for name in HEADERS]
+    if all(path.exists() for path in paths):
+        return paths
+    Path(folder).mkdir(parents=True, exist_ok=True)
+    rng, size = np.random.default_rng(seed), round(variants / 0.98)
+    chrom = 1 + np.arange(size) * 22 // size
+    pos = np.cumsum(rng.integers(1, 560, size) * (rng.random(size) > 0.005))
+    pos += 10_000 - pos[np.searchsorted(chrom, chrom)]
+    tails = ["".join(rng.choice(list("ACGT"), rng.integers(2, 13))) for _ in range(20_000)]
+    alleles = pa.array([*"ACGT", *tails])
+    ref = rng.integers(0, 4, size)
+    alt = (ref + rng.integers(1, 4, size)) % 4
+    alt = np.where(rng.random(size) < 1 / 12, rng.integers(4, len(alleles), size), alt)
+    ids = pc.binary_join_element_wise(
+        "rs", pa.array(rng.permutation(size) * 37 + 1).cast("str"), ""
+    )
+    is_shared = rng.random(size) < 0.002
+    for path, header, swapped in zip(paths, HEADERS.values(), (0, 1 / 3), strict=True):
+        z = rng.normal(size=size) * np.where(is_shared | (rng.random(size) < 0.002), 3, 1)
+        se, swap = rng.uniform(0.005, 0.1, size), rng.random(size) < swapped
+        p = 2 * bs.tails.norm_sf(np.abs(z))
+        columns = [
+            chrom,
+            pos,
+            alleles.take(np.where(swap, ref, alt)),
+            alleles.take(np.where(swap, alt, ref)),
+            *(x.round(5) for x in (z * se, se, rng.uniform(0.01, 0.99, size))),
+            np.maximum(p, 1e-37).astype(np.float32),
+            ids,
+        ]
+        table = pa.table(columns, header.split()).filter(rng.random(size) < 0.98)
+        options = pyarrow.csv.WriteOptions(False, delimiter="\t", quoting_style="none")
+        with igzip.open(partial := path.with_suffix(".partial"), "wb") as file:
+            file.write(header.replace(" ", "\t").encode() + b"\n")
+            pyarrow.csv.write_csv(table, file, options)
+        partial.rename(path)
+    return paths
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder")
+    parser.add_argument("--variants", type=float, default=1e6)
+    arguments = parser.parse_args()
+    paths = write_pair(arguments.folder, int(arguments.variants))
+    read_pair = bs.io.read_gwas_pair
+    calls = {
+        "borrowstat, read and join": lambda: len(read_pair(*paths).variants),
+        "pandas, read only": lambda: min(len(pd.read_csv(path, sep="\t")) for path in paths),
+    }
+    for name, call in calls.items():
+        start = time.process_time()
+        rows, seconds, extra_mb = measure(call, repeats=1)
+        cpu = time.process_time() - start
+        print(f"{name}: {rows:,} rows, {seconds:.2f} s ({cpu:.2f} s of CPU), {extra_mb:.0f} MB")
+
+
+if __name__ == "__main__":
+    main()

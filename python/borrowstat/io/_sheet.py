@@ -1,0 +1,191 @@
+"""Reads sample sheets, and finds their samples among the names that a matrix uses."""
+
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from .._checks import listing
+from ._cells import MISSING, as_text, decimal_mark, is_number, parse_numbers
+from ._table import PathLike, open_table
+
+# "None" and "null" are names of groups.
+_NO_LEVEL = ("", "NA", "N/A", "n/a", "#N/A", "NaN", "nan")
+_FILE_ENDING = re.compile(
+    r"([._]?(Aligned|ReadsPerGene)\b.*|(\.(sorted|markdup|dedup|htseq|counts?))*"
+    r"\.(bam|sam|cram|raw|d|dia|mzml|wiff|cel|txt|tsv|tab|counts?))(\.gz|\.dia)?$",
+    re.IGNORECASE,
+)
+
+
+def file_stem(name: str) -> str:
+    """A sample's name, from the path of its file."""
+    stem = _FILE_ENDING.sub("", re.split(r"[/\\]", name)[-1])
+    folders = re.split(r"[/\\]", name)[:-1]
+    return stem if stem or not folders else folders[-1]
+
+
+def _r_name(name: str) -> str:
+    """What R's make.names makes of it."""
+    return re.sub(r"[^\w.]", ".", name if re.match(r"[^\W\d_]|\.(?!\d)", name) else "X" + name)
+
+
+def _exact(name: str) -> str:
+    return unicodedata.normalize("NFC", name)
+
+
+# Ways to compare names, strictest first.
+_SPELLINGS: dict[str, Callable[[str], str]] = {
+    "": _exact,
+    "without their folders and file endings": lambda name: file_stem(_exact(name)),
+    "without regard to letter case": lambda name: file_stem(_exact(name)).casefold(),
+    "after R's renaming (24h-1 becomes X24h.1)": lambda name: _r_name(file_stem(_exact(name))),
+}
+
+
+@dataclass
+class Match:
+    column: str
+    """The sheet's column of sample names."""
+    spelling: str
+    labels: Sequence[str]
+    """The names in the matrix."""
+    count: int
+
+
+@dataclass
+class Sheet:
+    """A sample table, all as text."""
+
+    name: str
+    columns: dict[str, list[str]]
+    notes: list[str]
+    separator: str = "\t"
+    decimal: str | None = None
+    sample_column: str | None = None
+    """The column of sample names, if it is known."""
+
+    def __len__(self) -> int:
+        return len(next(iter(self.columns.values())))
+
+    def match(self, *namings: Sequence[str]) -> Match:
+        """The column and spelling that find most samples, under any naming of the matrix's."""
+        columns = list(self.columns) if self.sample_column is None else [self.sample_column]
+        best = Match(columns[0], "", namings[0], 0)
+        for spelling, spell in _SPELLINGS.items():
+            for labels in namings:
+                known = set(map(spell, filter(None, labels)))
+                for column in columns:
+                    # Distinct names, or a column of groups could pass for one of samples.
+                    count = sum(spell(name) in known for name in set(self.columns[column]) if name)
+                    if count > best.count:
+                        best = Match(column, spelling, labels, count)
+            if best.count == len(self):
+                break
+        return best
+
+    def places(self, match: Match, matrix: str, candidates: Sequence[str]) -> list[int]:
+        """The place among the labels of each row's sample. `candidates` look like samples."""
+        spell, names = _SPELLINGS[match.spelling], self.columns[match.column]
+        keys, labels = [spell(name) for name in names], [spell(name) for name in match.labels]
+        wanted, found = Counter(keys), Counter(labels)
+        if "" in names and match.count:
+            row = [cells[names.index("")] for cells in self.columns.values()]
+            raise ValueError(
+                f"A row of {self.name} has no sample name: {listing(filter(None, row))}."
+            )
+        for shared in (key for key, count in wanted.items() if count > 1 and match.count):
+            alike = dict.fromkeys(name for name in names if spell(name) == shared)
+            if len(alike) == 1:
+                raise ValueError(f"{listing(alike)} occurs twice in {self.name}. Keep one row.")
+            raise ValueError(
+                f"Samples {' and '.join(alike)} of {self.name} both become {shared} "
+                f"{match.spelling}, so {matrix} cannot tell them apart. Use the same names in both."
+            )
+        if absent := [name for name, key in zip(names, keys, strict=True) if not found[key]]:
+            spare = [name for name in candidates if spell(name) not in wanted]
+            raise ValueError(
+                f"The samples of {self.name} and {matrix} do not match. Only in the sheet: "
+                f"{listing(absent)}. Only in the matrix: {listing(spare) or 'none'}.\n"
+                "Correct the names, or leave those samples out of the sheet."
+            )
+        refuse_repeats(
+            [n for n, key in zip(names, keys, strict=True) for _ in range(found[key])], matrix
+        )
+        for column, cells in self.columns.items():
+            theirs = [spell(cell) for cell in cells]
+            if self.sample_column is None and theirs != keys and set(theirs) == set(keys):
+                raise ValueError(
+                    f"Columns {match.column!r} and {column!r} of {self.name} both hold the samples' "
+                    "names, in different orders. Name the right one (sample_column)."
+                )
+        place = {label: k for k, label in enumerate(labels)}
+        return [place[key] for key in keys]
+
+    def frame(self, column: str) -> pd.DataFrame:
+        """The table, indexed by `column`, with numbers as numbers."""
+        values = {name: self._typed(name) for name in self.columns if name != column}
+        return pd.DataFrame(values, pd.Index(self.columns[column], name=column or None))
+
+    def _typed(self, name: str) -> object:
+        cells = self.columns[name]
+        filled = [cell for cell in cells if cell.lower() not in MISSING or cell.lower() == "none"]
+        words = [cell for cell in filled if not is_number(cell)]
+        # Batch 007 is a name, and so is a slide's barcode that several samples share.
+        is_code = any(re.fullmatch(r"0\d+", cell) for cell in filled) or (
+            all(re.fullmatch(r"\d{10,}", cell) for cell in filled)
+            and len(set(filled)) < len(filled)
+        )
+        if filled and not words and not is_code:
+            mark = self.decimal or decimal_mark(filled, self.separator, self.name)
+            numbers, bad = parse_numbers(pa.array(cells), mark)
+            if bad is None:
+                is_whole = all(re.fullmatch(r"[+-]?\d{1,15}", cell) for cell in cells)
+                return numbers.astype(np.int64) if is_whole else numbers.copy()
+            words = [cells[bad]]
+        if is_code and not words:
+            self.notes.append(f"Column {name!r} looks like codes, so it was read as text.")
+        elif words and 2 * len(words) <= len(filled):
+            self.notes.append(
+                f"Column {name!r} was read as text, not numbers, because of "
+                f"{listing(map(repr, dict.fromkeys(words)), 3)}."
+            )
+        levels = dict.fromkeys(cell for cell in cells if cell not in _NO_LEVEL)
+        spellings = Counter(level.casefold() for level in levels)
+        if alike := [level for level in levels if spellings[level.casefold()] > 1]:
+            self.notes.append(f"Levels of {name!r} differ only in letter case: {listing(alike)}.")
+        return [_exact(cell) if cell in levels else None for cell in cells]
+
+
+def refuse_repeats(samples: Sequence[str], matrix: str) -> None:
+    if twice := [name for name, count in Counter(samples).items() if count > 1]:
+        raise ValueError(
+            f"In {matrix}, more than one sample is named {listing(twice)}. Rename or remove one."
+        )
+
+
+def read_sheet(
+    path: PathLike, worksheet: str | None, decimal: str | None, sample_column: str | None
+) -> Sheet:
+    table = open_table(path, worksheet)
+    table.set_header(table.likely_header())
+    blocks = table.map(
+        range(len(table.names)), lambda b: [as_text(c).to_pylist() for c in b.values()]
+    )
+    rows = [row for block in blocks for row in zip(*block, strict=True) if any(row)]
+    if not rows:
+        raise ValueError(f"{table.name} lists no samples. It needs a header, then a row for each.")
+    columns: dict[str, list[str]] = {}
+    for k, (name, *cells) in enumerate(zip(table.names, *rows, strict=True)):
+        name = name or ("" if k == 0 else f"column {k + 1}")
+        if name in columns and columns[name] != cells:
+            raise ValueError(f"{table.name} has two columns named {name!r}. Rename one.")
+        if table.names[k] or any(cells):
+            columns[name] = cells
+    named = None if sample_column is None else table.names[table.position(sample_column)]
+    return Sheet(table.name, columns, table.notes, table.separator, decimal, named)

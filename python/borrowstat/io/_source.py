@@ -1,0 +1,39 @@
+"""The record of what was read from one file."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Source:
+    """What one file held, and what became of its rows. ``dataclasses.asdict`` makes it JSON.
+
+    >>> _ = open("a.txt", "w").write("SNP P\\nrs1 0.5\\nrs2 NA\\n")
+    >>> source = bs.io.read_gwas("a.txt").source
+    >>> source.rows, source.kept, source.dropped
+    (2, 1, {'no p-value': 1})
+    """
+
+    path: str
+    format: str
+    rows: int
+    """Rows of data, less empty ones."""
+    dropped: dict[str, int]
+    """The number of rows left out, for each reason."""
+    columns: dict[str, str]
+    """The file's column for each role."""
+    notes: tuple[str, ...]
+    """Sentences that the user should see."""
+
+    @property
+    def kept(self) -> int:
+        return self.rows - sum(self.dropped.values())
+
+    def __str__(self) -> str:
+        lines = [f"{self.path} ({self.format}): {self.kept:,} of {counted(self.rows, 'row')} kept"]
+        lines += [f"{count:,} dropped: {reason}" for reason, count in self.dropped.items()]
+        return "\n  ".join([*lines, *self.notes])
+
+
+def counted(count: int, noun: str) -> str:
+    """As "1 row" or "2 rows"."""
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"

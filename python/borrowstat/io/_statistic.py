@@ -1,0 +1,111 @@
+"""-log10 p from whichever statistic a block of summary statistics has."""
+
+import math
+from collections import Counter
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import numpy as np
+import pyarrow.compute as pc
+
+from .. import tails
+from .._arrays import Floats
+from ._cells import as_mask, as_text
+from ._source import counted
+
+# The range of each scale, its factor to -log10 p, and what lies below and above the range.
+_SCALES = {
+    "p": (0.0, 1.0, 0.0),
+    "neg_log10_p": (0.0, math.inf, 1.0),
+    "log10_p": (-math.inf, 0.0, -1.0),
+    "ln_p": (-math.inf, 0.0, -1 / math.log(10)),
+}
+_BELOW = (
+    "negative values, such as {:g}. It may hold ln p or log10 p: if so, name it as ln_p or log10_p"
+)
+_ABOVE = "values above {:g}, such as {:g}. It may hold -log10 p: if so, name it as neg_log10_p"
+_UNDERFLOW = 324.0  # The least double is 5e-324.
+
+
+def neg_log10_p(
+    cells: Mapping[str, Any],
+    numbers: Callable[[str, Any], Floats],
+    where: Callable[[str], str],
+    counts: Counter[str],
+) -> Floats:
+    """-log10 p of each row: NaN if it has none, and infinite if all it says is that p is 0.
+
+    `numbers` converts the cells of a role in the given rows, or in all for None.
+    """
+    scale = next((role for role in _SCALES if role in cells), None)
+    if scale is None:
+        return _from_z(cells, numbers, None)
+    values = numbers(scale, None)
+    low, high, factor = _SCALES[scale]
+    if (values < low).any() or (values > high).any():
+        is_low = (values < low).any()
+        fault = (
+            _BELOW.format(np.nanmin(values)) if is_low else _ABOVE.format(high, np.nanmax(values))
+        )
+        raise ValueError(f"{where(scale)} has {fault} (columns).")
+    if scale != "p":
+        result = values * factor + 0.0
+    else:
+        with np.errstate(divide="ignore"):
+            result = 0.0 - np.log10(values)
+        tiny = np.flatnonzero(values < np.finfo(float).tiny)
+        for row, text in zip(tiny, as_text(cells["p"].take(tiny)).to_pylist(), strict=True):
+            result[row] = _from_text(text)
+    zeros = np.flatnonzero(np.isinf(result))
+    if len(zeros):
+        again = _from_z(cells, numbers, zeros)
+        result[zeros] = np.where(np.isfinite(again), again, np.inf)
+        counts["recomputed"] += int(np.isfinite(again).sum())
+        text = as_text(cells[scale].take(zeros))
+        counts["rounded"] += int(as_mask(pc.match_substring_regex(text, r"^0[.,]00+$")).sum())
+    return result
+
+
+def settle_zeros(values: Floats, counts: Counter[str]) -> list[str]:
+    """Gives the p-values of 0 a finite value above all others, in place. Returns the notes."""
+    notes = []
+    if counts["recomputed"]:
+        notes.append(
+            f"Recomputed {counted(counts['recomputed'], 'zero p-value')} from z or beta / se."
+        )
+    if (is_zero := np.isinf(values)).any():
+        # 0.0000 was rounded, and says far less than a 0 that underflowed.
+        least = 0.0 if counts["rounded"] else _UNDERFLOW
+        top = max(least, math.floor(np.nanmax(values[~is_zero], initial=0.0)) + 1.0)
+        values[is_zero] = top
+        notes.append(
+            f"Ranked {counted(int(is_zero.sum()), 'zero p-value')} first, at -log10 p = {top:g}: "
+            "the file does not give the true size."
+        )
+    return notes
+
+
+def _from_text(text: str) -> float:
+    """Mantissa and exponent are read apart, so that 1e-400 does not underflow."""
+    mantissa, _, exponent = text.lower().replace(",", ".").partition("e")
+    whole, _, fraction = mantissa.lstrip("+-").partition(".")
+    digits = (whole + fraction).lstrip("0")
+    if not digits:
+        return math.inf
+    places = len(fraction) - len(digits) - float(exponent or 0)
+    return places - math.log10(float("0." + digits))
+
+
+def _from_z(cells: Mapping[str, Any], numbers: Callable[[str, Any], Floats], rows: Any) -> Floats:
+    with np.errstate(all="ignore"):
+        if "z" in cells:
+            z = numbers("z", rows)
+        elif "se" in cells and "beta" in cells:
+            z = numbers("beta", rows) / numbers("se", rows)
+        elif "se" in cells and "odds_ratio" in cells:
+            z = np.log(numbers("odds_ratio", rows)) / numbers("se", rows)
+        else:
+            return np.full(len(rows), np.nan)
+    # An infinite z is a failed fit, with a standard error of 0.
+    log_p = tails.norm_logsf(np.where(np.isinf(z), np.nan, np.abs(z))) + math.log(2)
+    return np.asarray(np.maximum(log_p / -math.log(10), 0.0))
