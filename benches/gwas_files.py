@@ -14,10 +14,10 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
-from harness import measure
 from isal import igzip
 
 import borrowstat as bs
+from harness import measure
 
 HEADERS = {
     "principal": "chromosome base_pair_location effect_allele other_allele beta standard_error "
@@ -63,7 +63,9 @@ def write_pair(folder, variants, seed=1):
             ids,
         ]
         table = pa.table(columns, header.split()).filter(rng.random(size) < 0.98)
-        options = pyarrow.csv.WriteOptions(False, delimiter="\t", quoting_style="none")
+        options = pyarrow.csv.WriteOptions(
+            include_header=False, delimiter="\t", quoting_style="none"
+        )
         with igzip.open(partial := path.with_suffix(".partial"), "wb") as file:
             file.write(header.replace(" ", "\t").encode() + b"\n")
             pyarrow.csv.write_csv(table, file, options)

@@ -1,4 +1,4 @@
-"""Every sample file has the outcome that its line of cases.tsv gives, and real data read exactly."""
+"""Every sample file has the outcome that cases.tsv gives, and real data read exactly."""
 
 import csv
 import gzip

@@ -40,9 +40,9 @@ def decimal_mark(cells: Iterable[str], separator: str, name: str) -> str:
     commas, points = ([cell for cell in numbers if mark in cell] for mark in ",.")
     marked = commas if len(commas) > len(points) else points
     if marked and all(re.fullmatch(r"-?[1-9]\d{0,2}[.,]\d{3}", cell) for cell in marked):
-        # Semicolons go with decimal commas, so there it is the point that is in doubt.
+        # 812 beside 1.630 suggests counts. Only semicolons vouch for a decimal comma.
         has_hundreds = any(re.fullmatch(r"\d{3}", cell) for cell in numbers)
-        if has_hundreds if separator == ";" else marked is commas:
+        if has_hundreds or (marked is commas and separator != ";"):
             raise ValueError(
                 f"In {name}, {marked[0]!r} may have a decimal mark or a thousands separator. "
                 "Save the file without thousands separators, or give the decimal mark (decimal)."

@@ -117,7 +117,7 @@ def find_layout(table: Table, named: Mapping[str, str]) -> tuple[Format, dict[st
         if len({tuple(table.first_cells(k)) for k in places}) > 1:
             raise ValueError(
                 f"{table.name} has {len(places)} columns that could be {role} "
-                f"({listing(table.names[k] for k in places)}). Name one (columns), or rename the rest."
+                f"({listing(table.names[k] for k in places)}). Name one (columns)."
             )
         roles[role] = places[0]
     return found, roles

@@ -121,8 +121,8 @@ class Sheet:
             theirs = [spell(cell) for cell in cells]
             if self.sample_column is None and theirs != keys and set(theirs) == set(keys):
                 raise ValueError(
-                    f"Columns {match.column!r} and {column!r} of {self.name} both hold the samples' "
-                    "names, in different orders. Name the right one (sample_column)."
+                    f"Columns {match.column!r} and {column!r} of {self.name} both hold the "
+                    "samples' names, in different orders. Name the right one (sample_column)."
                 )
         place = {label: k for k, label in enumerate(labels)}
         return [place[key] for key in keys]
@@ -145,7 +145,7 @@ class Sheet:
             mark = self.decimal or decimal_mark(filled, self.separator, self.name)
             numbers, bad = parse_numbers(pa.array(cells), mark)
             if bad is None:
-                is_whole = all(re.fullmatch(r"[+-]?\d{1,15}", cell) for cell in cells)
+                is_whole = ((np.abs(numbers) < 2**53) & (np.floor(numbers) == numbers)).all()
                 return numbers.astype(np.int64) if is_whole else numbers.copy()
             words = [cells[bad]]
         if is_code and not words:
@@ -155,11 +155,26 @@ class Sheet:
                 f"Column {name!r} was read as text, not numbers, because of "
                 f"{listing(map(repr, dict.fromkeys(words)), 3)}."
             )
-        levels = dict.fromkeys(cell for cell in cells if cell not in _NO_LEVEL)
-        spellings = Counter(level.casefold() for level in levels)
-        if alike := [level for level in levels if spellings[level.casefold()] > 1]:
-            self.notes.append(f"Levels of {name!r} differ only in letter case: {listing(alike)}.")
-        return [_exact(cell) if cell in levels else None for cell in cells]
+        return self._levels(name)
+
+    def _levels(self, name: str) -> list[str | None]:
+        """A column of text, with Control, control and CONTROL as the commonest of them."""
+        cells = [None if cell in _NO_LEVEL else _exact(cell) for cell in self.columns[name]]
+        usual: dict[str, str] = {}
+        levels = {
+            level: usual.setdefault(_level_key(level), level)
+            for level, _ in Counter(filter(None, cells)).most_common()
+        }
+        if respelt := [f"{level!r} as {to!r}" for level, to in levels.items() if level != to]:
+            self.notes.append(f"In column {name!r}, read {listing(respelt)}.")
+        return [cell and levels[cell] for cell in cells]
+
+
+def _level_key(level: str) -> str:
+    word = unicodedata.normalize("NFKC", level).removesuffix(".").casefold()
+    # Case is the whole difference between genotypes such as A, a, Aa, AaBb and A/a.
+    is_genotype = re.fullmatch(r".|(([a-z])/?\2\W?)+", word)
+    return level if is_genotype else word
 
 
 def refuse_repeats(samples: Sequence[str], matrix: str) -> None:

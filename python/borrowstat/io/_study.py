@@ -133,7 +133,8 @@ def _features(raw: RawMatrix, dropped: Counter[str]) -> Mask:
             drop(ids.isin(names.split()), "summary row")
             if raw.format is TABLE:
                 raw.format = Format(program, kind="counts")
-    if raw.ids and key(raw.ids[-1]) in ("total", "totals", "grandtotal", "sum"):
+    last = [str(cells[-1]) for cells in (raw.ids, *raw.features.values()) if len(cells)]
+    if key(next(filter(None, last), "")) in ("total", "totals", "grandtotal", "sum"):
         drop(np.arange(len(keep)) == len(keep) - 1, "row of totals")
     return keep
 

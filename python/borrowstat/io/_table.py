@@ -326,10 +326,10 @@ def _single_spaces(block: bytes) -> bytes:
 
 class _Parquet(Table):
     def __init__(self, path: Path) -> None:
-        import pyarrow.parquet
+        from pyarrow.parquet import ParquetFile
 
         super().__init__(str(path))
-        self._open = lambda: pyarrow.parquet.ParquetFile(path)
+        self._open = lambda: ParquetFile(path)
         try:
             with self._open() as file:
                 schema = file.schema_arrow
