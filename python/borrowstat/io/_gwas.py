@@ -27,7 +27,8 @@ _VCF_FIELDS = {"neg_log10_p": "LP", "beta": "ES", "se": "SE"}
 class Gwas:
     """The variants of one file, each once, in the file's order.
 
-    >>> _ = open("a.txt", "w").write("SNP CHR BP P\\nrs1 chr23 3e+06 0.01\\n")
+    >>> from pathlib import Path
+    >>> _ = Path("a.txt").write_text("SNP CHR BP P\\nrs1 chr23 3e+06 0.01\\n")
     >>> bs.io.read_gwas("a.txt").variants[["id", "chrom", "pos", "neg_log10_p"]]
         id chrom      pos  neg_log10_p
     0  rs1     X  3000000          2.0
@@ -67,7 +68,8 @@ def read_gwas(
 
     Examples
     --------
-    >>> _ = open("a.txt", "w").write("SNP P_trend\\nrs1 1e-400\\n")
+    >>> from pathlib import Path
+    >>> _ = Path("a.txt").write_text("SNP P_trend\\nrs1 1e-400\\n")
     >>> bs.io.read_gwas("a.txt", columns={"p": "P_trend"}).variants["neg_log10_p"].tolist()
     [400.0]
     """
@@ -97,7 +99,8 @@ def read_annotations(
 ) -> Gwas:
     """Read numeric columns that describe variants, for `join_gwas`. Options are as in `read_gwas`.
 
-    >>> _ = open("marks.csv", "w").write("rsid,MAF,open\\nrs1,0.25,1\\n")
+    >>> from pathlib import Path
+    >>> _ = Path("marks.csv").write_text("rsid,MAF,open\\nrs1,0.25,1\\n")
     >>> bs.io.read_annotations("marks.csv", ["MAF"]).variants["MAF"].tolist()
     [0.25]
     """

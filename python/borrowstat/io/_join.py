@@ -27,8 +27,9 @@ _LEAST_OVERLAP = 0.05
 class JoinedGwas:
     """Variants with values from several files, in the order of the principal file.
 
-    >>> _ = open("a.txt", "w").write("SNP CHR BP P\\nrs1 1 10 0.1\\nrs2 1 20 0.5\\n")
-    >>> _ = open("b.txt", "w").write("SNP Z\\nrs1 2.5\\n")
+    >>> from pathlib import Path
+    >>> _ = Path("a.txt").write_text("SNP CHR BP P\\nrs1 1 10 0.1\\nrs2 1 20 0.5\\n")
+    >>> _ = Path("b.txt").write_text("SNP Z\\nrs1 2.5\\n")
     >>> bs.io.read_gwas_pair("a.txt", "b.txt").sources[0].dropped
     {'not in b.txt': 1}
     """
@@ -45,8 +46,9 @@ class JoinedGwas:
 def read_gwas_pair(path: PathLike, given_path: PathLike) -> JoinedGwas:
     """Read and join two files of summary statistics. For options, use `read_gwas` and `join_gwas`.
 
-    >>> _ = open("a.txt", "w").write("SNP CHR BP A1 A2 P\\nrs1 1 10 A G 0.1\\n")
-    >>> _ = open("b.txt", "w").write("CHROM POS REF ALT LOG10P\\nchr1 10 A G 7\\n")
+    >>> from pathlib import Path
+    >>> _ = Path("a.txt").write_text("SNP CHR BP A1 A2 P\\nrs1 1 10 A G 0.1\\n")
+    >>> _ = Path("b.txt").write_text("CHROM POS REF ALT LOG10P\\nchr1 10 A G 7\\n")
     >>> bs.io.read_gwas_pair("a.txt", "b.txt").variants
         id chrom  pos ref alt  neg_log10_p  neg_log10_given
     0  rs1     1   10   G   A          1.0              7.0
@@ -78,8 +80,9 @@ def join_gwas(
 
     Examples
     --------
-    >>> _ = open("a.txt", "w").write("SNP CHR BP P\\nrs1 1 10 0.1\\nrs2 1 20 0.5\\n")
-    >>> _ = open("marks.csv", "w").write("rsid,MAF\\nrs2,0.25\\n")
+    >>> from pathlib import Path
+    >>> _ = Path("a.txt").write_text("SNP CHR BP P\\nrs1 1 10 0.1\\nrs2 1 20 0.5\\n")
+    >>> _ = Path("marks.csv").write_text("rsid,MAF\\nrs2,0.25\\n")
     >>> marks = bs.io.read_annotations("marks.csv", ["MAF"])
     >>> joined = bs.io.join_gwas(bs.io.read_gwas("a.txt"), annotations=[marks], keep_unmatched=True)
     >>> joined.variants["MAF"].tolist()

@@ -38,7 +38,7 @@ def read_folder(folder: Path, sheet: Sheet | None, quantity: str | None) -> RawM
     labels, notes = [file_stem(str(path)) for path in paths], list[str]()
     chosen, samples = _samples(str(folder), labels, pd.DataFrame(index=labels), sheet, notes)
     ids: list[str] = []
-    columns = []
+    columns: list[Any] = []
     for path in (paths[k] for k in chosen):
         table = open_table(path)
         table.set_header(-1)

@@ -7,7 +7,8 @@ from dataclasses import dataclass
 class Source:
     """What one file held, and what became of its rows. ``dataclasses.asdict`` makes it JSON.
 
-    >>> _ = open("a.txt", "w").write("SNP P\\nrs1 0.5\\nrs2 NA\\n")
+    >>> from pathlib import Path
+    >>> _ = Path("a.txt").write_text("SNP P\\nrs1 0.5\\nrs2 NA\\n")
     >>> source = bs.io.read_gwas("a.txt").source
     >>> source.rows, source.kept, source.dropped
     (2, 1, {'no p-value': 1})

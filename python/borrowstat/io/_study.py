@@ -27,7 +27,8 @@ _LARGEST_LOG = 64
 class Study:
     """A matrix and its samples, in the same order. No value is transformed.
 
-    >>> _ = open("y.txt", "w").write("gene a b\\ng1 5 7\\n__no_feature 90 80\\n")
+    >>> from pathlib import Path
+    >>> _ = Path("y.txt").write_text("gene a b\\ng1 5 7\\n__no_feature 90 80\\n")
     >>> study = bs.io.read_study("y.txt")
     >>> study.kind, study.sources[0].format, study.sources[0].dropped
     ('counts', 'HTSeq', {'summary row': 1})
@@ -83,8 +84,9 @@ def read_study(
 
     Examples
     --------
-    >>> _ = open("y.csv", "w").write("gene;a;b\\n007;1,5;2,5\\n")
-    >>> _ = open("samples.csv", "w").write("sample,group\\nb,treated\\na,control\\n")
+    >>> from pathlib import Path
+    >>> _ = Path("y.csv").write_text("gene;a;b\\n007;1,5;2,5\\n")
+    >>> _ = Path("samples.csv").write_text("sample,group\\nb,treated\\na,control\\n")
     >>> study = bs.io.read_study("y.csv", "samples.csv")
     >>> study.values.loc["007"].tolist(), study.samples["group"].tolist()
     ([1.5, 2.5], ['control', 'treated'])

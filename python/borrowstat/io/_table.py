@@ -303,8 +303,10 @@ def _separator(lines: list[str]) -> str:
         return max((counts[n] + (n > 2 and n - 1 in counts) for n in counts if n > 1), default=0)
 
     scores = {separator: agreement(separator) for separator in ";, "}
-    # Titles and names have spaces too, so a space must win clearly.
-    return max(scores, key=lambda s: scores[s] * (0.6 if s == " " else 1))
+    # Titles and names have spaces too, so a space must win clearly, or fit every line.
+    return max(
+        scores, key=lambda s: scores[s] * (0.6 if s == " " and scores[s] < len(lines) else 1)
+    )
 
 
 def _single_spaces(block: bytes) -> bytes:
@@ -321,7 +323,7 @@ def _single_spaces(block: bytes) -> bytes:
     is_blank[:-1] &= data[1:] <= 32
     data = data[~is_blank]
     is_indent = (data[1:] == 32) & (data[:-1] < 32)
-    return data[1:][~is_indent].tobytes()
+    return bytes(data[1:][~is_indent])
 
 
 class _Parquet(Table):
@@ -329,7 +331,7 @@ class _Parquet(Table):
         from pyarrow.parquet import ParquetFile
 
         super().__init__(str(path))
-        self._open = lambda: ParquetFile(path)
+        self._open = partial(ParquetFile, path)
         try:
             with self._open() as file:
                 schema = file.schema_arrow

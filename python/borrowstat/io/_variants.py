@@ -97,7 +97,8 @@ def site_keys(variants: pd.DataFrame, names: "pd.Index[Any]") -> Integers:
     """Chromosome and position as one number, or -1 if either is missing."""
     keys = codes_in(variants["chrom"], names).astype(np.int64) << POSITION_BITS
     keys |= variants["pos"].to_numpy(np.int64, na_value=-1)
-    return np.maximum(keys, -1, out=keys)
+    np.maximum(keys, -1, out=keys)
+    return keys
 
 
 def id_keys(text: Any) -> Integers:
