@@ -133,7 +133,7 @@ class Sheet:
         return pd.DataFrame(values, pd.Index(self.columns[column], name=column or None))
 
     def _typed(self, name: str) -> object:
-        cells = self.columns[name]
+        cells = [unicodedata.normalize("NFKC", cell) for cell in self.columns[name]]
         filled = [cell for cell in cells if cell.lower() not in MISSING or cell.lower() == "none"]
         words = [cell for cell in filled if not is_number(cell)]
         # Batch 007 is a name, and so is a slide's barcode that several samples share.
