@@ -1,7 +1,8 @@
-"""The steps of the published cFDR method, for inspection and plots.
+"""What goes with `bs.cfdr`: `conjunction`, and the steps of the method for inspection and plots.
 
 `fit_null`, `l_curves` and `integrate` do the jobs of ``fit.2g``, ``vl`` and ``il`` in the R package
-cfdr. They make no correction for shared samples or for an extreme fold: to test, use `bs.cfdr`.
+cfdr. Like `estimated_cfdr` and `stratified_qq`, they make no correction for shared samples or for
+an extreme fold: to test, use `bs.cfdr`.
 """
 
 import math
@@ -15,11 +16,25 @@ from numpy.typing import ArrayLike, NDArray
 from . import _core, tails
 from ._arrays import Floats, as_vector
 from ._cfdr._align import aligned
-from ._cfdr._null import Null, parameters
+from ._cfdr._conjunction import Conjunction, conjunction
+from ._cfdr._model import Model
+from ._cfdr._null import Null, degrees_of_freedom, parameters
+from ._cfdr._views import estimated_cfdr, stratified_qq
 from ._checks import listing
 from ._result import Result
 
-__all__ = ["LCurves", "Null", "fit_null", "integrate", "l_curves"]
+__all__ = [
+    "Conjunction",
+    "LCurves",
+    "Model",
+    "Null",
+    "conjunction",
+    "estimated_cfdr",
+    "fit_null",
+    "integrate",
+    "l_curves",
+    "stratified_qq",
+]
 
 _LN_10 = math.log(10)
 
@@ -81,15 +96,18 @@ class LCurves(Result):
         return f"LCurves: {len(self):,} curves over {len(self.z_given):,} rows"
 
 
-def fit_null(q: ArrayLike, *, neg_log10: bool = False) -> Null:
+def fit_null(q: ArrayLike, *, df: float = math.inf, neg_log10: bool = False) -> Null:
     """Fit the null distribution by maximum likelihood to the `given` of tests whose p exceeds 0.5.
+
+    With a finite `df`, its wide part has t tails: 1 is Cauchy.
 
     >>> pair = bs.simulate.gwas_pair(200_000, given_only=0.1, seed=1)
     >>> null = bs.conditional.fit_null(pair.given[pair.p > 0.5])
     >>> round(null.pi0, 1), round(null.sigma)
     (0.9, 3)
     """
-    return Null(*_core.cfdr_fit_null(as_vector(q, "q"), neg_log10=bool(neg_log10)))
+    df = degrees_of_freedom(df, "df")
+    return Null(*_core.cfdr_fit_null(as_vector(q, "q"), neg_log10=bool(neg_log10), df=df))
 
 
 def l_curves(
@@ -172,7 +190,7 @@ def integrate(curves: LCurves, null: Null, *, neg_log10: bool = False) -> Any:
     """
     if not isinstance(curves, LCurves):
         raise TypeError(f"curves must come from l_curves, not be a {type(curves).__name__}.")
-    ln_v = _core.cfdr_integrate(curves.z_given, curves._ln_p.ravel(), *parameters(null))
+    ln_v = _core.cfdr_integrate(curves.z_given, curves._ln_p.ravel(), parameters(null))
     values = 0.0 - ln_v / _LN_10 if neg_log10 else np.exp(ln_v)
     return values if curves.labels is None else sys.modules["pandas"].Series(values, curves.labels)
 

@@ -1,46 +1,167 @@
-use numpy::IntoPyArray;
+use numpy::{Element, IntoPyArray};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
 use super::{VectorIn, VectorOut, run};
 use crate::cfdr::curves::{self, Request};
-use crate::cfdr::{self, Input, Null, Options, labels};
+use crate::cfdr::several::{self, Given, Study};
+use crate::cfdr::single::{self, NullChoice, Options};
+use crate::cfdr::{self, Analysis, Estimator, FourGroups, Input, Null, Ratio, labels, levels};
 use crate::multitest::Scale;
 
-#[pyfunction]
-#[pyo3(signature = (p, q, folds, *, neg_log10, null, correlation))]
-fn cfdr_analyse<'py>(
-    py: Python<'py>,
-    p: VectorIn<'py>,
-    q: VectorIn<'py>,
-    folds: Option<VectorIn<'py, u8>>,
-    neg_log10: bool,
-    null: Option<(f64, f64)>,
-    correlation: Option<f64>,
-) -> PyResult<Bound<'py, PyDict>> {
-    let input = Input { p: p.as_slice()?, q: q.as_slice()?, scale: Scale::new(neg_log10) };
-    let folds = folds.as_ref().map(|folds| folds.as_slice()).transpose()?;
-    let null = null.map(|(pi0, sigma)| Null { pi0, sigma });
-    let options = Options { folds, null, correlation };
-    let analysis = run(py, |workers| cfdr::analyse(input, options, workers))?;
+/// π₀, σ and the degrees of freedom.
+type NullIn = (f64, f64, f64);
+
+#[derive(FromPyObject)]
+enum EstimatorIn {
+    Name(String),
+    /// The shares of the four groups, and their scales of z_p and of z_q.
+    Model([[f64; 4]; 3]),
+}
+
+impl EstimatorIn {
+    fn parse(&self) -> PyResult<Estimator> {
+        Ok(match self {
+            &Self::Model([shares, p_scales, q_scales]) => {
+                Estimator::Oracle(FourGroups { shares, p_scales, q_scales })
+            }
+            Self::Name(name) => match name.as_str() {
+                "empirical" => Estimator::Empirical,
+                "parametric" => Estimator::Parametric(Ratio::Tails),
+                "kernel" => Estimator::Kernel(Ratio::Tails),
+                "local-parametric" => Estimator::Parametric(Ratio::Local),
+                "local-kernel" => Estimator::Kernel(Ratio::Local),
+                _ => return Err(PyValueError::new_err(format!("Unknown estimator {name:?}."))),
+            },
+        })
+    }
+}
+
+fn slice_of<'a, T: Element>(vector: &'a Option<VectorIn<'_, T>>) -> PyResult<Option<&'a [T]>> {
+    Ok(vector.as_ref().map(|vector| vector.as_slice()).transpose()?)
+}
+
+fn fields_of(py: Python<'_>, analysis: Analysis) -> PyResult<Bound<'_, PyDict>> {
     let fields = PyDict::new(py);
     fields.set_item("neg_log10_v", analysis.neg_log10_v.into_pyarray(py))?;
     fields.set_item("neg_log10_adj_v", analysis.neg_log10_adj_v.into_pyarray(py))?;
-    fields.set_item("null", (analysis.null.pi0, analysis.null.sigma))?;
-    fields.set_item("correlation", analysis.correlation)?;
     fields.set_item("n_tests", analysis.n_tests)?;
     fields.set_item("n_folds", analysis.n_folds)?;
     fields.set_item("widened", analysis.widened)?;
+    fields.set_item("p_alone", analysis.p_alone)?;
     Ok(fields)
 }
 
 #[pyfunction]
-#[pyo3(signature = (q, *, neg_log10))]
-fn cfdr_fit_null(py: Python<'_>, q: VectorIn<'_>, neg_log10: bool) -> PyResult<(f64, f64)> {
+#[pyo3(signature = (p, q, folds, *, train, estimator, neg_log10, null, null_df, correlation))]
+#[allow(clippy::too_many_arguments)]
+fn cfdr_single<'py>(
+    py: Python<'py>,
+    p: VectorIn<'py>,
+    q: VectorIn<'py>,
+    folds: Option<VectorIn<'py, u8>>,
+    train: Option<VectorIn<'py, bool>>,
+    estimator: EstimatorIn,
+    neg_log10: bool,
+    null: Option<NullIn>,
+    null_df: Option<f64>,
+    correlation: Option<f64>,
+) -> PyResult<Bound<'py, PyDict>> {
+    let input = Input { p: p.as_slice()?, q: q.as_slice()?, scale: Scale::new(neg_log10) };
+    let null = match null {
+        Some((pi0, sigma, df)) => NullChoice::Given(Null { pi0, sigma, df }),
+        None => null_df.map_or(NullChoice::Automatic, NullChoice::WithTails),
+    };
+    let (folds, train, estimator) = (slice_of(&folds)?, slice_of(&train)?, estimator.parse()?);
+    let options = Options { folds, train, estimator, null, correlation };
+    let (analysis, fit) = run(py, |workers| single::analyse(input, options, workers))?;
+    let (fields, histogram) = (fields_of(py, analysis)?, fit.histogram);
+    fields.set_item("null", (fit.null.pi0, fit.null.sigma, fit.null.df))?;
+    fields.set_item("is_null_used", fit.is_null_used)?;
+    fields.set_item("correlation", fit.correlation)?;
+    let counts = [histogram.all, histogram.high, histogram.small];
+    fields.set_item("histogram", counts.map(|counts| counts.into_pyarray(py)))?;
+    Ok(fields)
+}
+
+/// `given` holds the name, values and known null correlation of each covariate that is a p-value.
+#[pyfunction]
+#[pyo3(signature = (p, given, levels, folds, *, train, estimator, neg_log10))]
+#[allow(clippy::too_many_arguments)]
+fn cfdr_several<'py>(
+    py: Python<'py>,
+    p: VectorIn<'py>,
+    given: Vec<(String, VectorIn<'py>, Option<f64>)>,
+    levels: Vec<VectorIn<'py, u8>>,
+    folds: VectorIn<'py, u8>,
+    train: Option<VectorIn<'py, bool>>,
+    estimator: EstimatorIn,
+    neg_log10: bool,
+) -> PyResult<Bound<'py, PyDict>> {
+    let given = (given.iter())
+        .map(|(name, q, rho)| Ok(Given { name, q: q.as_slice()?, correlation: *rho }))
+        .collect::<PyResult<Vec<_>>>()?;
+    let levels = levels.iter().map(|level| level.as_slice()).collect::<Result<Vec<_>, _>>()?;
+    let study = Study {
+        p: p.as_slice()?,
+        given: &given,
+        scale: Scale::new(neg_log10),
+        levels: &levels,
+        folds: folds.as_slice()?,
+        train: slice_of(&train)?,
+    };
+    let estimator = estimator.parse()?;
+    let (analysis, fit) = run(py, |workers| several::analyse(study, estimator, workers))?;
+    let fields = fields_of(py, analysis)?;
+    fields.set_item("correlations", fit.correlations)?;
+    fields.set_item("strata", fit.strata)?;
+    Ok(fields)
+}
+
+/// The smallest and the largest value in each level.
+type Ranges = Vec<(f64, f64)>;
+
+#[pyfunction]
+#[pyo3(signature = (values, p, *, both_ends))]
+fn cfdr_levels<'py>(
+    py: Python<'py>,
+    values: VectorIn<'py>,
+    p: VectorIn<'py>,
+    both_ends: bool,
+) -> PyResult<(VectorOut<'py, u8>, Ranges)> {
+    let (values, p) = (values.as_slice()?, p.as_slice()?);
+    let levels = run(py, |workers| levels::cut(values, p, both_ends, workers))?;
+    Ok((levels.of_each.into_pyarray(py), levels.ranges))
+}
+
+#[pyfunction]
+#[pyo3(signature = (q, *, neg_log10, df))]
+fn cfdr_fit_null(py: Python<'_>, q: VectorIn<'_>, neg_log10: bool, df: f64) -> PyResult<NullIn> {
     let q = q.as_slice()?;
-    let null = run(py, |workers| cfdr::fit_null(q, Scale::new(neg_log10), workers))?;
-    Ok((null.pi0, null.sigma))
+    let null = run(py, |workers| single::fit_null(q, Scale::new(neg_log10), df, workers))?;
+    Ok((null.pi0, null.sigma, null.df))
+}
+
+#[pyfunction]
+fn cfdr_null_tails(z: Vec<f64>, null: NullIn) -> Vec<f64> {
+    Null { pi0: null.0, sigma: null.1, df: null.2 }.tails(&z)
+}
+
+/// ln of each test's estimated cFDR.
+#[pyfunction]
+#[pyo3(signature = (p, q, folds, *, adjusted, neg_log10))]
+fn cfdr_estimates<'py>(
+    py: Python<'py>,
+    p: VectorIn<'py>,
+    q: VectorIn<'py>,
+    folds: Option<VectorIn<'py, u8>>,
+    adjusted: bool,
+    neg_log10: bool,
+) -> PyResult<VectorOut<'py>> {
+    let input = Input { p: p.as_slice()?, q: q.as_slice()?, scale: Scale::new(neg_log10) };
+    let folds = slice_of(&folds)?;
+    Ok(run(py, |workers| curves::estimates(input, folds, adjusted, workers))?.into_pyarray(py))
 }
 
 /// The rows' edges in z, the curves' ln levels, and their ln p, flattened.
@@ -58,7 +179,7 @@ fn cfdr_curves<'py>(
     each: bool,
 ) -> PyResult<(VectorOut<'py>, VectorOut<'py>, VectorOut<'py>)> {
     let input = Input { p: p.as_slice()?, q: q.as_slice()?, scale: Scale::new(neg_log10) };
-    let removed = removed.as_ref().map(|removed| removed.as_slice()).transpose()?;
+    let removed = slice_of(&removed)?;
     let request = match (&points, &levels, each) {
         (Some(points), None, true) => Request::EachLeftOut { points: points.as_slice()? },
         (Some(points), None, false) => Request::Through { points: points.as_slice()?, removed },
@@ -74,10 +195,10 @@ fn cfdr_integrate<'py>(
     py: Python<'py>,
     z: VectorIn<'py>,
     ln_p: VectorIn<'py>,
-    pi0: f64,
-    sigma: f64,
+    null: NullIn,
 ) -> PyResult<VectorOut<'py>> {
-    let (z, ln_p, null) = (z.as_slice()?, ln_p.as_slice()?, Null { pi0, sigma });
+    let null = Null { pi0: null.0, sigma: null.1, df: null.2 };
+    let (z, ln_p) = (z.as_slice()?, ln_p.as_slice()?);
     Ok(run(py, |workers| curves::integrate(z, ln_p, null, workers))?.into_pyarray(py))
 }
 
@@ -104,7 +225,12 @@ fn cfdr_plain<'py>(py: Python<'py>, neg_log10: VectorIn<'py>) -> PyResult<Vector
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add("CFDR_NO_FOLD", cfdr::NO_FOLD)?;
     module.add("CFDR_MAX_CORRELATION", cfdr::MAX_CORRELATION)?;
-    module.add_function(wrap_pyfunction!(cfdr_analyse, module)?)?;
+    module.add("CFDR_CELL_WIDTH", cfdr::CELL_WIDTH)?;
+    module.add_function(wrap_pyfunction!(cfdr_single, module)?)?;
+    module.add_function(wrap_pyfunction!(cfdr_several, module)?)?;
+    module.add_function(wrap_pyfunction!(cfdr_levels, module)?)?;
+    module.add_function(wrap_pyfunction!(cfdr_null_tails, module)?)?;
+    module.add_function(wrap_pyfunction!(cfdr_estimates, module)?)?;
     module.add_function(wrap_pyfunction!(cfdr_fit_null, module)?)?;
     module.add_function(wrap_pyfunction!(cfdr_curves, module)?)?;
     module.add_function(wrap_pyfunction!(cfdr_integrate, module)?)?;

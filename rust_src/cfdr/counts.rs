@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::layout::Grouped;
+use super::layout::{Grouped, Test};
 use super::pairs::is_high;
 
 /// The smallest p-values each have a bin of their own. After them, a bin holds this share of the
@@ -68,18 +68,26 @@ pub struct RowTally {
 }
 
 impl RowTally {
+    /// Counts the tests that `train` allows.
     pub fn of<'a>(
         pieces: impl Iterator<Item = &'a Grouped> + Clone,
         rows: Range<usize>,
         bins: &Bins,
+        train: Option<&[bool]>,
     ) -> Vec<Self> {
         let mut counts = vec![0; bins.edges.len()];
         let mut seen = vec![0; bins.edges.len() + 1];
+        let mut allowed: Vec<Test> = Vec::new();
         let tally = |row| {
             let (mut size, mut high, mut distinct) = (0, 0, 0);
-            for tests in pieces.clone().map(|piece| piece.group(row)) {
+            for mut tests in pieces.clone().map(|piece| piece.group(row)) {
+                if let Some(train) = train {
+                    allowed.clear();
+                    allowed.extend(tests.iter().filter(|test| train[test.index as usize]));
+                    tests = &allowed;
+                }
                 size += tests.len() as u32;
-                high += (tests.len() - tests.partition_point(|test| !is_high(test.ln_p))) as u32;
+                high += count_high(tests) as u32;
                 for test in tests {
                     seen[distinct] = test.bin;
                     distinct += usize::from(counts[test.bin as usize] == 0);
@@ -93,6 +101,11 @@ impl RowTally {
     }
 }
 
+/// How many of `tests`, which ascend in p, have p > ½.
+pub fn count_high(tests: &[Test]) -> usize {
+    tests.len() - tests.partition_point(|test| !is_high(test.ln_p))
+}
+
 pub struct Tally(pub Vec<RowTally>);
 
 /// Tests in each row or above: all of them, and those with p > ½.
@@ -102,6 +115,24 @@ pub struct Margins {
 }
 
 impl Tally {
+    /// From the count in every bin of the first row, then of the second, and so on.
+    pub fn of_table(counts: &[u32], bins: &Bins) -> Self {
+        let low = bins.edges.partition_point(|&edge| !is_high(edge));
+        let row = |counts: &[u32]| RowTally {
+            cells: (0..).zip(counts.iter().copied()).filter(|cell| cell.1 > 0).collect(),
+            size: counts.iter().sum(),
+            high: counts[low..].iter().sum(),
+        };
+        Self(counts.chunks(bins.edges.len()).map(row).collect())
+    }
+
+    /// The row, bin and count of each occupied cell.
+    pub fn cells(&self) -> impl Iterator<Item = (usize, usize, u32)> {
+        self.0.iter().enumerate().flat_map(|(row, tally)| {
+            tally.cells.iter().map(move |&(bin, count)| (row, bin as usize, count))
+        })
+    }
+
     pub fn margins(&self) -> Margins {
         Training { total: self, removed: None }.margins()
     }

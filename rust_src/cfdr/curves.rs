@@ -1,10 +1,12 @@
-//! L-curves as arrays, for inspection and plots, and their integrals.
+//! The published steps, for inspection and plots: estimates of the cFDR, L-curves as arrays, and
+//! their integrals.
 
 use super::counts::Training;
+use super::folds::check_folds;
 use super::layout::{Layout, Test};
 use super::leave_one_out::LeftOut;
 use super::null::Null;
-use super::pairs::{Input, Pairs};
+use super::pairs::{Histogram, Input, Pairs};
 use super::region::{Score, inclusive};
 use super::rows::Rows;
 use super::score::Empirical;
@@ -42,7 +44,7 @@ pub fn l_curves(input: Input, request: Request, workers: &Workers) -> Result<Cur
         Request::EachLeftOut { points } => (points.len(), points, None),
     };
     let pairs = Pairs::new(input, workers)?;
-    let rows = Rows::new(&pairs.histogram(workers)?.all);
+    let rows = Rows::new(&Histogram::new(&pairs.ln_p, &pairs.z_q, workers)?.all);
     ensure!(
         count * rows.len() <= MAX_VALUES,
         "{count} curves of {} rows are too many: the limit is {MAX_VALUES} values. Ask for fewer \
@@ -58,7 +60,7 @@ pub fn l_curves(input: Input, request: Request, workers: &Workers) -> Result<Cur
     let row_of = rows.of_each(&pairs.z_q, workers)?;
     let test = |&i: &usize| Test { ln_p: pairs.ln_p[i], index: i as u32, row: row_of[i], bin: 0 };
     let mut tests: Vec<Test> = points.iter().map(test).collect();
-    let layout = Layout::new(pairs.ln_p, &row_of, rows.len(), removed, workers)?;
+    let layout = Layout::new(pairs.ln_p, &row_of, rows.len(), removed, None, workers)?;
     tests.iter_mut().for_each(|test| test.bin = layout.bins.of(test.ln_p));
 
     let removed = layout.folds.iter().find(|fold| fold.label == 1).map(|fold| layout.tally(fold));
@@ -66,8 +68,8 @@ pub fn l_curves(input: Input, request: Request, workers: &Workers) -> Result<Cur
     let size = training.margins().size[0];
     ensure!(size >= 2.0, "{size} tests are left to train on. Give more, or leave fewer out.");
     let not_raised = vec![0.0; rows.len()];
-    let score = || Empirical::new(training, &layout.bins, &not_raised);
-    let left_out = LeftOut::new(&layout, &not_raised);
+    let score = || Empirical::new(training, &layout.bins, &not_raised, true);
+    let left_out = LeftOut::new(&layout, &not_raised, true);
     let levels = match request {
         Request::At { levels, .. } => levels.to_vec(),
         Request::Through { .. } => levels_of(&tests, score()),
@@ -111,6 +113,43 @@ fn levels_of(tests: &[Test], mut score: impl Score) -> Vec<f64> {
         edge.score(&tests[k..=k], scale.ln(), &mut levels[k..=k]);
     }
     levels
+}
+
+/// ln of each test's estimated cFDR, from the tests outside its fold or from all the others.
+pub fn estimates(
+    input: Input,
+    folds: Option<&[u8]>,
+    adjusted: bool,
+    workers: &Workers,
+) -> Result<Vec<f64>> {
+    let pairs = Pairs::new(input, workers)?;
+    let histogram = Histogram::new(&pairs.ln_p, &pairs.z_q, workers)?;
+    super::check_study(histogram.n_tests(), histogram.n_high())?;
+    let rows = Rows::new(&histogram.all);
+    let row_of = rows.of_each(&pairs.z_q, workers)?;
+    let layout = Layout::new(pairs.ln_p, &row_of, rows.len(), folds, None, workers)?;
+    let (not_raised, output) = (vec![0.0; rows.len()], layout.output(workers)?);
+    if folds.is_none() {
+        let left_out = LeftOut::new(&layout, &not_raised, adjusted);
+        let pieces = layout.folds[0].pieces.iter();
+        workers.for_each(pieces, |piece| output.set(&piece.tests, &left_out.levels_in(piece)))?;
+        return Ok(output.into_vec());
+    }
+    check_folds(&layout)?;
+    let tallies = workers.map(layout.folds.iter(), |fold| layout.tally(fold))?;
+    let folds = layout.folds.iter().zip(&tallies);
+    let tasks = folds.flat_map(|(fold, own)| fold.pieces.iter().map(move |piece| (piece, own)));
+    workers.for_each(tasks, |(piece, own)| {
+        let training = Training { total: &layout.total, removed: Some(own) };
+        let mut score = Empirical::new(training, &layout.bins, &not_raised, adjusted);
+        let mut levels = vec![0.0; piece.tests.len()];
+        for row in (0..rows.len()).rev().filter(|&row| !piece.group(row).is_empty()) {
+            let (edge, scale) = score.row(row);
+            edge.score(piece.group(row), scale.ln(), &mut levels[piece.range(row)]);
+        }
+        output.set(&piece.tests, &levels);
+    })?;
+    Ok(output.into_vec())
 }
 
 /// ln of the null probability inside each curve, laid out as in `Curves`.

@@ -1,63 +1,113 @@
 //! v-values by fold removal: each fold is scored by the tests outside it.
 
-use super::counts::Training;
-use super::layout::{Grouped, Layout};
-use super::null::RowNull;
+use super::counts::{Tally, Training};
+use super::estimator::Estimator;
+use super::layout::{Fold, Grouped, Layout};
+use super::null::{FoldNull, RowNull};
 use super::region::{Mass, Score};
-use super::score::Empirical;
+use super::surface::Grid;
 use crate::ensure;
 use crate::error::Result;
 use crate::parallel::Workers;
+use crate::special::ln_add_exp;
 
-/// ln v in the order of the input, and the folds whose null was widened.
+/// The tests that train for one fold.
+pub enum Lesson {
+    AllBut(Tally),
+    Only(Tally),
+}
+
+impl Lesson {
+    fn training<'a>(&'a self, layout: &'a Layout) -> Training<'a> {
+        match self {
+            Self::AllBut(own) => Training { total: &layout.total, removed: Some(own) },
+            Self::Only(total) => Training { total, removed: None },
+        }
+    }
+}
+
+pub struct Scored {
+    /// In the order of the input.
+    pub ln_v: Vec<f64>,
+    pub n_folds: usize,
+    pub widened: Vec<usize>,
+    pub p_alone: Vec<usize>,
+}
+
+/// A fold for which `lesson` has nothing keeps its p-values. `z` holds the rows' lower edges.
 pub fn v_values(
     layout: &Layout,
+    estimator: Estimator,
+    z: &[f64],
     null: &RowNull,
+    lesson: impl Fn(&Fold) -> Option<Lesson> + Sync,
     workers: &Workers,
-) -> Result<(Vec<f64>, Vec<usize>)> {
+) -> Result<Scored> {
+    check_folds(layout)?;
+    let prepared = workers.map(layout.folds.iter(), |fold| {
+        let lesson = lesson(fold)?;
+        let null = null.for_fold(&fold.high(), &lesson.training(layout).margins().high);
+        Some((lesson, null))
+    })?;
+    let folds = || layout.folds.iter().zip(&prepared);
+    let tasks: Vec<_> =
+        folds().flat_map(|(fold, plan)| fold.pieces.iter().map(move |p| (p, plan))).collect();
+    let (grid, output) = (Grid::new(&layout.bins), layout.output(workers)?);
+    workers.for_each_with(tasks.into_iter(), Mass::default, |mass, (piece, plan)| {
+        let Some((lesson, null)) = plan else { return output.keep_p(piece.tests.iter()) };
+        let mut score = estimator.fit(lesson.training(layout), &layout.bins, &grid, z, null);
+        output.set(&piece.tests, &ln_v(piece, &mut *score, null, mass));
+    })?;
+    let widened = folds().filter(|(_, plan)| plan.as_ref().is_some_and(|plan| plan.1.is_widened()));
+    Ok(Scored {
+        ln_v: output.into_vec(),
+        n_folds: layout.folds.len(),
+        widened: widened.map(|(fold, _)| fold.label).collect(),
+        p_alone: folds().filter(|(_, plan)| plan.is_none()).map(|(fold, _)| fold.label).collect(),
+    })
+}
+
+pub fn check_folds(layout: &Layout) -> Result<()> {
     ensure!(
         layout.folds.len() > 1,
         "All tests are in one fold, which leaves none to train on. Give two or more folds, such \
          as chromosomes, or folds=\"leave-one-out\" if the tests are independent."
     );
-    let prepared = workers.map(layout.folds.iter(), |fold| {
-        let tally = layout.tally(fold);
-        let null = null.for_fold(&tally.margins().high);
-        (fold, tally, null)
-    })?;
-    let tasks: Vec<_> = (prepared.iter())
-        .flat_map(|(fold, tally, null)| fold.pieces.iter().map(move |piece| (piece, tally, null)))
-        .collect();
-    let output = layout.output(workers)?;
-    workers.for_each_with(tasks.into_iter(), Mass::default, |mass, (piece, tally, null)| {
-        let training = Training { total: &layout.total, removed: Some(tally) };
-        let score = Empirical::new(training, &layout.bins, &null.raised);
-        output.set(&piece.tests, &ln_v(piece, score, &null.weights, mass));
-    })?;
-    let widened = prepared.iter().filter(|(.., null)| null.is_widened());
-    Ok((output.into_vec(), widened.map(|(fold, ..)| fold.label).collect()))
+    Ok(())
 }
 
 /// ln v for the tests of a piece, under any score that was fitted without them.
-fn ln_v(piece: &Grouped, mut score: impl Score, weights: &[f64], mass: &mut Mass) -> Vec<f64> {
+fn ln_v(piece: &Grouped, score: &mut dyn Score, null: &FoldNull, mass: &mut Mass) -> Vec<f64> {
     let mut levels = vec![0.0; piece.tests.len()];
+    let mut own_edges = vec![0.0; null.sample_size.map_or(0, |_| levels.len())];
     mass.clear();
-    for (row, &weight) in weights.iter().enumerate().rev() {
-        let counts = matters(weight);
-        if counts || !piece.group(row).is_empty() {
+    for (row, &weight) in null.weights.iter().enumerate().rev() {
+        let (counts, range) = (matters(weight), piece.range(row));
+        if counts || !range.is_empty() {
             let (edge, scale) = score.row(row);
-            edge.score(piece.group(row), scale.ln(), &mut levels[piece.range(row)]);
+            edge.score(piece.group(row), scale.ln(), &mut levels[range.clone()]);
+            if null.sample_size.is_some() {
+                edge.ln_p_at(&levels[range.clone()], scale.ln(), &mut own_edges[range]);
+            }
             if counts {
                 mass.add(edge, scale, weight);
             }
         }
     }
     mass.evaluate(&mut levels);
+    if let Some(size) = null.sample_size {
+        // The tested point joins the sample. If it is null, its row is exchangeable with theirs,
+        // so the mean of their edges is its exact null probability, however few they are.
+        let (ln_others, ln_own) = ((size / (size + 1.0)).ln(), -size.ln_1p());
+        for (ln_v, edge) in levels.iter_mut().zip(own_edges) {
+            *ln_v = ln_add_exp(*ln_v + ln_others, edge + ln_own).min(0.0);
+        }
+    }
     levels
 }
 
 /// Whether a row's null probability can show in a v-value. Edges in two rows differ by a factor
-/// of at most n², which is below 2⁶⁴.
+/// of at most about n², which is below 2⁶⁴.
 pub fn matters(weight: f64) -> bool {
     weight > 1e-30
 }

@@ -2,7 +2,8 @@
 
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use super::counts::{Bins, RowTally, Tally};
+use super::MIN_TESTS;
+use super::counts::{Bins, RowTally, Tally, count_high};
 use crate::ensure;
 use crate::error::Result;
 use crate::parallel::{Workers, ranges};
@@ -10,6 +11,8 @@ use crate::sort::rank;
 
 /// The fold of a test that has no label.
 pub const NO_FOLD: u8 = u8::MAX;
+/// The bin of a test that does not train.
+pub const NO_BIN: u16 = u16::MAX;
 
 const STRIPE: usize = 1 << 18;
 /// A larger fold is cut into pieces, which bounds each task's time and memory.
@@ -58,23 +61,39 @@ pub struct Fold {
     pub pieces: Vec<Grouped>,
 }
 
-pub struct Layout {
+impl Fold {
+    /// The tests with p > ½ in each row or above, whether they train or not.
+    pub fn high(&self) -> Vec<f64> {
+        let (mut sums, mut sum) = (vec![0.0; self.pieces[0].starts.len() - 1], 0);
+        for row in (0..sums.len()).rev() {
+            sum += self.pieces.iter().map(|piece| count_high(piece.group(row))).sum::<usize>();
+            sums[row] = sum as f64;
+        }
+        sums
+    }
+}
+
+pub struct Layout<'a> {
     /// The length of the input, NaN included.
     len: usize,
     pub rows: usize,
     pub bins: Bins,
     /// The folds that hold a test.
     pub folds: Vec<Fold>,
+    /// The tests that may train, if not all.
+    train: Option<&'a [bool]>,
+    /// Their counts.
     pub total: Tally,
 }
 
-impl Layout {
+impl<'a> Layout<'a> {
     /// Without `fold_of`, all tests form one fold. Tests whose `ln_p` is NaN are left out.
     pub fn new(
         ln_p: Vec<f64>,
         row_of: &[u16],
         rows: usize,
         fold_of: Option<&[u8]>,
+        train: Option<&'a [bool]>,
         workers: &Workers,
     ) -> Result<Self> {
         let len = ln_p.len();
@@ -83,6 +102,8 @@ impl Layout {
             labels == len,
             "folds has {labels} labels for {len} tests. Give one for each test."
         );
+        let marks = train.map_or(len, <[bool]>::len);
+        ensure!(marks == len, "train has {marks} values for {len} tests. Give one for each test.");
         let ranking = rank(len, |i| ln_p[i], workers)?;
         drop(ln_p);
         let tested = ranking.sorted.partition_point(|ln_p| !ln_p.is_nan());
@@ -116,13 +137,33 @@ impl Layout {
         let folds = cut_into_pieces(&stripes, rows, workers)?;
         drop(stripes);
         let pieces = || folds.iter().flat_map(|fold| &fold.pieces);
-        let blocks = workers.map(ranges(rows, 16), |block| RowTally::of(pieces(), block, &bins))?;
+        let tally = |block| RowTally::of(pieces(), block, &bins, train);
+        let blocks = workers.map(ranges(rows, 16), tally)?;
         let total = Tally(blocks.into_iter().flatten().collect());
-        Ok(Self { len, rows, bins, folds, total })
+        let size = total.margins().size[0];
+        ensure!(
+            train.is_none() || size >= MIN_TESTS as f64,
+            "train marks {size} complete tests, and cFDR needs at least {MIN_TESTS} to learn \
+             from. It should be True for each variant that pruning kept."
+        );
+        Ok(Self { len, rows, bins, folds, train, total })
     }
 
     pub fn tally(&self, fold: &Fold) -> Tally {
-        Tally(RowTally::of(fold.pieces.iter(), 0..self.rows, &self.bins))
+        Tally(RowTally::of(fold.pieces.iter(), 0..self.rows, &self.bins, self.train))
+    }
+
+    /// The bin of each test that may train, in the order of the input.
+    pub fn training_bins(&self, workers: &Workers) -> Result<Vec<u16>> {
+        let mut bin_of = vec![NO_BIN; self.len];
+        for piece in self.folds.iter().flat_map(|fold| &fold.pieces) {
+            workers.poll()?;
+            piece.tests.iter().for_each(|test| bin_of[test.index as usize] = test.bin);
+        }
+        if let Some(train) = self.train {
+            workers.update(&mut bin_of, |i, bin| if train[i] { bin } else { NO_BIN })?;
+        }
+        Ok(bin_of)
     }
 
     /// One NaN for each position of the input.
@@ -168,6 +209,11 @@ impl Output {
         for (test, value) in tests.iter().zip(values) {
             self.0[test.index as usize].store(value.to_bits(), Ordering::Relaxed);
         }
+    }
+
+    /// Sets each test's value to its ln p.
+    pub fn keep_p<'a>(&self, tests: impl Iterator<Item = &'a Test>) {
+        tests.for_each(|test| self.set(&[*test], &[test.ln_p]));
     }
 
     pub fn into_vec(self) -> Vec<f64> {

@@ -5,9 +5,10 @@
 //! change is slight, and the regions of the whole data serve.
 
 use super::counts::{Bins, Margins, Sweep, Training};
-use super::folds::matters;
-use super::layout::{Grouped, Layout, Test};
-use super::null::RowNull;
+use super::evidence::Scan;
+use super::folds::{Scored, matters};
+use super::layout::{Grouped, Layout, Output, Test};
+use super::null::{FoldNull, RowNull};
 use super::pairs::is_high;
 use super::region::{Edge, Mass, inclusive};
 use super::score::{null_share, scales, step_up};
@@ -19,15 +20,32 @@ const FEW: u32 = 2000;
 /// Tests whose own regions are traced in one sweep.
 const BATCH: usize = 4096;
 
-/// ln v in the order of the input, and fold 0 if the null was widened.
+/// All tests form fold 0. A test keeps its p-value if `scan` finds no enrichment without it.
 pub fn v_values(
     layout: &Layout,
     null: &RowNull,
+    scan: Option<&Scan>,
     workers: &Workers,
-) -> Result<(Vec<f64>, Vec<usize>)> {
-    let null = null.for_fold(&layout.total.margins().high);
-    let left_out = LeftOut::new(layout, &null.raised);
-    let output = layout.output(workers)?;
+) -> Result<Scored> {
+    let verdicts = scan.map(Scan::each_left_out).filter(|verdicts| !verdicts.all_are(true));
+    let (output, mut widened, mut p_alone) = (layout.output(workers)?, vec![], vec![]);
+    if verdicts.as_ref().is_some_and(|verdicts| verdicts.all_are(false)) {
+        p_alone.push(0);
+    } else {
+        let null = null.for_all(&layout.total.margins());
+        widened.extend(null.is_widened().then_some(0));
+        integrate(layout, &null, &output, workers)?;
+    }
+    if let Some(verdicts) = verdicts {
+        workers.for_each(layout.folds[0].pieces.iter(), |piece| {
+            output.keep_p(piece.tests.iter().filter(|test| !verdicts.finds_without(test)))
+        })?;
+    }
+    Ok(Scored { ln_v: output.into_vec(), n_folds: 1, widened, p_alone })
+}
+
+fn integrate(layout: &Layout, null: &FoldNull, output: &Output, workers: &Workers) -> Result<()> {
+    let left_out = LeftOut::new(layout, &null.raised, true);
     let pieces = layout.folds[0].pieces.iter();
     let rare = workers.map(pieces, |piece| {
         let (ln_v, rare) = left_out.in_shared_regions(piece, &null.weights);
@@ -48,8 +66,7 @@ pub fn v_values(
         for (&(test, level), sum) in batch.iter().zip(sums) {
             output.set(&[test], &[(level + sum.ln()).min(0.0)]);
         }
-    })?;
-    Ok((output.into_vec(), if null.is_widened() { vec![0] } else { vec![] }))
+    })
 }
 
 /// The edges of the whole data in the current row.
@@ -108,7 +125,7 @@ impl<'a> Edges<'a> {
 
 /// The empirical score with any one test left out.
 pub struct LeftOut<'a> {
-    layout: &'a Layout,
+    layout: &'a Layout<'a>,
     raised: &'a [f64],
     margins: Margins,
     /// The least null share up to each row, for a test left out there or above: with p ≤ ½, then
@@ -117,7 +134,8 @@ pub struct LeftOut<'a> {
 }
 
 impl<'a> LeftOut<'a> {
-    pub fn new(layout: &'a Layout, raised: &'a [f64]) -> Self {
+    /// Only `levels` and `levels_in` heed a score that is not `adjusted`.
+    pub fn new(layout: &'a Layout, raised: &'a [f64], adjusted: bool) -> Self {
         let margins = layout.total.margins();
         let Margins { size, high } = &margins;
         let least_shares = [0.0, 1.0].map(|own: f64| {
@@ -128,7 +146,7 @@ impl<'a> LeftOut<'a> {
                 let share =
                     null_share(less(size[row], 1.0), less(high[row], own), all_size, all_high);
                 least = least.min(share);
-                least
+                if adjusted { least } else { 1.0 }
             };
             (0..layout.rows).map(share).collect()
         });
@@ -184,6 +202,16 @@ impl<'a> LeftOut<'a> {
             let row = tests[k].row as usize;
             edges.descend_to(row);
             self.score(&edges, row, &tests[k..=k], &mut levels[k..=k]);
+        }
+        levels
+    }
+
+    /// The levels of all tests in a piece.
+    pub fn levels_in(&self, piece: &Grouped) -> Vec<f64> {
+        let (mut edges, mut levels) = (Edges::new(self.layout), vec![0.0; piece.tests.len()]);
+        for row in (0..self.layout.rows).rev().filter(|&row| !piece.group(row).is_empty()) {
+            edges.descend_to(row);
+            self.score(&edges, row, piece.group(row), &mut levels[piece.range(row)]);
         }
         levels
     }

@@ -1,28 +1,18 @@
-//! Maximisation in one variable.
+//! Maximisation in one variable, where there may be several peaks.
 
-/// The maximiser of `f` on [low, high]. A grid finds the best of several peaks, and golden-section
-/// search refines it. An end of the interval is returned exactly, and `low` wins a tie.
+use crate::search::minimise;
+
+/// The maximiser of `f` on [low, high]. A grid finds the best of several peaks, and Brent's method
+/// refines it. An end of the interval is returned exactly, and `low` wins a tie.
 pub fn maximise(low: f64, high: f64, grid: usize, f: impl Fn(f64) -> f64) -> f64 {
-    const SHRINK: f64 = 0.618_033_988_749_895;
     let at = |x: f64| (x, f(x));
     let better = |a: (f64, f64), b: (f64, f64)| if b.1 > a.1 { b } else { a };
     let step = (high - low) / grid as f64;
     let inner = (1..grid).map(|k| low + step * k as f64);
     let best = inner.chain([high]).map(at).fold(at(low), better);
-
-    let (mut a, mut b) = (low.max(best.0 - step), high.min(best.0 + step));
-    let (mut left, mut right) = (at(b - SHRINK * (b - a)), at(a + SHRINK * (b - a)));
-    while b - a > 1e-5 {
-        if left.1 >= right.1 {
-            (b, right) = (right.0, left);
-            left = at(b - SHRINK * (b - a));
-        } else {
-            (a, left) = (left.0, right);
-            right = at(a + SHRINK * (b - a));
-        }
-    }
+    let around = (low.max(best.0 - step), high.min(best.0 + step));
+    let refined = minimise(|x| Ok(-f(x)), around, 1e-5).map_or(best, at);
     // A gain within rounding does not move the answer off the grid.
-    let refined = better(left, right);
     if refined.1 - best.1 > 1e-13 * best.1.abs() { refined.0 } else { best.0 }
 }
 

@@ -4,8 +4,9 @@
 //! with mean ρ z_q / τ² and variance 1 − ρ²/τ². p is replaced by its tail given z_q.
 
 use super::maximise::maximise;
-use super::pairs::{Pairs, z_score};
-use super::rows::CELL_WIDTH;
+use super::pairs::{Histogram, count, z_score};
+use super::rows::{CELL_WIDTH, cell};
+use crate::dense::{add_scaled, diagonalise, dot};
 use crate::ensure;
 use crate::error::Result;
 use crate::parallel::Workers;
@@ -27,6 +28,12 @@ const Q_BINS: usize = 30;
 /// An underestimate of ρ² adds more false hits than an overestimate removes, by an amount that goes
 /// with its variance, and so with 1/n. This much over n, set by simulation, makes up for it.
 const MARGIN: f64 = 50.0;
+/// With fewer, the estimate is mostly noise.
+const MIN_TESTS: usize = 1000;
+/// Each pair of covariates costs a pass over the tests.
+pub const MAX_GIVEN: usize = 16;
+/// Keeps the regression on covariates that are nearly the same in bounds.
+const LEAST_EIGENVALUE: f64 = 0.1;
 
 pub struct ScaleMixture {
     ln_weights: PerScale,
@@ -60,16 +67,41 @@ impl ScaleMixture {
         Self { ln_weights: weights.map(f64::ln) }
     }
 
-    /// Maximises the likelihood of z(p) given z(q), truncated to small z(p), and adds the margin
-    /// for `n` tests.
-    pub fn estimate_correlation(&self, pairs: &Pairs, n: usize, workers: &Workers) -> Result<f64> {
-        let z = z_score();
+    /// The estimate of ρ from `n` tests, with its margin.
+    pub fn null_correlation(
+        &self,
+        ln_p: &[f64],
+        z_q: &[f64],
+        n: usize,
+        workers: &Workers,
+    ) -> Result<f64> {
+        ensure!(
+            n >= MIN_TESTS,
+            "Too few tests to estimate the null correlation: {n}, where it takes {MIN_TESTS}. Pass \
+             null_correlation, which is 0 if the two studies share no samples."
+        );
+        let rho = self.likeliest_correlation((ln_p, z_q), z_score(), workers)?;
+        ensure!(
+            rho < MAX_CORRELATION,
+            "p and given are nearly the same p-values: their null correlation is \
+             {MAX_CORRELATION} or more. Condition on another study, or use p_adjust on p alone."
+        );
+        Ok((rho * rho + MARGIN / n as f64).sqrt().min(MAX_CORRELATION))
+    }
+
+    /// Maximises the likelihood of `z`(p) given z(q), truncated to small z(p).
+    fn likeliest_correlation(
+        &self,
+        pairs: (&[f64], &[f64]),
+        z: impl Fn(f64) -> f64 + Sync,
+        workers: &Workers,
+    ) -> Result<f64> {
         let bin = |z: f64| (z / BIN_WIDTH) as u32 as usize;
-        let class = |ln_p, z_q| match bin(z(ln_p)) {
+        let class = |p, z_q| match bin(z(p)) {
             p_bin @ ..P_BINS => bin(z_q).min(Q_BINS) * P_BINS + p_bin,
             _ => Q_BINS * P_BINS,
         };
-        let counts = pairs.count(Q_BINS * P_BINS, class, workers)?;
+        let counts = count(pairs, Q_BINS * P_BINS, class, workers)?;
         let ln_likelihood = |rho: f64| {
             let mut sum = 0.0;
             for (q_bin, counts) in counts.chunks(P_BINS).enumerate() {
@@ -83,26 +115,33 @@ impl ScaleMixture {
             }
             sum
         };
-        let rho = maximise(0.0, MAX_CORRELATION, 10, ln_likelihood);
-        ensure!(
-            rho < MAX_CORRELATION,
-            "p and given are nearly the same p-values: their null correlation is \
-             {MAX_CORRELATION} or more. Condition on another study, or use p_adjust on p alone."
-        );
-        Ok((rho * rho + MARGIN / n as f64).sqrt().min(MAX_CORRELATION))
+        Ok(maximise(0.0, MAX_CORRELATION, 10, ln_likelihood))
     }
 
     /// Replaces each p by Pr(|Z_p| ≥ z(p) | z(q)).
-    pub fn condition(&self, pairs: &mut Pairs, rho: f64, workers: &Workers) -> Result<()> {
-        let (z, z_q) = (z_score(), &pairs.z_q);
-        let table = Table::new(self, rho, workers)?;
-        workers.update(&mut pairs.ln_p, |i, ln_p| {
+    pub fn condition(
+        &self,
+        ln_p: &mut [f64],
+        z_q: &[f64],
+        rho: f64,
+        workers: &Workers,
+    ) -> Result<()> {
+        let (z, table) = (z_score(), Table::new(self, rho, workers)?);
+        workers.update(ln_p, |i, ln_p| {
             if ln_p.is_nan() {
                 return ln_p;
             }
             let z_p = z(ln_p);
             table.at(z_p, z_q[i]).unwrap_or_else(|| self.given(z_q[i], rho).ln_tail(z_p)).min(0.0)
         })
+    }
+
+    /// The mean and standard deviation of the noise in z_q, given z_q.
+    fn noise(&self, z_q: f64) -> (f64, f64) {
+        let weights = self.given(z_q, 0.0).weights;
+        let moment = |power: i32| dot(&weights, &SCALES.map(|scale| scale.powi(-2 * power)));
+        let variance = 1.0 - moment(1) + z_q * z_q * (moment(2) - moment(1).powi(2));
+        (z_q * moment(1), variance.max(0.0).sqrt())
     }
 
     fn given(&self, z_q: f64, rho: f64) -> Conditional {
@@ -116,6 +155,87 @@ impl ScaleMixture {
             precisions: SCALES.map(|scale| 1.0 / (1.0 - (rho / scale).powi(2)).sqrt()),
         }
     }
+}
+
+/// Conditions p on all the covariates `z` at once, and returns its correlation with each.
+///
+/// A null z_p is a regression on their noise. The signs of their z-scores are unknown, so all are
+/// taken to push it the same way, which errs on the safe side.
+pub fn condition_on_all(
+    ln_p: &mut [f64],
+    z: &[Vec<f64>],
+    known: &[Option<f64>],
+    workers: &Workers,
+) -> Result<Vec<f64>> {
+    let width = z.len();
+    ensure!(
+        width <= MAX_GIVEN,
+        "given has {width} traits, and the limit is {MAX_GIVEN}. Keep the most closely related."
+    );
+    if known.iter().all(|&rho| rho == Some(0.0)) {
+        return Ok(vec![0.0; width]);
+    }
+    let (mut mixtures, mut noises, mut rho) = (Vec::new(), Vec::new(), Vec::new());
+    for (z_q, known) in z.iter().zip(known) {
+        let histogram = Histogram::new(ln_p, z_q, workers)?;
+        let mixture = ScaleMixture::fit(&histogram.all);
+        rho.push(match known {
+            Some(rho) => rho.abs(),
+            None => mixture.null_correlation(ln_p, z_q, histogram.n_tests(), workers)?,
+        });
+        let noise = |cell: usize| mixture.noise((cell as f64 + 0.5) * CELL_WIDTH);
+        noises.push(workers.tabulate_slow(histogram.all.len(), noise)?);
+        mixtures.push(mixture);
+    }
+    if width == 1 {
+        mixtures[0].condition(ln_p, &z[0], rho[0], workers)?;
+        return Ok(rho);
+    }
+
+    let mut among = vec![1.0; width * width];
+    for (j, k) in (0..width).flat_map(|j| (0..j).map(move |k| (j, k))) {
+        // The mean of both directions does not depend on the order of the covariates.
+        let of =
+            |j: usize, k: usize| mixtures[k].likeliest_correlation((&z[j], &z[k]), |z| z, workers);
+        let r = 0.5 * (of(j, k)? + of(k, j)?);
+        (among[j * width + k], among[k * width + j]) = (r, r);
+    }
+    let beta = regression(&among, &rho);
+    let residual = (1.0 - dot(&beta, &rho)).max(1.0 - MAX_CORRELATION.powi(2));
+    let z_of = z_score();
+    workers.update(ln_p, |i, ln_p| {
+        if ln_p.is_nan() {
+            return ln_p;
+        }
+        let (mut mean, mut variance, mut spreads) = (0.0, residual, [0.0; MAX_GIVEN]);
+        for j in 0..width {
+            let (noise, sd) = noises[j][cell(z[j][i])];
+            mean += beta[j].abs() * noise;
+            spreads[j] = beta[j] * sd;
+            let earlier: f64 = (0..j).map(|k| among[j * width + k] * spreads[k]).sum();
+            variance += spreads[j] * (spreads[j] + 2.0 * earlier);
+        }
+        let (z_p, sd) = (z_of(ln_p), variance.max(residual).sqrt());
+        let sides = [(z_p - mean) / sd, (z_p + mean) / sd];
+        let ln_tail = match normal::sf(sides[0]) + normal::sf(sides[1]) {
+            ..1e-280 => ln_add_exp(normal::ln_sf(sides[0]), normal::ln_sf(sides[1])),
+            tail => tail.ln(),
+        };
+        ln_tail.min(0.0)
+    })?;
+    Ok(rho)
+}
+
+/// The coefficients on variables with correlations `among` themselves and `rho` with the outcome.
+fn regression(among: &[f64], rho: &[f64]) -> Vec<f64> {
+    let n = rho.len();
+    let mut vectors: Vec<f64> = (0..n * n).map(|k| f64::from(k % (n + 1) == 0)).collect();
+    let values = diagonalise(&mut among.to_vec(), n, &mut vectors);
+    let mut beta = vec![0.0; n];
+    for (vector, value) in vectors.chunks(n).zip(values) {
+        add_scaled(&mut beta, dot(vector, rho) / value.max(LEAST_EIGENVALUE), vector);
+    }
+    beta
 }
 
 /// Shifts logarithms so that their exponentials sum to 1.

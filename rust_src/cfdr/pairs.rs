@@ -25,10 +25,19 @@ pub struct Pairs {
     pub z_q: Vec<f64>,
 }
 
-/// Tests in each cell of z(q): all of them, and the high ones.
+/// The diagnostics count p-values up to this as small.
+const SMALL_P: f64 = 1e-3;
+
+/// Tests in each cell of z(q), up to the last occupied one: all, the high ones and the small ones.
 pub struct Histogram {
     pub all: Vec<u32>,
     pub high: Vec<u32>,
+    pub small: Vec<u32>,
+}
+
+#[inline]
+pub fn is_small(ln_p: f64) -> bool {
+    ln_p <= SMALL_P.ln()
 }
 
 /// Whether p > ½. Such tests stand in for the true nulls.
@@ -53,40 +62,66 @@ impl Pairs {
         );
         ensure!(len <= u32::MAX as usize, "{len} tests are too many: the limit is {}.", u32::MAX);
         scale.check(p, "p", workers)?;
-        scale.check(q, "given", workers)?;
-        let ln_p = logarithms(p, q, scale, workers)?;
-        let mut z_q = logarithms(q, p, scale, workers)?;
-        let z = z_score();
-        workers.update(&mut z_q, |_, ln_q| if ln_q.is_nan() { ln_q } else { z(ln_q) })?;
-        Ok(Self { ln_p, z_q })
-    }
-
-    /// Counts the complete pairs by `class(ln p, z(q))`, ignoring classes from `classes` up.
-    pub fn count(
-        &self,
-        classes: usize,
-        class: impl Fn(f64, f64) -> usize + Sync,
-        workers: &Workers,
-    ) -> Result<Vec<u32>> {
-        let blocks = self.ln_p.chunks(4 * BLOCK).zip(self.z_q.chunks(4 * BLOCK));
-        let empty = || vec![0; classes + 1];
-        let parts = workers.for_each_with(blocks, empty, |counts, (ln_p, z_q)| {
-            for (&ln_p, &z_q) in ln_p.iter().zip(z_q).filter(|(ln_p, _)| !ln_p.is_nan()) {
-                counts[class(ln_p, z_q).min(classes)] += 1;
-            }
-        })?;
-        Ok((0..classes).map(|k| parts.iter().map(|counts| counts[k]).sum()).collect())
-    }
-
-    pub fn histogram(&self, workers: &Workers) -> Result<Histogram> {
-        let class = |ln_p, z_q| 2 * cell(z_q) + usize::from(is_high(ln_p));
-        let counts = self.count(2 * CELLS, class, workers)?;
-        let (all, high) = counts.chunks(2).map(|pair| (pair[0] + pair[1], pair[1])).unzip();
-        Ok(Histogram { all, high })
+        let z_q = z_scores(q, "given", p, scale, workers)?;
+        Ok(Self { ln_p: logarithms(p, q, scale, workers)?, z_q })
     }
 }
 
+/// z(q), or NaN where `other` is. `name` is the user's name for `q`.
+pub fn z_scores(
+    q: &[f64],
+    name: &str,
+    other: &[f64],
+    scale: Scale,
+    workers: &Workers,
+) -> Result<Vec<f64>> {
+    scale.check(q, name, workers)?;
+    let is_binary = q.iter().all(|&q| q == 0.0 || q == 1.0 || q.is_nan());
+    ensure!(
+        !(is_binary && q.contains(&0.0) && q.contains(&1.0)),
+        "{name} holds only 0 and 1, so it is no p-value. Pass it to cfdr in annotations."
+    );
+    let (mut z_q, z) = (logarithms(q, other, scale, workers)?, z_score());
+    workers.update(&mut z_q, |_, ln_q| if ln_q.is_nan() { ln_q } else { z(ln_q) })?;
+    Ok(z_q)
+}
+
+/// Counts the pairs whose first is not NaN by `class`, ignoring classes from `classes` up.
+pub fn count(
+    (first, second): (&[f64], &[f64]),
+    classes: usize,
+    class: impl Fn(f64, f64) -> usize + Sync,
+    workers: &Workers,
+) -> Result<Vec<u32>> {
+    let blocks = first.chunks(4 * BLOCK).zip(second.chunks(4 * BLOCK));
+    let empty = || vec![0; classes + 1];
+    let parts = workers.for_each_with(blocks, empty, |counts, (first, second)| {
+        for (&a, &b) in first.iter().zip(second).filter(|(a, _)| !a.is_nan()) {
+            counts[class(a, b).min(classes)] += 1;
+        }
+    })?;
+    let mut parts = parts.into_iter();
+    let mut sums = parts.next().unwrap_or_else(empty);
+    parts.for_each(|part| sums.iter_mut().zip(part).for_each(|(sum, count)| *sum += count));
+    sums.truncate(classes);
+    Ok(sums)
+}
+
 impl Histogram {
+    pub fn new(ln_p: &[f64], z_q: &[f64], workers: &Workers) -> Result<Self> {
+        let class = |ln_p, z_q| {
+            3 * cell(z_q) + usize::from(is_high(ln_p)) + 2 * usize::from(is_small(ln_p))
+        };
+        let counts = count((ln_p, z_q), 3 * CELLS, class, workers)?;
+        let occupied = counts.iter().rposition(|&count| count > 0).map_or(0, |last| last / 3 + 1);
+        let column = |of: fn(&[u32]) -> u32| counts.chunks(3).take(occupied).map(of).collect();
+        Ok(Self {
+            all: column(|c| c.iter().sum()),
+            high: column(|c| c[1]),
+            small: column(|c| c[2]),
+        })
+    }
+
     pub fn n_tests(&self) -> usize {
         self.all.iter().map(|&count| count as usize).sum()
     }
@@ -98,7 +133,7 @@ impl Histogram {
 
 /// ln p, or NaN where `other` is. An exact 0 was too small to store, so it goes just below the
 /// smallest positive p.
-fn logarithms(p: &[f64], other: &[f64], scale: Scale, workers: &Workers) -> Result<Vec<f64>> {
+pub fn logarithms(p: &[f64], other: &[f64], scale: Scale, workers: &Workers) -> Result<Vec<f64>> {
     let ln = |i: usize| if other[i].is_nan() { f64::NAN } else { scale.to_ln(p[i]) };
     let mut ln_p = workers.tabulate(p.len(), ln)?;
     let is_extreme = |range: std::ops::Range<usize>| {

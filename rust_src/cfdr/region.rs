@@ -63,6 +63,15 @@ impl Edge {
         }
     }
 
+    /// Sets ln p of the edge at each of `levels`, which ascend.
+    pub fn ln_p_at(&self, levels: &[f64], ln_scale: f64, ln_p: &mut [f64]) {
+        let mut cursor = 0;
+        for (&level, ln_p) in levels.iter().zip(ln_p) {
+            self.slope_at(inclusive(level) - ln_scale, &mut cursor);
+            *ln_p = (level - ln_scale + self.steps[cursor].ln_slope).min(0.0);
+        }
+    }
+
     /// The slope at an unscaled level. `cursor` remembers the step, for a next level close by.
     #[inline]
     pub fn slope_at(&self, level: f64, cursor: &mut usize) -> f64 {

@@ -18,6 +18,13 @@ pub fn cell(z: f64) -> usize {
     ((z / CELL_WIDTH) as u32 as usize).min(CELLS - 2)
 }
 
+/// Graded rows are this wide on the axis asinh(z / 2): 0.05 wide in z at 0, and 0.25 at 10.
+pub const GRADE: f64 = 0.025;
+
+pub fn graded_z(position: f64) -> f64 {
+    2.0 * position.sinh()
+}
+
 pub struct Rows {
     /// The first cell of each row. The last row is empty and open-ended.
     starts: Vec<usize>,
@@ -32,6 +39,14 @@ impl Rows {
         starts.extend(groups.flat_map(|cells| [cells[0], cells[cells.len() - 1] + 1]));
         starts.dedup();
         Self { starts }
+    }
+
+    /// Fewer and wider rows for the smooth scores, which cover the first `cells`.
+    pub fn graded(cells: usize) -> Self {
+        let start = |row: u32| (graded_z(f64::from(row) * GRADE) / CELL_WIDTH).round() as usize;
+        Self {
+            starts: (0..).map(start).take_while(|&start| start < cells).chain([cells]).collect(),
+        }
     }
 
     pub fn len(&self) -> usize {

@@ -14,9 +14,14 @@ pub struct Empirical<'a> {
 }
 
 impl<'a> Empirical<'a> {
-    /// `raised` is the null tail of each row where a fold widened it, and 0 elsewhere.
-    pub fn new(training: Training<'a>, bins: &'a Bins, raised: &[f64]) -> Self {
-        let scales = scales(&training.margins(), raised);
+    /// `raised` is the null tail of each row where a fold widened it, and 0 elsewhere. Unless
+    /// `adjusted`, every row's share of nulls is taken to be 1.
+    pub fn new(training: Training<'a>, bins: &'a Bins, raised: &[f64], adjusted: bool) -> Self {
+        let margins = training.margins();
+        let scales = match adjusted {
+            true => scales(&margins, raised),
+            false => margins.size.iter().map(|size| 1.0 + size).collect(),
+        };
         Self { bins, sweep: Sweep::new(training, bins), scales, edge: Edge::default() }
     }
 }

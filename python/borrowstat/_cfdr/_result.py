@@ -2,39 +2,36 @@
 
 import sys
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
 
 from .. import _core
 from .._arrays import Floats
 from .._checks import listing, number_in
+from .._multitest import p_adjust
 from .._result import Result, frozen
+from . import _diagnostics
 from ._null import Null
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class CfdrResult(Result):
-    """v-values for every test, in the order of the input and with its pandas labels, if any.
-
-    >>> pair = bs.simulate.gwas_pair(20_000, seed=1)
-    >>> result = bs.cfdr(pair.p, given=pair.given, folds=pair.chromosome)
-    >>> result.n_tests, result.n_folds, result.v_value.shape
-    (20000, 22, (20000,))
-    """
+class VValues(Result):
+    """v-values for every test, in the order of the input and with its pandas labels, if any."""
 
     _neg_log10_v: Floats
     _neg_log10_adj_v: Floats
     _index: Any
-    null: Null
-    """The null distribution of `given`, fitted or as passed."""
-    null_correlation: float
-    """The size of the correlation between the z-scores of null tests, estimated or as passed."""
+    _p: Floats
+    _is_neg_log10: bool
     n_tests: int
-    """The tests that have both p-values."""
+    """The tests that have p and every covariate."""
     n_folds: int | None
     """The folds that were removed in turn, or None for leave-one-out."""
-    widened_folds: tuple[Any, ...]
-    """Labels of the folds that got a wider null, because their `given` exceed the fitted one.
-    For leave-one-out, the only fold is ``"leave-one-out"``."""
 
     @property
     def v_value(self) -> Any:
@@ -64,8 +61,40 @@ class CfdrResult(Result):
         >>> bool(pair.associated[hits].mean() > 0.9)
         True
         """
-        level = number_in(fdr, "fdr", 0, 1, "(]")
-        return self._labelled(self._plain("_neg_log10_adj_v") <= level, "hit")
+        return self._labelled(self._hits(fdr), "hit")
+
+    def gained(self, fdr: float = 0.05) -> Any:
+        """A mask of the discoveries that Benjamini-Hochberg on the same tests' p alone misses.
+
+        >>> pair = bs.simulate.gwas_pair(20_000, seed=1)
+        >>> result = bs.cfdr(pair.p, given=pair.given, folds=pair.chromosome)
+        >>> np.array_equal(result.gained(0.1), result.hits(0.1) & (bs.p_adjust(pair.p) > 0.1))
+        True
+        """
+        return self._labelled(self._hits(fdr) & ~self._hits_of_p(fdr), "gained")
+
+    def lost(self, fdr: float = 0.05) -> Any:
+        """A mask of the discoveries that only p alone makes.
+
+        >>> pair = bs.simulate.gwas_pair(20_000, seed=1)
+        >>> result = bs.cfdr(pair.p, given=pair.given, folds=pair.chromosome)
+        >>> np.array_equal(result.lost(0.1), ~result.hits(0.1) & (bs.p_adjust(pair.p) <= 0.1))
+        True
+        """
+        return self._labelled(~self._hits(fdr) & self._hits_of_p(fdr), "lost")
+
+    def _hits(self, fdr: float) -> NDArray[np.bool_]:
+        return self._plain("_neg_log10_adj_v") <= number_in(fdr, "fdr", 0, 1, "(]")
+
+    def _hits_of_p(self, fdr: float) -> NDArray[np.bool_]:
+        if "_adj_p_plain" not in vars(self):
+            p = np.where(np.isnan(self._neg_log10_v), np.nan, self._p)
+            adjusted = p_adjust(p, neg_log10=self._is_neg_log10)
+            vars(self)["_adj_p_plain"] = (
+                _core.cfdr_plain(adjusted) if self._is_neg_log10 else adjusted
+            )
+        adjusted_p: Floats = vars(self)["_adj_p_plain"]
+        return adjusted_p <= float(fdr)
 
     def _plain(self, field: str) -> Floats:
         cached = f"{field}_plain"
@@ -82,16 +111,82 @@ class CfdrResult(Result):
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if not name.endswith("_plain")}
 
-    def __repr__(self) -> str:
+    def _summary(self) -> list[str]:
         missing = len(self._neg_log10_v) - self.n_tests
         tests = f"{self.n_tests:,} tests" + (f" ({missing:,} more are NaN)" if missing else "")
         mode = "leave-one-out" if self.n_folds is None else f"{self.n_folds} folds"
-        lines = [
-            f"CfdrResult: {tests}, {mode}",
-            f"  hits at FDR 0.05: {self.hits(0.05).sum():,}",
-            f"  null of given: pi0 {self.null.pi0:.5g}, sigma {self.null.sigma:.3g}",
-            f"  null correlation: {self.null_correlation:.2f}",
+        hits, gained, lost = (mask(0.05).sum() for mask in (self.hits, self.gained, self.lost))
+        return [
+            f"{type(self).__name__}: {tests}, {mode}",
+            f"  hits at FDR 0.05: {hits:,} (against p alone, {gained:,} gained and {lost:,} lost)",
         ]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class CfdrResult(VValues):
+    """v-values for every test, in the order of the input and with its pandas labels, if any.
+
+    >>> pair = bs.simulate.gwas_pair(20_000, seed=1)
+    >>> result = bs.cfdr(pair.p, given=pair.given, folds=pair.chromosome)
+    >>> result.n_tests, result.n_folds, result.v_value.shape
+    (20000, 22, (20000,))
+    """
+
+    _null_fit: _diagnostics.NullFit | None
+    _strata: _diagnostics.Strata
+    estimator: str
+    """The estimator's name, or ``"oracle"``."""
+    null: Null | None
+    """The null distribution of `given`, fitted or as passed. It is None if each fold's own tests
+    stood for the null: with annotations or several traits, or if the model fitted badly."""
+    null_correlation: Any
+    """The size of the correlation between the z-scores of null tests, estimated or as passed: a
+    dict if `given` was a dict or DataFrame, and None if there was no `given`."""
+    widened_folds: tuple[Any, ...]
+    """Labels of the folds that got a wider null, because their covariate exceeds the expected one.
+    For leave-one-out, the only fold is ``"leave-one-out"``."""
+    p_alone_folds: tuple[Any, ...]
+    """Labels of the folds whose training tests showed no enrichment. Their v-values are their
+    p-values, corrected for shared samples."""
+
+    def enrichment(self) -> "pd.DataFrame":
+        """For each stratum of each covariate: its `tests`, those with p <= 0.001 (`small_p`), and
+        their `enrichment` over the share among all tests. p is first corrected for shared samples.
+
+        >>> pair = bs.simulate.gwas_pair(50_000, seed=1)
+        >>> table = bs.cfdr(pair.p, given=pair.given, folds=pair.chromosome).enrichment()
+        >>> table.stratum[0], bool(table.enrichment[0] < 1 < table.enrichment[4])
+        ('0.317 to 1', True)
+        """
+        return _diagnostics.enrichment(self._strata)
+
+    def null_fit(self) -> "pd.DataFrame":
+        """The tests with p > 0.5 beyond each threshold of a single `given`: as `observed`, and as
+        `expected` under the null model, whether or not it fitted well enough to be used.
+
+        >>> pair = bs.simulate.gwas_pair(50_000, seed=1)
+        >>> table = bs.cfdr(pair.p, given=pair.given, folds=pair.chromosome).null_fit()
+        >>> round(float(table.observed[2.0] / table.expected[2.0]), 1)
+        1.0
+        """
+        if self._null_fit is None:
+            raise ValueError(
+                "No null was fitted: with annotations or several traits, each fold's own tests "
+                "stand for it. enrichment() describes the covariates."
+            )
+        return self._null_fit.table()
+
+    def __repr__(self) -> str:
+        lines = self._summary()
+        lines[0] += f", {self.estimator} estimator"
+        lines.append(f"  null: {self.null or 'the tests of each fold with p > 0.5'}")
+        if isinstance(self.null_correlation, float):
+            lines.append(f"  null correlation: {self.null_correlation:.2f}")
+        elif self.null_correlation:
+            each = (f"{name} {rho:.2f}" for name, rho in self.null_correlation.items())
+            lines.append(f"  null correlation: {listing(each)}")
         if self.widened_folds:
             lines.append(f"  null widened for: {listing(self.widened_folds)}")
+        if self.p_alone_folds:
+            lines.append(f"  no enrichment seen, so p alone, for: {listing(self.p_alone_folds)}")
         return "\n".join(lines)

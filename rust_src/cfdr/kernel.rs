@@ -1,0 +1,46 @@
+//! A Gaussian kernel estimate of the joint distribution, reflected at z = 0.
+//!
+//! It is made on the graded axes, so the kernel widens in the tails, where tests are few.
+
+use super::counts::Margins;
+use super::rows::GRADE;
+use super::surface::{COLUMN_GRADE, COLUMNS, Joint, Line};
+use crate::dense::add_scaled;
+
+/// The kernel is cut off at this many standard deviations.
+const REACH: f64 = 4.0;
+
+pub fn joint(counts: &[Line], Margins { size, high }: &Margins) -> Joint {
+    // Scott's rule in two dimensions, for z near 0. The graded axes run at half its pace there.
+    let bandwidth = 0.5 * size[0].max(1.0).powf(-1.0 / 6.0);
+    let (along, across) = (weights(bandwidth / COLUMN_GRADE), weights(bandwidth / GRADE));
+    let rows = counts.len();
+    let mut joint = Joint { all: vec![[0.0; COLUMNS]; rows], null: vec![0.0; rows] };
+    for (row, counts) in counts.iter().enumerate() {
+        let mut line = [0.0; COLUMNS];
+        for (column, count) in counts.iter().enumerate().filter(|&(_, &count)| count > 0.0) {
+            spread(&along, column, COLUMNS).for_each(|(to, w)| line[to] += w * count / size[0]);
+        }
+        let null = (high[row] - high.get(row + 1).unwrap_or(&0.0)) / high[0].max(1.0);
+        for (to, weight) in spread(&across, row, rows) {
+            add_scaled(&mut joint.all[to], weight, &line);
+            joint.null[to] += weight * null;
+        }
+    }
+    joint
+}
+
+/// The kernel at whole steps from −reach to reach.
+fn weights(sd: f64) -> Vec<f64> {
+    let reach = (REACH * sd).ceil() as i32;
+    let shape = (-reach..=reach).map(|step| (-0.5 * (f64::from(step) / sd).powi(2)).exp());
+    let sum: f64 = shape.clone().sum();
+    shape.map(|height| height / sum).collect()
+}
+
+/// Where a unit at `from` goes. The last place is open-ended, and keeps all that passes it.
+fn spread(weights: &[f64], from: usize, len: usize) -> impl Iterator<Item = (usize, f64)> {
+    let first = from as isize - (weights.len() / 2) as isize;
+    let reflected = move |to: isize| (to.max(-1 - to) as usize).min(len - 1);
+    weights.iter().zip(first..).map(move |(&weight, to)| (reflected(to), weight))
+}
