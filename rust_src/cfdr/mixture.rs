@@ -2,10 +2,15 @@
 //! with neither trait, the first, the second or both.
 
 use super::surface::{COLUMNS, Joint, Line};
+use crate::dense::dot;
 use crate::special::normal;
 
+/// z(½).
+const MEDIAN_Z: f64 = 0.674_489_750_196_081_7;
 const MAX_STEPS: usize = 200;
 const TOLERANCE: f64 = 1e-3;
+const START_SCALE: f64 = 3.0;
+const CLEAR_Z: f64 = 4.0;
 const MAX_SCALE: f64 = 100.0;
 /// EM runs on a coarser histogram, whose bins are this many columns and rows.
 const BIN_COLUMNS: usize = 8;
@@ -23,12 +28,6 @@ pub struct FourGroups {
 }
 
 impl FourGroups {
-    const START: Self = Self {
-        shares: [0.94, 0.02, 0.02, 0.02],
-        p_scales: [1.0, 3.0, 1.0, 3.0],
-        q_scales: [1.0, 1.0, 3.0, 3.0],
-    };
-
     /// EM for grouped data (McLachlan and Jones 1988). `z_p` and `z_q` hold the lower edges of the
     /// columns and rows of `counts`.
     pub(super) fn fit(counts: &[Line], z_p: &Line, z_q: &[f64]) -> Self {
@@ -46,7 +45,7 @@ impl FourGroups {
         let q_edges: Vec<f64> = z_q.iter().copied().step_by(BIN_ROWS).collect();
         let (p_null, q_null) = (slices(&p_edges, 1.0), slices(&q_edges, 1.0));
 
-        let mut model = Self::START;
+        let mut model = Self::start(&cells, &p_edges, &q_edges);
         for _ in 0..if cells.is_empty() { 0 } else { MAX_STEPS } {
             let p_wide = [1, 3].map(|group| slices(&p_edges, model.p_scales[group]));
             let q_wide = [2, 3].map(|group| slices(&q_edges, model.q_scales[group]));
@@ -81,10 +80,29 @@ impl FourGroups {
         model
     }
 
+    /// Shares from the clear hits. EM takes very long to shrink a share that starts too large.
+    fn start(cells: &[(usize, usize, f64)], p_edges: &[f64], q_edges: &[f64]) -> Self {
+        let mut counts = [1.0; 4];
+        for &(p_bin, q_bin, count) in cells {
+            let [in_p, in_q] = [p_edges[p_bin], q_edges[q_bin]].map(|z| usize::from(z > CLEAR_Z));
+            counts[in_p + 2 * in_q] += count;
+        }
+        let (total, seen) = (counts.iter().sum::<f64>(), 2.0 * normal::sf(CLEAR_Z / START_SCALE));
+        let [p_only, q_only, both] = [counts[1] / seen, counts[2] / seen, counts[3] / seen / seen]
+            .map(|count| (count / total).min(0.25));
+        Self {
+            shares: [1.0 - p_only - q_only - both, p_only, q_only, both],
+            p_scales: [1.0, START_SCALE, 1.0, START_SCALE],
+            q_scales: [1.0, 1.0, START_SCALE, START_SCALE],
+        }
+    }
+
     fn parameters(self) -> impl Iterator<Item = f64> {
         [self.shares, self.p_scales, self.q_scales].into_iter().flatten()
     }
 
+    /// The tests with p > ½ stand for the nulls, as they do when regions are integrated. A model
+    /// that sees no nulls at all in a row would otherwise give it a weight without bound.
     pub(super) fn joint(self, z_p: &Line, z_q: &[f64]) -> Joint {
         let p = self.p_scales.map(|scale| slices(z_p, scale));
         let q = self.q_scales.map(|scale| slices(z_q, scale));
@@ -92,8 +110,9 @@ impl FourGroups {
         let line = |row: usize| {
             std::array::from_fn(|column| (0..4).map(|k| mass(k, row) * p[k][column].mass).sum())
         };
-        let null_share = (self.shares[0] + self.shares[2]).max(LEAST_MASS);
-        let null = |row: usize| (mass(0, row) + mass(2, row)) / null_share;
+        let high = self.p_scales.map(|scale| 1.0 - 2.0 * normal::sf(MEDIAN_Z / scale));
+        let all_high = dot(&self.shares, &high);
+        let null = |row: usize| (0..4).map(|k| mass(k, row) * high[k]).sum::<f64>() / all_high;
         Joint { all: (0..z_q.len()).map(line).collect(), null: (0..z_q.len()).map(null).collect() }
     }
 }
