@@ -157,7 +157,7 @@ class _Reader:
         counts = sum((block.counts for block in blocks), Counter[str]())
         rows = counts["kept"] + dropped.total()
         if counts["kept"]:
-            variants, notes = self._assemble(blocks, found, counts)
+            variants, notes = self._assemble(blocks, counts)
             keep = _variants.usable_rows(variants, not self.annotations, dropped)
             if not keep.all():
                 variants = variants[keep].reset_index(drop=True)
@@ -170,7 +170,7 @@ class _Reader:
         return Gwas(variants, source, key(used.get("ref", "")) == "ref")
 
     def _assemble(
-        self, blocks: list[_Block], found: Format, counts: Counter[str]
+        self, blocks: list[_Block], counts: Counter[str]
     ) -> tuple[pd.DataFrame, list[str]]:
         """One table from the blocks, which give up their memory column by column."""
 
@@ -180,7 +180,7 @@ class _Reader:
         pos = np.concatenate(taken("pos"))
         columns: dict[str, Any] = {
             "id": _variants.as_ids(pa.concat_arrays(taken("id"))),
-            "chrom": _variants.chromosomes(taken("chrom"), found.numbered),
+            "chrom": _variants.chromosomes(taken("chrom")),
             "pos": pd.arrays.IntegerArray(pos, pos <= 0),
             "ref": _variants.alleles(taken("ref")),
             "alt": _variants.alleles(taken("alt")),

@@ -49,7 +49,6 @@ _TRAIT_COLUMNS = {
     "p": r"(?:p[_.]?value|pval|p)[_.](.+)|(.+?)[_.](?:p[_.]?value|pval|p)",
 }
 _OTHER_TESTS = re.compile(r"(^|[_.])(het\w*|hwe|nospa|na|q|adj\w*|fdr)($|[_.])", re.IGNORECASE)
-_HUMAN = {"23": "X", "24": "Y", "25": "X", "26": "MT"}  # PLINK's 25 is the part of X shared with Y.
 
 
 @dataclass(frozen=True)
@@ -59,15 +58,13 @@ class Format:
     """The columns by which it is known."""
     columns: Mapping[str, str] = field(default_factory=dict)
     """The roles that the common names would get wrong."""
-    numbered: Mapping[str, str] = field(default_factory=_HUMAN.copy)
 
 
 VCF = Format("GWAS-VCF", "chrom pos id ref alt qual filter info format")
-_SSF_NUMBERS = _HUMAN | {"25": "MT"}
 FORMATS = (
     VCF,
-    Format("GWAS Catalog, harmonised", "hm_code", numbered=_SSF_NUMBERS),
-    Format("GWAS-SSF", "chromosome base_pair_location effect_allele", numbered=_SSF_NUMBERS),
+    Format("GWAS Catalog, harmonised", "hm_code"),
+    Format("GWAS-SSF", "chromosome base_pair_location effect_allele"),
     Format("PLINK 2", "id a1 obs_ct", {"tested": "a1"}),
     Format("REGENIE", "chrom genpos allele0 allele1", {"pos": "genpos"}),
     Format("SAIGE", "allele1 allele2 af_allele2", {"ref": "allele1", "alt": "allele2"}),

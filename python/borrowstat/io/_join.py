@@ -16,7 +16,7 @@ from ._gwas import Gwas, read_gwas
 from ._pairing import Alleles, Pairing
 from ._source import Source, counted
 from ._table import PathLike
-from ._variants import IDENTITY, Integers, codes_in, id_text, in_natural_order
+from ._variants import IDENTITY, Integers, codes_in, id_text, in_natural_order, spelt_like
 
 _REASONS = ("not in {}", "different alleles in {}", "several possible partners in {}")
 # Between genome builds, chance and unmoved regions leave a few positions in a hundred equal.
@@ -100,6 +100,9 @@ def join_gwas(
     keep, dropped = np.ones(len(variants), bool), Counter[str]()
     pairs = []
     for other, names in others:
+        chrom = spelt_like(other.variants["chrom"], variants["chrom"])
+        other = replace(other, variants=other.variants.copy(deep=False))
+        other.variants["chrom"] = chrom
         pairing, notes = _pair(variants, principal, other, by, "neg_log10_p" not in other.variants)
         partner = pairing.partner
         if not keep_unmatched:

@@ -8,7 +8,7 @@ import io
 import os
 import re
 from collections import Counter, deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import AbstractContextManager
 from datetime import date
@@ -140,6 +140,7 @@ class _Text(Table):
         self.separator = separator or _separator(
             [line for line in lines if line.strip() and not _COMMENT.match(line)]
         )
+        self._refuse_no_break_spaces(re.sub(r'"[^"]*"', "", line) for line in lines)
         self._ends: list[int] = []
         reader = _split(lines, self.separator)
         try:
@@ -268,12 +269,22 @@ class _Text(Table):
 
     def _ragged(self, width: int, row: list[str]) -> ValueError:
         shown = " ".join(row)
+        self._refuse_no_break_spaces([shown])
         if any("\n" in cell for cell in row):
             return self._open_quote(shown)
         return ValueError(
             f"{self.name} has {width} columns, but the row {shown[:80]!r} has "
             f"{counted(len(row), 'field')}. The file may be incomplete. Correct or remove that row."
         )
+
+    def _refuse_no_break_spaces(self, lines: Iterable[str]) -> None:
+        """Where spaces separate cells, these could either do so too or be part of a cell."""
+        for line in lines if self.separator == " " else ():
+            if re.search("[\u00a0\u2007\u202f]", line) and not _COMMENT.match(line):
+                raise ValueError(
+                    f"{self.name} is separated by spaces, but has no-break spaces too, as in "
+                    f"{line.strip()[:60]!r}. Replace them with ordinary spaces, or use tabs."
+                )
 
     def _open_quote(self, text: str) -> ValueError:
         return ValueError(

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -47,7 +47,7 @@ def parts_of_ids(ids: Any) -> dict[str, Any]:
     return {role: pc.struct_field(parts, role).fill_null("") for role in IDENTITY[1:]}
 
 
-def chromosomes(blocks: Sequence[Any], numbered: Mapping[str, str]) -> pd.Categorical:
+def chromosomes(blocks: Sequence[Any]) -> pd.Categorical:
     """One spelling for each chromosome, in their natural order."""
 
     def spell(text: Any) -> Any:
@@ -56,12 +56,24 @@ def chromosomes(blocks: Sequence[Any], numbered: Mapping[str, str]) -> pd.Catego
             for name in text.to_pylist()
         ]
         names = [name.upper() if len(name) <= 4 else name for name in names]
-        # With more than 26, the species is not ours and every number is an autosome.
-        is_human = not any(name.isdecimal() and 26 < int(name) < 90 for name in names)
-        same = {**_SAME_CHROMOSOME, **(numbered if is_human else {})}
-        return pa.array([same.get(name, name) or None for name in names], pa.string())
+        names = [_SAME_CHROMOSOME.get(name, name) for name in names]
+        # Beside a higher number or a sex chromosome's letter, 23 and 24 may be autosomes.
+        if not any(x in ("X", "Y") or (x.isdecimal() and 24 < int(x) < 90) for x in names):
+            names = [{"23": "X", "24": "Y"}.get(name, name) for name in names]
+        return pa.array([name or None for name in names], pa.string())
 
     return in_natural_order(_categorical(blocks, spell))
+
+
+def spelt_like(chrom: "pd.Series[Any]", model: "pd.Series[Any]") -> "pd.Series[Any]":
+    """`chrom` with `model`'s name for each chromosome that one numbers and the other letters."""
+    own, theirs = set(chrom.cat.categories), set(model.cat.categories)
+    # PLINK numbers the mitochondrion 26, and GWAS-SSF 25.
+    pairs = [("23", "X"), ("24", "Y"), ("26" if "26" in own | theirs else "25", "MT")]
+    pairs += [(letter, number) for number, letter in pairs]
+    return chrom.cat.rename_categories(
+        {old: new for old, new in pairs if old in own - theirs and new in theirs - own}
+    )
 
 
 def in_natural_order(chrom: pd.Categorical) -> pd.Categorical:

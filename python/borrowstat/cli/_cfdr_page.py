@@ -1,0 +1,103 @@
+"""The report of `cfdr`."""
+
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+
+from borrowstat import plot
+from borrowstat.report import Page, probability
+
+from ._run import Run
+
+_MOST_TRAITS = 5
+
+
+def cfdr_page(
+    run: Run, variants: pd.DataFrame, p: Any, given: dict[str, Any], result: Any, loci: pd.DataFrame
+) -> Page:
+    options, n, fdr = run.options, run.counts, run.options.fdr
+    others = ", ".join([path.name for path in options.given] + [x for _, x in options.annotations])
+    title, link = (
+        ("Conjunctional FDR", "and") if options.conjunction else ("Conditional FDR", "given")
+    )
+    page = Page(title, f"{options.sumstats.name} {link} {others}")
+    page.headlines += [
+        (f"{n['tested']:,}", "variants tested"),
+        (f"{n['hits']:,}", f"hits at FDR {fdr:g}; p alone finds {n['hits_by_p_alone']:,}"),
+        (f"{n['loci']:,}", "loci"),
+        (f"{n['loci_missed_by_p']:,}", "loci that p alone misses"),
+    ]
+    p = np.where(np.isnan(result.neg_log10_v), np.nan, p)
+    hits, leads = result.hits(fdr), variants.iloc[loci.index]
+    places = leads["chrom"].astype("string") + ":" + leads["pos"].astype("string").fillna("?")
+    names = leads["id"].astype("string").fillna(places)
+
+    def manhattan(ax: Axes) -> None:
+        plot.manhattan(
+            result.neg_log10_v,
+            chrom=variants["chrom"].array,
+            pos=variants["pos"].to_numpy(float, na_value=np.nan),
+            hits=hits,
+            gained=result.gained(fdr),
+            labels=dict(zip(loci.index[:8], names, strict=False)),
+            neg_log10=True,
+            ax=ax,
+        )
+        ax.set_ylabel(ax.get_ylabel().replace(" p", " v"))
+
+    page.section("Loci")
+    page.plot("v-values along the genome, with the top leads named.", manhattan, (11, 4))
+    evidence = {"p": leads["neg_log10_p"]}
+    evidence |= {name: leads[f"neg_log10_{name}"] for name in list(given)[:_MOST_TRAITS]}
+    evidence |= {"v": result.neg_log10_v[loci.index]}
+    evidence |= {"adjusted v": result.neg_log10_adj_v[loci.index]}
+    table = pd.DataFrame(
+        {"lead": names, "chrom": leads["chrom"], "position": leads["pos"], "hits": loci["hits"]}
+        | evidence
+    )
+    formats = dict.fromkeys(evidence, probability)
+    if (is_missed := loci["missed_by_p"]).any():
+        caption = (
+            f"Loci that p alone misses: within {options.clump_kb:,} kb of the lead, it finds "
+            "nothing at the same FDR."
+        )
+        page.table(caption, table[is_missed], formats)
+    if len(loci):
+        page.table("All loci, best first.", table.assign(**{"missed by p": is_missed}), formats)
+    page.text(
+        "The FDR is held among variants. Among loci it is usually higher, since a true signal "
+        "brings many linked hits and a false one few."
+    )
+
+    page.section("What was borrowed")
+    alone = np.minimum(p, given["given"]) if options.conjunction else p
+    page.plot(
+        "Variants above the line gained evidence, and those below lost some."
+        + " Here p is the larger of the two traits'." * options.conjunction,
+        lambda ax: plot.v_against_p(result, alone, fdr=fdr, neg_log10=True, ax=ax),
+    )
+    for values, path in list(zip(given.values(), options.given, strict=True))[:_MOST_TRAITS]:
+        page.plot(
+            f"p by the evidence in {path.name}. Shared signal fans the curves out, and so do "
+            "shared samples.",
+            partial(lambda q, ax: plot.stratified_qq(p, given=q, neg_log10=True, ax=ax), values),
+        )
+    if len(given) == 1 and not options.annotations and not options.conjunction:
+        page.plot(
+            "Contours of the estimated cFDR over all variants, before any correction. Where they "
+            "fall, less evidence from p is needed.",
+            lambda ax: plot.l_curves(p, given=given["given"], hits=hits, neg_log10=True, ax=ax),
+        )
+    page.plot(
+        "p alone, against independent null variants.",
+        lambda ax: plot.qq(p, neg_log10=True, ax=ax),
+    )
+    enrichment = getattr(result, "forward", result).enrichment()
+    page.table(
+        "Variants with p ≤ 0.001 in each stratum, and their share over that among all variants.",
+        enrichment.rename(columns={"tests": "variants", "small_p": "p ≤ 0.001"}),
+    )
+    return page

@@ -1,0 +1,171 @@
+"""The commands and their options. The work is imported only when it is asked for."""
+
+from collections.abc import Callable
+from pathlib import Path
+from types import SimpleNamespace
+from typing import Any
+
+import click
+from click import Choice, FloatRange, option
+
+from borrowstat import __version__
+
+_INPUT = click.Path(exists=True, path_type=Path)
+_OUTPUT = option(
+    "-o",
+    "--output",
+    metavar="DIR",
+    required=True,
+    type=click.Path(path_type=Path),
+    help="The folder for the results.",
+)
+
+
+def _choice(names: str) -> Any:
+    return Choice(names.split(), case_sensitive=False)
+
+
+def _shared(command: Callable[..., None]) -> Callable[..., None]:
+    level = FloatRange(0, 1, min_open=True, max_open=True)
+    for add in (
+        option("--threads", metavar="N", type=click.IntRange(1), help="Use at most N threads."),
+        option("--parquet", is_flag=True, help="Write results.parquet instead of results.tsv.gz."),
+        option("--fdr", metavar="RATE", type=level, default=0.05, help="Call hits at this rate."),
+        _OUTPUT,
+    ):
+        command = add(command)
+    return command
+
+
+@click.group(
+    context_settings={
+        "help_option_names": ["-h", "--help"],
+        "max_content_width": 100,
+        "show_default": True,
+    }
+)
+@click.version_option(__version__, message="borrowstat %(version)s")
+def borrowstat() -> None:
+    """Test many features at once, from files to a report. To see it: borrowstat demo -o demo"""
+
+
+@borrowstat.command(short_help="Rank the features of a matrix: moderated t, or survival.")
+@click.argument("matrix", type=_INPUT)
+@click.argument("sheet", type=_INPUT, required=False)
+@_shared
+@option("--design", metavar="FORMULA", help='The model, such as "~ group + age".')
+@option(
+    "--compare",
+    nargs=3,
+    multiple=True,
+    metavar="COLUMN LEVEL REFERENCE",
+    help="Test one group against another. Repeatable.",
+)
+@option("--contrast", multiple=True, metavar="SUM", help='Test "(b + c)/2 - a". Repeatable.')
+@option("--term", multiple=True, metavar="NAME", help="Test a term of the design. Repeatable.")
+@option("--block", metavar="COLUMN", help="A random factor, such as the donor.")
+@option("--correlation", type=float, metavar="R", help="The correlation within blocks, if known.")
+@option("--weights", metavar="COLUMN", help="A weight for each sample.")
+@option("--trend", is_flag=True, help="Let the prior variance follow the mean.")
+@option("--robust", is_flag=True, help="Keep outlying variances from distorting the prior.")
+@option("--threshold", type=FloatRange(0), metavar="SIZE", help="Test for effects beyond SIZE.")
+@option("--time", metavar="COLUMN", help="Screen for survival, with these times.")
+@option("--event", metavar="COLUMN", help="1 for an event, and 0 for censoring.")
+@option("--event-value", metavar="LEVEL", help="What marks an event instead, such as dead.")
+@option("--cox-test", type=_choice("wald lr"), help="Wald (the default) or likelihood ratio.")
+@option(
+    "--values",
+    type=_choice("log counts intensities beta as-is"),
+    help="What the matrix holds, if that is not plain.",
+)
+@option("--normexp", is_flag=True, help="Correct intensities for background.")
+@option("--offset", type=FloatRange(0), metavar="X", help="Add X to intensities before the log.")
+@option(
+    "--normalize",
+    type=_choice("none quantile median tmm"),
+    help="By default tmm for counts, and otherwise none.",
+)
+@option("--average-replicates", is_flag=True, help="Average the rows that share an id.")
+@option("--label", metavar="COLUMN", help="The matrix's column that names features in plots.")
+@option("--id-column", metavar="COLUMN", help="The matrix's column of feature ids.")
+@option("--sample-column", metavar="COLUMN", help="The sheet's column of sample names.")
+@option("--quantity", metavar="NAME", help="A MaxQuant quantity, h5ad layer or STAR strand.")
+@option("--matrix-worksheet", metavar="NAME", help="The worksheet with the matrix.")
+@option("--sheet-worksheet", metavar="NAME", help="The worksheet with the samples.")
+@option("--decimal", metavar="MARK", help="The decimal mark, if the files leave it in doubt.")
+def de(**options: Any) -> None:
+    """Test each feature of MATRIX against the samples' description in SHEET.
+
+    \b
+    borrowstat de expression.tsv samples.csv --compare group treated control -o out
+    """
+    from ._de import run_de
+
+    run_de(SimpleNamespace(**options))
+
+
+@borrowstat.command(short_help="Find GWAS loci with the help of related traits: conditional FDR.")
+@click.argument("sumstats", type=_INPUT)
+@click.argument("given", type=_INPUT, nargs=-1)
+@_shared
+@option(
+    "--annotations",
+    type=(_INPUT, str),
+    multiple=True,
+    metavar="FILE A,B",
+    help="Also condition on these numeric columns of FILE. Repeatable.",
+)
+@option("--conjunction", is_flag=True, help="Find the variants that affect both traits.")
+@option(
+    "--null-correlation",
+    type=float,
+    multiple=True,
+    metavar="R",
+    help="0 for disjoint cohorts; estimated by default. Once, or once for each GIVEN.",
+)
+@option(
+    "--exclude",
+    multiple=True,
+    metavar="REGION",
+    help="Do not test MHC, X, 8:7-13Mb or chr17:43500000-44900000. Repeatable.",
+)
+@option(
+    "--estimator",
+    type=_choice("empirical parametric kernel local-parametric local-kernel"),
+    default="empirical",
+    help="How the cFDR is estimated.",
+)
+@option(
+    "--clump-kb",
+    type=click.IntRange(0, 10**7),
+    default=500,
+    metavar="KB",
+    help="A locus reaches this far on each side of its lead.",
+)
+@option("--by", type=_choice("position id"), help="Match variants by this alone.")
+@option("--keep-unmatched", is_flag=True, help="Also write variants that another file lacks.")
+@option("--columns", multiple=True, metavar="[N:]ROLE=NAME", help="Name a column, as in p=P_meta.")
+@option("--trait", multiple=True, metavar="[N:]NAME", help="The trait in a file of several.")
+@option("--test", multiple=True, metavar="[N:]NAME", help="The rows of a TEST column to read.")
+@option("--decimal", multiple=True, metavar="[N:]MARK", help="The decimal mark, if in doubt.")
+def cfdr(**options: Any) -> None:
+    """Test the variants of SUMSTATS, borrowing strength from the GIVEN traits.
+
+    An option with [N:] is for the first file, or with 2: for the second, and so on.
+
+    \b
+    borrowstat cfdr t1d.tsv.gz ra.tsv.gz --exclude MHC -o out
+    """
+    from ._cfdr import run_cfdr
+
+    run_cfdr(SimpleNamespace(**options))
+
+
+@borrowstat.command(short_help="Run both on simulated data.")
+@_OUTPUT
+@click.pass_context
+def demo(context: click.Context, output: Path) -> None:
+    """Simulate files in DIR/data, and analyse them into DIR/de and DIR/cfdr."""
+    from ._demo import run_demo
+
+    run_demo(context, output)

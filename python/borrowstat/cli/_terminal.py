@@ -1,0 +1,35 @@
+"""What the user sees while a command runs. No text is read as markup or as a control code."""
+
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+
+import click
+
+
+def say(text: str, *, error: bool = False, bold: bool = False) -> None:
+    stream = sys.stderr if error else sys.stdout
+    shown = "".join(x if x.isprintable() or x == "\n" else ascii(x)[1:-1] for x in text)
+    encoding = getattr(stream, "encoding", None) or "utf-8"
+    # A closed pipe or terminal is no reason to lose the results.
+    with suppress(OSError):
+        click.secho(
+            shown.encode(encoding, "backslashreplace").decode(encoding), stream, bold=bold or None
+        )
+
+
+@contextmanager
+def progress(what: str) -> Iterator[Callable[[float], None]]:
+    """Shows a step as it runs, or logs its start. Yields a function that takes the share done."""
+    if not sys.stderr.isatty():
+        say(f"{time.strftime('%H:%M:%S')} {what}", error=True)
+        yield lambda share: None
+        return
+    from rich.console import Console
+    from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
+
+    columns = TextColumn("{task.description}", markup=False), BarColumn(), TimeElapsedColumn()
+    with Progress(*columns, console=Console(stderr=True), transient=True) as bar:
+        task = bar.add_task("".join(filter(str.isprintable, what)), total=None)
+        yield lambda share: bar.update(task, total=1, completed=share)

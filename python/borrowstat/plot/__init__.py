@@ -1,0 +1,24 @@
+"""Plots of results and samples. Each draws on `ax`, or on a new figure, and returns the axes."""
+
+from ._features import ma, mean_variance, p_histogram, qq, shrinkage, volcano
+from ._heatmap import heatmap
+from ._samples import densities, feature, kaplan_meier, pca
+from ._variants import l_curves, manhattan, stratified_qq, v_against_p
+
+__all__ = [
+    "densities",
+    "feature",
+    "heatmap",
+    "kaplan_meier",
+    "l_curves",
+    "ma",
+    "manhattan",
+    "mean_variance",
+    "p_histogram",
+    "pca",
+    "qq",
+    "shrinkage",
+    "stratified_qq",
+    "v_against_p",
+    "volcano",
+]

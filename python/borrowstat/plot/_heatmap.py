@@ -1,0 +1,121 @@
+"""A heatmap with dendrograms and annotations of the samples."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from matplotlib import colormaps
+from matplotlib.axes import Axes
+from matplotlib.collections import LineCollection
+from matplotlib.colors import to_rgb
+
+from .._matrix import as_matrix
+from .._samples import Samples
+from .._study.clusters import Tree, cluster
+from .._study.values import labels
+from ._canvas import INK, LIGHT, LITERAL, PALETTE, axes, legend, short
+from ._samples import Groups
+
+_MOST_LEAVES = 5000
+_MOST_NAMES = 60
+_STRIP = 0.035
+
+
+def heatmap(
+    y: Any,
+    annotations: str | Sequence[str] = (),
+    samples: Any = None,
+    *,
+    scale: bool = True,
+    linkage: str = "complete",
+    ax: Axes | None = None,
+) -> Axes:
+    """Up to 5,000 features by as many samples, both clustered by Euclidean distance.
+
+    Each feature is centred and, with `scale`, divided by its standard deviation. `annotations` are
+    columns of the sheet to draw above. A missing value is grey, and clusters as its feature's mean.
+
+    >>> study = bs.simulate.two_groups(seed=1)
+    >>> bs.plot.heatmap(study.values[:30], ["group"], study.samples).images[0].get_array().shape
+    (30, 12)
+    """
+    matrix = as_matrix(y, "y")
+    height, width = matrix.values.shape
+    if max(height, width) > _MOST_LEAVES:
+        raise ValueError(
+            f"A heatmap takes up to {_MOST_LEAVES:,} features and samples, not {height:,} by "
+            f"{width:,}. Keep the top hits, or the most variable features."
+        )
+    known = Samples(matrix, samples)
+    names = [annotations] if isinstance(annotations, str) else annotations
+    strips = [Groups.of(name, known) for name in names]
+    values = np.ma.masked_invalid(matrix.values.astype(float))
+    values = values - values.mean(axis=1, keepdims=True)
+    if scale:
+        spread = values.std(axis=1, keepdims=True, ddof=min(width - 1, 1)).filled(0)
+        values = values / np.where(spread > 0, spread, 1)
+    filled = values.filled(0)
+
+    ax = axes(ax, "", "", (8, 7))
+    ax.spines[:].set_visible(False)
+    top = 1.01 + _STRIP * len(strips)
+    left, upper = ax.inset_axes((-0.13, 0, 0.125, 1)), ax.inset_axes((0, top, 1, 0.12))
+    rows, columns = np.arange(height), np.arange(width)
+    if height > 1:
+        rows = _dendrogram(left, cluster(filled, of="features", linkage=linkage))
+    if width > 1:
+        columns = _dendrogram(upper, cluster(filled, linkage=linkage))
+    left.set_axis_off()
+    upper.set_axis_off()
+    limit = float(np.quantile(np.abs(filled), 0.99)) or 1
+    shades = colormaps["RdBu_r"].with_extremes(bad=LIGHT)
+    style: dict[str, Any] = {"aspect": "auto", "interpolation": "nearest"}
+    image = ax.imshow(values[rows][:, columns], shades, vmin=-limit, vmax=limit, **style)
+    ax.yaxis.tick_right()
+    ax.tick_params(length=0)
+    for axis, ids, order in (
+        (ax.xaxis, matrix.samples, columns),
+        (ax.yaxis, matrix.features, rows),
+    ):
+        shown = labels(ids, len(order))[order] if len(order) <= _MOST_NAMES else []
+        text = {"fontsize": 7, "rotation": 90 * (axis is ax.xaxis), **LITERAL}
+        axis.set_ticks(range(len(shown)), [short(name, 24) for name in shown], **text)
+    bar = ax.figure.colorbar(image, ax.inset_axes((-0.06, 1.02, 0.018, 0.12)), location="left")
+    bar.set_label("z-score" if scale else "Centred", fontsize=7)
+    bar.ax.tick_params(labelsize=7)
+
+    keys: list[tuple[object, str]] = []
+    for k, groups in enumerate(strips):
+        # Each annotation takes up the palette where the last one left off.
+        colors = [
+            PALETTE[(len(keys) + level) % len(PALETTE)] if color in PALETTE else color
+            for level, (_, color) in enumerate(groups.keys)
+        ]
+        strip = ax.inset_axes((0, 1.008 + _STRIP * k, 1, 0.85 * _STRIP))
+        strip.imshow(np.array([to_rgb(c) for c in colors])[groups.codes[columns]][None], **style)
+        strip.set_axis_off()
+        place = {"transform": strip.transAxes, "va": "center", "fontsize": 8}
+        strip.text(1.008, 0.5, groups.name, **place, **LITERAL)
+        keys += [(f"{groups.name}: {x}", c) for (x, _), c in zip(groups.keys, colors, strict=True)]
+    if keys:
+        legend(ax, keys, "s", loc="lower center", bbox_to_anchor=(0.5, top + 0.12), ncols=3)
+    return ax
+
+
+def _dendrogram(ax: Axes, tree: Tree) -> Any:
+    """Draws the tree above samples or to the left of features, and gives the leaves' order."""
+    order, count = tree.order, len(tree.merges) + 1
+    place, level = np.zeros(2 * count - 1), np.append(np.zeros(count), tree.merges[:, 2])
+    place[order] = np.arange(count)
+    forks = []
+    for node, (a, b) in enumerate(tree.merges[:, :2].astype(int), count):
+        place[node] = (place[a] + place[b]) / 2
+        forks.append(np.column_stack([place[[a, a, b, b]], level[[a, node, node, b]]]))
+    reach = 1.03 * level.max() or 1
+    if tree.of == "samples":
+        ax.set(xlim=(-0.5, count - 0.5), ylim=(0, reach))
+    else:
+        forks = [fork[:, ::-1] for fork in forks]
+        ax.set(ylim=(count - 0.5, -0.5), xlim=(reach, 0))
+    ax.add_collection(LineCollection(forks, colors=INK, lw=0.7, rasterized=count > 200))
+    return order

@@ -1,0 +1,194 @@
+"""Plots of the samples, coloured by a column of their sheet."""
+
+from dataclasses import dataclass
+from itertools import cycle
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib import colormaps
+from matplotlib.axes import Axes
+from matplotlib.collections import LineCollection
+from matplotlib.colors import to_hex
+from scipy.ndimage import gaussian_filter1d
+
+from .._arrays import as_vector
+from .._matrix import as_matrix
+from .._samples import Samples, as_levels
+from .._study.quality import PrincipalComponents
+from .._study.survival import KaplanMeier, labelled_samples
+from .._study.values import labels
+from ._canvas import BLUE, INK, LIGHT, LITERAL, PALETTE, axes, label_points, legend, short
+
+_MOST_NUMBERED_GROUPS = 8
+_BINS = 256
+
+
+@dataclass(frozen=True)
+class Groups:
+    """A variable of the samples, as colours."""
+
+    name: str
+    values: "pd.Series[Any]"
+    is_continuous: bool
+    codes: Any
+    keys: list[tuple[object, str]]
+    """The name and colour of each code."""
+
+    @classmethod
+    def of(cls, by: Any, samples: Samples) -> "Groups":
+        """Numbers with many values are coloured by their quarter."""
+        if by is None:
+            return cls("", pd.Series(), False, np.zeros(samples.count, int), [("all", BLUE)])
+        is_name = isinstance(by, str)
+        values = pd.Series(samples.sheet_column(by, "by") if is_name else samples.column(by, "by"))
+        is_continuous = values.dtype.kind in "iuf" and values.nunique() > _MOST_NUMBERED_GROUPS
+        keys: list[tuple[object, str]]
+        if is_continuous:
+            factor = pd.Categorical(pd.qcut(values, 4, duplicates="drop"))
+            spans = [values[factor.codes == k] for k in range(len(factor.categories))]
+            shades = map(to_hex, colormaps["viridis"](np.linspace(0.05, 0.85, len(spans))))
+            keys = [(f"{x.min():.4g} to {x.max():.4g}", next(shades)) for x in spans]
+        else:
+            factor = as_levels(values, "by")
+            keys = list(zip(factor.categories, cycle(PALETTE)))
+        codes = np.where(factor.codes < 0, len(keys), factor.codes)
+        keys += [("missing", LIGHT)] * bool((factor.codes < 0).any())
+        name = by if is_name else values.name or ""
+        return cls(short(name), values, is_continuous, codes, keys)
+
+    @property
+    def colors(self) -> list[str]:
+        return [self.keys[code][1] for code in self.codes]
+
+    def explain(self, ax: Axes) -> None:
+        if len(self.values):
+            legend(ax, self.keys)
+            if box := ax.get_legend():
+                box.set_title(self.name, {"size": "small", "weight": "bold"})
+                box.get_title().set(**LITERAL)
+
+
+def feature(y: Any, name: Any, by: Any, samples: Any = None, *, ax: Axes | None = None) -> Axes:
+    """The values of the feature `name` against `by`: a column of the sheet, or a vector.
+
+    Bars mark the groups' means. If the matrix has no ids, `name` is a row number.
+
+    >>> study = bs.simulate.two_groups(seed=1)
+    >>> bs.plot.feature(study.values, "gene7", "group", study.samples).get_title()
+    'gene7'
+    """
+    matrix = as_matrix(y, "y")
+    rows = np.flatnonzero(labels(matrix.features, len(matrix.values)) == name)
+    if len(rows) != 1:
+        raise ValueError(f"The matrix must have one feature {name!r}, but it has {len(rows)}.")
+    values, groups = matrix.values[rows[0]], Groups.of(by, Samples(matrix, samples))
+    ax = axes(ax, groups.name, "Level", (4.2, 3.8))
+    ax.set_title(short(name), **LITERAL)
+    style: dict[str, Any] = {"s": 24, "alpha": 0.8, "lw": 0, "rasterized": len(values) > 500}
+    if groups.is_continuous:
+        ax.scatter(as_vector(groups.values, "by"), values, color=BLUE, **style)
+        return ax
+    count = len(groups.keys)
+    # Multiples of the golden ratio spread evenly, and the same way every time.
+    jitter = 0.4 * ((np.arange(len(values)) * 0.618034) % 1 - 0.5)
+    ax.scatter(groups.codes + jitter, values, color=groups.colors, **style)
+    means = pd.Series(np.where(np.isfinite(values), values, np.nan)).groupby(groups.codes).mean()
+    ax.hlines(means, means.index - 0.3, means.index + 0.3, color=INK, lw=1.5)
+    ticks = range(0, count, 1 + count // 30)
+    names = [short(groups.keys[k][0], 20) for k in ticks]
+    slant = {"rotation": 35, "ha": "right"} if sum(map(len, names)) > 26 else {}
+    ax.set_xticks(ticks, names, **LITERAL, **slant)
+    ax.set_xlim(-0.6, count - 0.4)
+    return ax
+
+
+def densities(y: Any, by: Any = None, samples: Any = None, *, ax: Axes | None = None) -> Axes:
+    """The distribution of each sample's values. After normalisation they should be alike.
+
+    >>> study = bs.simulate.two_groups(seed=1)
+    >>> len(bs.plot.densities(study.values, "group", study.samples).collections[0].get_paths())
+    12
+    """
+    matrix = as_matrix(y, "y")
+    groups = Groups.of(by, Samples(matrix, samples))
+
+    def columns() -> Any:
+        return (column[np.isfinite(column)].astype(float) for column in matrix.values.T)
+
+    if not (ends := [(x.min(), x.max()) for x in columns() if len(x)]):
+        raise ValueError("The matrix has no finite values.")
+    margin = 0.05 * np.ptp(ends) or 1
+    span = np.min(ends) - margin, np.max(ends) + margin
+    width, curves = (span[1] - span[0]) / _BINS, []
+    centres = span[0] + width * (np.arange(_BINS) + 0.5)
+    for x in columns():
+        density = np.histogram(x, _BINS, span)[0] / (width * (len(x) or np.nan))
+        # Silverman's bandwidth, in bins.
+        bandwidth = 0.9 * x.std() * len(x) ** -0.2 / width if len(x) else 1
+        smooth = gaussian_filter1d(density, max(bandwidth, 1), mode="constant")
+        curves.append(np.column_stack([centres, smooth]))
+    ax = axes(ax, "Level", "Density")
+    lines = LineCollection(curves, colors=groups.colors, lw=0.9, alpha=0.7, rasterized=True)
+    ax.add_collection(lines)
+    ax.autoscale_view()
+    ax.set_ylim(bottom=0)
+    groups.explain(ax)
+    return ax
+
+
+def pca(
+    result: PrincipalComponents,
+    by: Any = None,
+    samples: Any = None,
+    *,
+    components: tuple[int, int] = (1, 2),
+    labels: Any = (),
+    ax: Axes | None = None,
+) -> Axes:
+    """The samples on two components of `bs.pca`. `labels` lists samples to name.
+
+    >>> study = bs.simulate.two_groups(seed=1)
+    >>> bs.plot.pca(bs.pca(study.values), "group", study.samples).get_xlabel()[:3]
+    'PC1'
+    """
+    if not isinstance(result, PrincipalComponents):
+        raise TypeError(f"Pass the result of bs.pca, not a {type(result).__name__}.")
+    scores, shares = result.scores, result.variance_share
+    if len(components) != 2 or not all(1 <= k <= len(shares) for k in components):
+        raise ValueError(f"components must be two numbers from 1 to {len(shares)}.")
+    groups = Groups.of(by, labelled_samples(scores.index, len(scores), samples))
+    across, up = (f"PC{k} ({shares[k - 1]:.0%} of variance)" for k in components)
+    x, y = (scores[f"PC{k}"].to_numpy() for k in components)
+    ax = axes(ax, across, up)
+    ax.scatter(x, y, 36, color=groups.colors, alpha=0.85, lw=0, rasterized=len(x) > 500)
+    ax.margins(0.1)
+    ax.autoscale_view()
+    groups.explain(ax)
+    is_named = scores.index.isin([labels] if isinstance(labels, str) else labels) & ~np.isnan(x)
+    label_points(ax, x[is_named], y[is_named], scores.index[is_named].tolist())
+    return ax
+
+
+def kaplan_meier(curves: KaplanMeier, *, ax: Axes | None = None) -> Axes:
+    """The curves of `bs.kaplan_meier`, with their intervals and a tick for each censored time.
+
+    >>> curves = bs.kaplan_meier(list("aabb"), time=[1, 2, 3, 4], event=[1, 0, 1, 0])
+    >>> [text.get_text() for text in bs.plot.kaplan_meier(curves).get_legend().get_texts()]
+    ['a (n = 2)', 'b (n = 2)']
+    """
+    if not isinstance(curves, KaplanMeier):
+        raise TypeError(f"Pass the result of bs.kaplan_meier, not a {type(curves).__name__}.")
+    ax, keys = axes(ax, "Time", "Survival"), []
+    for (group, steps), color in zip(curves.table.groupby("group", sort=False), cycle(PALETTE)):
+        style: dict[str, Any] = {"color": color, "rasterized": len(steps) > 500}
+        ax.step(steps["time"], steps["survival"], where="post", **style)
+        band = steps["time"], steps["ci_low"], steps["ci_high"]
+        ax.fill_between(*band, step="post", alpha=0.12, lw=0, **style)
+        censored = steps[steps["censored"] > 0]
+        ax.plot(censored["time"], censored["survival"], "|", ms=6, **style)
+        keys.append((f"{short(group, 24)} (n = {steps['at_risk'].iloc[0]:,})", color))
+    ax.set_xlim(left=0)
+    ax.set_ylim(0, 1.03)
+    legend(ax, keys, loc="lower left")
+    return ax

@@ -1,0 +1,157 @@
+"""Collects text, tables and plots into one page of bounded size."""
+
+import base64
+import io
+import math
+import warnings
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field
+from importlib import resources
+from typing import Any
+
+import jinja2
+import matplotlib.style
+import numpy as np
+import pandas as pd
+from markupsafe import escape
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+# Bytes. With the page's markup, these stay under 5 MB.
+_PLOTS_BUDGET, _TEXT_BUDGET = 3_800_000, 600_000
+_MOST_ROWS, _MOST_COLUMNS, _LONGEST_CELL, _LONGEST_TEXT = 50, 16, 80, 2000
+_STYLE = {
+    # Text stays text, which the browser can draw in any script.
+    "svg.fonttype": "none",
+    "svg.hashsalt": "borrowstat",
+    "font.size": 9.5,
+    "axes.edgecolor": "#6e7781",
+    "xtick.color": "#444c56",
+    "ytick.color": "#444c56",
+}
+
+
+def probability(neg_log10: float) -> str:
+    """A p-value to three digits, from its -log10.
+
+    >>> from borrowstat.report import probability
+    >>> probability(2), probability(400.3)
+    ('0.01', '5.01e-401')
+    """
+    if not math.isfinite(neg_log10):
+        return "" if math.isnan(neg_log10) else "0"
+    if neg_log10 <= 3:
+        return f"{10**-neg_log10:.3g}"
+    whole = math.floor(neg_log10)
+    digits, power = f"{10 ** (whole - neg_log10):.2e}".split("e")
+    return f"{digits}e{int(power) - whole}"
+
+
+@dataclass
+class Page:
+    """A report. All text is shown as it is, and what would take it over 5 MB is left out.
+
+    >>> from borrowstat.report import Page
+    >>> page = Page("<b>Study</b>", "A first look")
+    >>> page.section("Tests")
+    >>> page.plot("Their p-values.", lambda ax: bs.plot.p_histogram([0.1, 0.5], ax=ax))
+    >>> "&lt;b&gt;Study" in page.html()
+    True
+    """
+
+    title: str
+    subtitle: str
+    headlines: list[tuple[str, str]] = field(default_factory=list)
+    """A few numbers for the top of the page, each with what it counts."""
+    notes: list[str] = field(default_factory=list)
+    """What the reader should know before the results."""
+    _sections: list[tuple[str, list[dict[str, Any]]]] = field(default_factory=list, init=False)
+    _plot_bytes: int = field(default=0, init=False)
+    _text_bytes: int = field(default=0, init=False)
+
+    def section(self, title: str) -> None:
+        """Starts a section, to which the other methods add."""
+        self._sections.append((_cut(title, _LONGEST_CELL), []))
+
+    def text(self, text: str) -> None:
+        """Adds a paragraph."""
+        self._add("text", text=_cut(text))
+
+    def facts(self, title: str, facts: Iterable[tuple[str, object]]) -> None:
+        """Adds a list of names and values."""
+        rows = [(_cut(name, 200), _cut(value)) for name, value in facts]
+        self._add("facts", title=_cut(title, 200), rows=rows)
+
+    def table(
+        self, caption: str, table: pd.DataFrame, formats: Mapping[str, Callable[[Any], str]] = {}
+    ) -> None:
+        """Adds the first 50 rows. `formats` turns the values of some columns into text."""
+        head, columns = table.iloc[:_MOST_ROWS, :_MOST_COLUMNS], []
+        for name, values in head.items():
+            cells = [_cut(formats.get(str(name), _cell)(x), _LONGEST_CELL) for x in values]
+            columns.append([(cell, values.dtype.kind in "iuf") for cell in cells])
+        names = [(_cut(name, _LONGEST_CELL), x.dtype.kind in "iuf") for name, x in head.items()]
+        if len(table) > _MOST_ROWS:
+            caption += f" The first {_MOST_ROWS} of {len(table):,} are shown."
+        self._add("table", text=_cut(caption), names=names, rows=list(zip(*columns, strict=True)))
+
+    def plot(
+        self, caption: str, draw: Callable[[Axes], object], size: tuple[float, float] = (5.4, 4.0)
+    ) -> None:
+        """Adds what `draw` puts on the axes, or the reason why the data allow no such plot."""
+        image = io.BytesIO()
+        # The user's matplotlibrc is for their own figures. Warnings are of glyphs and layout.
+        with (
+            matplotlib.style.context(["default", _STYLE]),
+            warnings.catch_warnings(action="ignore"),
+        ):
+            figure = Figure(size, layout="constrained")
+            try:
+                draw(figure.add_subplot())
+                metadata = dict.fromkeys(("Date", "Creator", "Format", "Type"))
+                figure.savefig(image, format="svg", dpi=150, metadata=metadata)
+            except ValueError as error:
+                return self.text(f"Not drawn: {caption} {error}")
+        data = base64.b64encode(image.getvalue()).decode()
+        if self._plot_bytes + len(data) > _PLOTS_BUDGET:
+            return self.text(f"Left out to keep the page small: {caption}")
+        self._plot_bytes += len(data)
+        span = 6 if size[0] > 7 else 3 if size[0] > 4 else 2
+        self._sections[-1][1].append(
+            {"kind": "plot", "text": _cut(caption), "data": data, "span": span}
+        )
+
+    def html(self) -> str:
+        """The page, which needs no other file and runs no script."""
+        source = resources.files(__package__).joinpath("page.html").read_text("utf-8")
+        template = jinja2.Environment(autoescape=True, trim_blocks=True).from_string(source)
+        notes = [_cut(note, 1000) for note in self.notes[:40]]
+        notes += [f"{len(self.notes) - 40} more notes are left out."] * (len(self.notes) > 40)
+        return template.render(
+            title=_cut(self.title, 200),
+            subtitle=_cut(self.subtitle),
+            headlines=[(_cut(a, 40), _cut(b, 120)) for a, b in self.headlines[:8]],
+            notes=notes,
+            sections=self._sections,
+            is_cut=self._text_bytes > _TEXT_BUDGET,
+        )
+
+    def _add(self, kind: str, **content: Any) -> None:
+        self._text_bytes += len(escape(repr(content)).encode())
+        if self._text_bytes <= _TEXT_BUDGET:
+            self._sections[-1][1].append({"kind": kind, **content})
+
+
+def _cut(value: object, most: int = _LONGEST_TEXT) -> str:
+    text = str(value).encode(errors="replace").decode()
+    return text if len(text) <= most else text[: most - 1] + "…"
+
+
+def _cell(value: Any) -> str:
+    if pd.isna(value):
+        return ""
+    if isinstance(value, bool | np.bool_):
+        return "yes" if value else ""
+    if isinstance(value, int | np.integer):
+        return f"{value:,}"
+    return f"{value:#.3g}".removesuffix(".") if isinstance(value, float) else str(value)
