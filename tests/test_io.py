@@ -236,3 +236,29 @@ print(os.waitstatus_to_exitcode(os.wait()[1]))
 """
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
     assert done.stdout.strip() == "7"
+
+
+@pytest.mark.parametrize("names", ["23 24 25", "23 24 25 26", "23 25 26 X MT", "23 24 X Y"])
+@pytest.mark.parametrize("header", ["CHR BP A1", "chromosome base_pair_location effect_allele"])
+def test_distinct_chromosomes_stay_distinct(write, names, header):
+    path = write(f"{header} P\n" + "".join(f"{name} 100 A 0.5\n" for name in names.split()))
+    assert bs.io.read_gwas_pair(path, path).variants["chrom"].tolist() == names.split()
+
+
+@pytest.mark.parametrize("names", [("23 24 25 26", "X Y 25 MT"), ("23 24 25", "23 24 MT")])
+@pytest.mark.parametrize("step", [1, -1])
+def test_numbered_chromosomes_match_lettered_ones(write, names, step):
+    paths = [
+        write("CHR BP P\n" + "".join(f"{c} 9 1e-{k}\n" for k, c in enumerate(own.split())), own)
+        for own in names[::step]
+    ]
+    variants = bs.io.read_gwas_pair(*paths).variants
+    assert variants["neg_log10_given"].tolist() == pytest.approx(range(len(names[0].split())))
+
+
+@pytest.mark.parametrize("rows", [0, 300])
+@pytest.mark.parametrize("line", ["rs0\u00a0\u00a01 5  0.5", "rs0 \u00a0 1 5 0.5"])
+def test_no_break_spaces_are_named(write, rows, line):
+    text = "SNP  CHR BP P\n" + "".join(f"rs{k + 1}  1 {k + 9} 0.5\n" for k in range(rows))
+    with pytest.raises(ValueError, match="no-break spaces"):
+        bs.io.read_gwas(write(f"{text}{line}\n"))

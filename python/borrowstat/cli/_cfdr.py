@@ -150,10 +150,8 @@ def _test(run: Run, variants: pd.DataFrame, p: Any, given: dict[str, Any]) -> An
         f"Computed {what} for {result.n_tests:,} variants, with chromosomes as folds.",
         f"Clumped hits within {options.clump_kb:,} kb of a lead.",
     ]
-    run.model |= {name: str(path) for name, path in zip(given, options.given, strict=True)}
-    run.model["null_correlation"] = getattr(result, "forward", result).null_correlation
-    lines = repr(result).partition(": ")[2].split("\n  ")
-    run.model["fit"] = "\n".join(x for x in lines if not x.startswith(("hits at", "null corr")))
+    run.describe(result, "hits at")
+    run.model += [f"{name}: {path}" for name, path in zip(given, options.given, strict=True)]
     return result
 
 

@@ -58,7 +58,7 @@ def _design(options: SimpleNamespace) -> str:
         raise click.UsageError("A survival screen needs both --time and --event.")
     if options.time is not None:
         for name in _LINEAR_ONLY.split():
-            if getattr(options, name) not in (None, False, ()):
+            if getattr(options, name):
                 raise click.UsageError(f"--{name} does not apply to a survival screen.")
         return str(options.design or "~ 1")
     if options.event_value is not None or options.cox_test is not None:
@@ -137,7 +137,7 @@ def _linear(
         tests[name] = result.treat(options.threshold) if options.threshold else result, term
     beyond = f" for effects beyond {options.threshold:g}" if options.threshold else ""
     run.steps.append(f"Fitted {design} to each feature, with moderated tests{beyond}.")
-    run.model["Model"] = _details(moderated)
+    run.describe(moderated, "terms: ")
     return moderated, tests
 
 
@@ -171,13 +171,8 @@ def _cox(
     )
     adjusted = f", adjusted for {design}" if options.design else ""
     run.steps.append(f"Fitted a Cox model to each feature{adjusted}.")
-    run.model["Model"] = _details(fit)
+    run.describe(fit, "terms: ")
     return fit, {"survival": (fit, None)}
-
-
-def _details(result: object) -> str:
-    lines = repr(result).partition(": ")[2].split("\n  ")
-    return "\n".join(line for line in lines if not line.startswith("terms: "))
 
 
 def _ranked(result: Any, term: Any) -> pd.DataFrame:

@@ -1,5 +1,6 @@
 """The report of `de`."""
 
+import re
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -110,7 +111,7 @@ def _test(
     )
     values = analysis.values.iloc[top.index].set_axis(names[top.index])
     # The variable that the test's name mentions, or else the first.
-    by = next((x for x in analysis.variables if name.startswith(x)), None)
+    by = next((x for x in analysis.variables if re.match(_naming(x), name)), None)
     by = by or next(iter(analysis.variables), None)
     for k, feature in enumerate(values.index[:3]):
         caption = f"Rank {k + 1}: p = {probability(top['neg_log10_p'].iloc[k])}."
@@ -140,6 +141,10 @@ def _test(
             lambda ax: plot.heatmap(block, analysis.variables[:3], sheet, ax=ax),
             (9.5, 7.5),
         )
+
+
+def _naming(column: str) -> str:
+    return rf"(C\()?`?{re.escape(column)}($|[`:)\[])"
 
 
 def _on(draw: Any, ax: Axes) -> None:

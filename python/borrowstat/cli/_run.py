@@ -54,7 +54,7 @@ class Run:
         """What was done to the data, in order."""
         self.notes: list[str] = []
         self.counts: dict[str, Any] = {}
-        self.model: dict[str, Any] = {}
+        self.model: list[str] = []
         self.summary: list[str] = []
 
     @contextmanager
@@ -71,6 +71,11 @@ class Run:
         if text not in self.notes:
             self.notes.append(text)
 
+    def describe(self, result: object, omitted: str) -> None:
+        """Keeps the result's own summary, less its name and the line that starts with `omitted`."""
+        lines = repr(result).partition(": ")[2].split("\n  ")
+        self.model += [line for line in lines if not line.startswith(omitted)]
+
     def read(self, sources: Iterable[Any]) -> None:
         """Tells what was read at once, since it may explain an error that follows."""
         for source in sources:
@@ -86,7 +91,7 @@ class Run:
         page.notes += [f"{Path(s.path).name}: {note}" for s in self.sources for note in s.notes]
         page.notes += self.notes
         page.section("Inputs and method")
-        page.facts("Analysis", [("Steps", "\n".join(self.steps)), *self.model.items()])
+        page.facts("Analysis", [("Steps", "\n".join(self.steps)), ("Model", "\n".join(self.model))])
         for source in self.sources:
             facts = [
                 ("Format", source.format),

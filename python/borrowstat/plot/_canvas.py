@@ -141,7 +141,11 @@ def label_points(ax: Axes, x: Floats, y: Floats, names: Sequence[object]) -> Non
     """Writes each name at the nearest free place. Set the axes' limits first."""
     font = 8
     width, height = ax.bbox.size * 72 / ax.figure.dpi
-    spots = (ax.transScale + ax.transLimits).transform(np.column_stack([x, y])) * (width, height)
+    to_share = (ax.transScale + ax.transLimits).transform
+    spots = to_share(np.column_stack([x, y])) * (width, height)
+    drawn = [np.ma.filled(layer.get_offsets(), np.nan) for layer in ax.collections]
+    # Drawn points, merged within 3 points of each other.
+    dots = np.unique((to_share(np.vstack([*drawn, (0, 0)])) * (width, height) / 3).round(), axis=0)
     # Boxes are a centre and half their size, in points.
     taken = [(*spot, 2.5, 2.5) for spot in spots]
     turns = np.radians([0, 180, 40, 140, -40, -140, 90, -90, 65, 115, -65, -115])
@@ -155,7 +159,9 @@ def label_points(ax: Axes, x: Floats, y: Floats, names: Sequence[object]) -> Non
         centres, boxes = spot + shifts, np.array(taken)
         gaps = np.abs(centres[:, None] - boxes[:, :2]) - half - boxes[:, 2:]
         is_outside = ((centres < half) | (centres > (width, height) - half)).any(axis=1)
-        best = int(np.argmin((gaps < 0).all(axis=2).sum(axis=1) + 10 * is_outside))
+        covered = (np.abs(centres[:, None] - 3 * dots) < half).all(axis=2).sum(axis=1)
+        cost = 1000 * is_outside + 200 * (gaps < 0).all(axis=2).sum(axis=1)
+        best = int(np.argmin(cost + 25 * np.minimum(covered, 4) + reach))
         taken.append((*centres[best], *half))
         line = {"arrowstyle": "-", "color": GREY, "lw": 0.6, "shrinkA": 0, "shrinkB": 2}
         ax.annotate(
@@ -168,6 +174,7 @@ def label_points(ax: Axes, x: Floats, y: Floats, names: Sequence[object]) -> Non
             va="center",
             fontsize=font,
             color=INK,
+            bbox={"facecolor": "white", "alpha": 0.7, "lw": 0, "pad": 0.5},
             in_layout=False,
             **LITERAL,
         )

@@ -48,7 +48,7 @@ class Groups:
             factor = pd.Categorical(pd.qcut(values, 4, duplicates="drop"))
             spans = [values[factor.codes == k] for k in range(len(factor.categories))]
             shades = map(to_hex, colormaps["viridis"](np.linspace(0.05, 0.85, len(spans))))
-            keys = [(f"{x.min():.4g} to {x.max():.4g}", next(shades)) for x in spans]
+            keys = [(_span(x), next(shades)) for x in spans]
         else:
             factor = as_levels(values, "by")
             keys = list(zip(factor.categories, cycle(PALETTE)))
@@ -67,6 +67,10 @@ class Groups:
             if box := ax.get_legend():
                 box.set_title(self.name, {"size": "small", "weight": "bold"})
                 box.get_title().set(**LITERAL)
+
+
+def _span(values: "pd.Series[Any]") -> str:
+    return " to ".join(dict.fromkeys(f"{end:.4g}" for end in (values.min(), values.max())))
 
 
 def feature(y: Any, name: Any, by: Any, samples: Any = None, *, ax: Axes | None = None) -> Axes:

@@ -77,8 +77,10 @@ def manhattan(
         ax.axhline(-np.log10(5e-8), color=RED, lw=0.8, ls="--")
     _mark(ax, x, y, {"hits": (hits, BLUE), "gained over p alone": (gained, RED)})
     ticks, last = {}, -np.inf
+    # Half a digit's width at this font size, in the data's units.
+    half_digit = 0.042 * total / (ax.bbox.width / ax.figure.dpi)
     for centre, name in zip(starts + widths / 2, names, strict=True):
-        room = 0.0048 * total * len(text := short(name, 12))
+        room = half_digit * len(text := short(name, 12))
         if centre - room > last:
             ticks[centre], last = text, centre + room
     ax.set_xticks(list(ticks), list(ticks.values()), fontsize="small", **LITERAL)
