@@ -3,7 +3,6 @@
 //! Only `bindings` knows Python, and it is built only with the `python` feature.
 
 pub mod cfdr;
-pub mod cholesky;
 pub mod counts;
 pub mod dense;
 pub mod distance;

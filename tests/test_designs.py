@@ -196,6 +196,7 @@ def test_an_empty_cell_leaves_the_rest_of_an_interaction_to_test():
             (Y.set_axis(range(12), axis=1), "~ sex", {"id": SHUFFLE, "sex": list("FM") * 6}),
             "any of: the index, id",
         ),
+        ((Y, "~ age", SHEET.assign(age=["n/a", *SHEET.age[1:].astype(str)])), "but also 'n/a'"),
         ((Y, [0] * 6 + [1] * 6), "no intercept"),
         ((Y, SHEET[["age"]].astype("category")), "categorical columns"),
         ((Y, "~ C(donor, levels=list('uvwxy'))", SHEET), r"not in C.*sample6, sample12"),

@@ -1,6 +1,7 @@
 """What every function promises: layouts, memory, immutability, threads, signals and forks."""
 
 import dataclasses
+import multiprocessing
 import os
 import pickle
 import signal
@@ -130,6 +131,13 @@ def test_a_forked_child_keeps_working():
         print(os.waitstatus_to_exitcode(os.wait()[1]))
     """)
     assert done.stdout.strip() == "7"
+
+
+def test_a_spawned_child_gives_the_same_answer():
+    p = np.random.default_rng(0).random(500_000)
+    expected = bs.p_adjust(p)
+    with multiprocessing.get_context("spawn").Pool(1) as pool:
+        np.testing.assert_array_equal(pool.apply(bs.p_adjust, [p]), expected)
 
 
 @posix_only

@@ -7,6 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 Floats = NDArray[np.float64]
+# The core numbers features and tests with 32 bits.
+MOST_VALUES = 2**32 - 1
 
 
 def is_pandas(value: object, kind: str) -> bool:
@@ -26,6 +28,10 @@ def as_numbers(values: Any, name: str) -> NDArray[np.floating[Any]]:
         numbers = as_numbers(values.data, name)
         return np.where(values.mask, np.nan, numbers) if values.mask.any() else numbers
     array = np.asarray(values)
+    if max(array.shape, default=0) > MOST_VALUES:
+        raise ValueError(
+            f"{name} is too long, at {max(array.shape):,}: the limit is {MOST_VALUES:,}."
+        )
     if array.dtype in (np.float32, np.float64):
         return array if array.flags.aligned else array.copy()
     if array.dtype.kind not in "biufO":
@@ -50,6 +56,18 @@ def as_vector(values: Any, name: str) -> Floats:
     if array.ndim != 1:
         raise ValueError(f"{name} must be one-dimensional, but its shape is {array.shape}.")
     return array
+
+
+def require_squarable(values: NDArray[Any], name: str) -> None:
+    """Stops if the finite values are so large, or all so small, that their squares are lost."""
+    size = max(abs(float(f.reduce(values, axis=None))) for f in (np.fmin, np.fmax))
+    if not np.isfinite(size):
+        size = float(np.abs(values[np.isfinite(values)]).max(initial=0))
+    if size and not 1e-100 <= size <= 1e100:
+        raise ValueError(
+            f"The largest value of {name} has size {size:.3g}, and the limits are 1e-100 and "
+            "1e100. Change its units, or set a code for missing values to NaN."
+        )
 
 
 def labelled_like(values: NDArray[Any], source: object) -> Any:

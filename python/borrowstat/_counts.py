@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from . import _core
-from ._arrays import Floats, as_vector
+from ._arrays import Floats, as_vector, require_squarable
 from ._checks import choice, number_in, whole_number
 from ._linear.design import Design
 from ._linear.model import Model
@@ -175,6 +175,9 @@ def _read_counts(counts: Any, sheet: Any, layer: str | None) -> tuple[Matrix, Sa
             f"These are not counts: most are fractions, and the largest is {values.max():.3g}. "
             "Values on a log scale go straight to lm_fit."
         )
-    totals = values.sum(axis=0, dtype=np.float64)
+    require_squarable(values, "counts")
+    # One order of summation for every layout, since TMM's ties follow the last bit.
+    blocks = (np.array(values[k : k + 1024], float, order="C") for k in range(0, len(values), 1024))
+    totals = np.sum([block.sum(axis=0) for block in blocks], axis=0)
     samples.require(totals > 0, "no counts at all")
     return matrix, samples, totals

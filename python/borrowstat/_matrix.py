@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ._arrays import as_numbers, is_pandas
+from ._arrays import MOST_VALUES, as_numbers, is_pandas
 from ._checks import listing
 from ._result import Result
 
@@ -115,7 +115,7 @@ def _two_dimensional(values: Any, name: str, lazy: bool = False) -> Any:
     if is_dask(values):
         if np.isnan(values.size):
             raise ValueError(f"The size of {name} is unknown. Call its compute_chunk_sizes().")
-        if lazy and values.ndim == 2 and values.size > 0 and len(values) < 2**32:
+        if lazy and values.ndim == 2 and values.size > 0 and len(values) <= MOST_VALUES:
             return values
         values = values.compute()
     array = as_numbers(values.toarray() if hasattr(type(values), "toarray") else values, name)

@@ -4,15 +4,26 @@
 //! (Golub and Van Loan 2013, section 8.3).
 
 use super::{add_scaled, dot, norm, scale};
+use crate::error::Result;
 
 /// Returns the eigenvalues of the `n × n` `matrix`, which it destroys. `carried`, of `n` rows, is
 /// multiplied by the transposed eigenvectors; the identity thus becomes one eigenvector a row.
 pub fn diagonalise(matrix: &mut [f64], n: usize, carried: &mut [f64]) -> Vec<f64> {
+    diagonalise_until(matrix, n, carried, &|| Ok(())).expect("nothing stops it")
+}
+
+/// As `diagonalise`, for a matrix large enough that `poll` may want to stop the work.
+pub fn diagonalise_until(
+    matrix: &mut [f64],
+    n: usize,
+    carried: &mut [f64],
+    poll: &dyn Fn() -> Result<()>,
+) -> Result<Vec<f64>> {
     if n == 0 {
-        return Vec::new();
+        return Ok(Vec::new());
     }
     let width = carried.len() / n;
-    let mut beside = tridiagonalise(matrix, n, carried, width);
+    let mut beside = tridiagonalise(matrix, n, carried, poll)?;
     let mut diagonal: Vec<f64> = (0..n).map(|i| matrix[i * n + i]).collect();
     let negligible = f64::EPSILON * diagonal.iter().chain(&beside).fold(0.0, |m, x| x.abs().max(m));
     let mut last = n - 1;
@@ -23,17 +34,25 @@ pub fn diagonalise(matrix: &mut [f64], n: usize, carried: &mut [f64]) -> Vec<f64
         if last == 0 {
             break;
         }
+        poll()?;
         let first = (0..last).rfind(|&i| beside[i].abs() <= negligible).map_or(0, |i| i + 1);
         let rows = &mut carried[first * width..(last + 1) * width];
         qr_step(&mut diagonal[first..=last], &mut beside[first..last], rows, width);
     }
-    diagonal
+    Ok(diagonal)
 }
 
 /// Householder's reduction. The diagonal stays in `matrix`; the entries beside it are returned.
-fn tridiagonalise(matrix: &mut [f64], n: usize, carried: &mut [f64], width: usize) -> Vec<f64> {
+fn tridiagonalise(
+    matrix: &mut [f64],
+    n: usize,
+    carried: &mut [f64],
+    poll: &dyn Fn() -> Result<()>,
+) -> Result<Vec<f64>> {
+    let width = carried.len() / n;
     let (mut beside, mut w, mut along) = (Vec::new(), Vec::new(), vec![0.0; width]);
     for k in 1..n {
+        poll()?;
         let (above, rest) = matrix.split_at_mut(k * n);
         let v = &mut above[(k - 1) * n + k..];
         let length = norm(v).copysign(v[0]);
@@ -60,7 +79,7 @@ fn tridiagonalise(matrix: &mut [f64], n: usize, carried: &mut [f64], width: usiz
             .zip(v.iter())
             .for_each(|(row, &v)| add_scaled(row, -v, &along));
     }
-    beside
+    Ok(beside)
 }
 
 /// One implicit QR step with Wilkinson's shift, on a tridiagonal block with no zero beside it.
@@ -103,7 +122,7 @@ mod tests {
         ];
         for (entry, n) in entries.into_iter().flat_map(|entry| [1, 2, 7, 30].map(|n| (entry, n))) {
             let mut matrix: Vec<f64> = (0..n * n).map(|k| entry(k / n, k % n)).collect();
-            let mut vectors: Vec<f64> = (0..n * n).map(|k| f64::from(k / n == k % n)).collect();
+            let mut vectors = crate::dense::identity(n);
             let values = diagonalise(&mut matrix, n, &mut vectors);
             for (i, j) in (0..n * n).map(|k| (k / n, k % n)) {
                 let sum: f64 = vectors.chunks(n).zip(&values).map(|(v, l)| l * v[i] * v[j]).sum();

@@ -1,8 +1,10 @@
 //! Linear algebra at the size of one feature's problem, without allocation in the loops.
 
+mod cholesky;
 mod eigen;
 
-pub use eigen::diagonalise;
+pub use cholesky::Cholesky;
+pub use eigen::{diagonalise, diagonalise_until};
 
 #[inline]
 pub fn dot(a: &[f64], b: &[f64]) -> f64 {
@@ -18,6 +20,10 @@ pub fn dot(a: &[f64], b: &[f64]) -> f64 {
 #[inline]
 pub fn norm(a: &[f64]) -> f64 {
     dot(a, a).sqrt()
+}
+
+pub fn identity(n: usize) -> Vec<f64> {
+    (0..n * n).map(|k| f64::from(k % (n + 1) == 0)).collect()
 }
 
 /// y += factor × x.

@@ -1,6 +1,6 @@
 //! Which of a feature's contrasts differ from zero, once the feature is known to have one that does.
 
-use crate::dense::{diagonalise, dot, norm, scale};
+use crate::dense::{diagonalise, dot, identity, norm, scale};
 use crate::ensure;
 use crate::error::Result;
 use crate::linear::{Factor, Fitted};
@@ -89,7 +89,7 @@ impl JointTest {
         let units: Vec<Vec<f64>> = contrasts.chunks(rank).zip(t).map(unit).collect();
         let cells = || (0..width * width).map(|k| (k / width, k % width));
         let mut correlations: Vec<f64> = cells().map(|(i, j)| dot(&units[i], &units[j])).collect();
-        let mut vectors: Vec<f64> = cells().map(|(i, j)| f64::from(i == j)).collect();
+        let mut vectors = identity(width);
         let values = diagonalise(&mut correlations, width, &mut vectors);
         let least = 1e-8 * values.iter().copied().fold(0.0, f64::max);
         let kept = vectors.chunks(width).zip(values).filter(|&(_, value)| value > least);

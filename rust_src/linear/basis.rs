@@ -1,6 +1,6 @@
 //! The orthonormal basis of a design, and how its coefficients relate to it.
 
-use crate::dense::{Orthonormal, norm, scale};
+use crate::dense::{Orthonormal, norm};
 use crate::error::Result;
 use crate::matrix::Matrix;
 use crate::parallel::Workers;
@@ -34,11 +34,7 @@ impl Basis {
             workers.poll()?;
             vector.fill(0.0);
             design.copy_column(column, &mut vector);
-            let largest = vector.iter().fold(f64::MIN_POSITIVE, |most, x| x.abs().max(most));
             vector[samples + column] = 1.0;
-            if !(1e-100..1e100).contains(&largest) && largest > f64::MIN_POSITIVE {
-                scale(&mut vector, 1.0 / largest);
-            }
             // limma's 10⁻⁷, but of the column's variation, so that an offset aliases nothing.
             let values = &vector[..samples];
             let tolerance = (1e-7 * spread(values)).max(1e-12 * norm(values));

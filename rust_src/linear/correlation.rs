@@ -3,7 +3,7 @@
 use super::careful::Careful;
 use super::fit::{check_shapes, rounding};
 use super::model::Model;
-use crate::dense::{add_scaled, diagonalise, dot};
+use crate::dense::{add_scaled, diagonalise, diagonalise_until, dot, identity};
 use crate::ensure;
 use crate::error::Result;
 use crate::matrix::Matrix;
@@ -24,9 +24,9 @@ pub fn estimates(
     complete.prepare(model, model.sample_weights, blocks);
     let largest = complete.sizes.iter().copied().fold(0.0, f64::max);
     let count = complete.sizes.len();
-    let mut eigenvectors: Vec<f64> =
-        (0..count * count).map(|k| f64::from(k % (count + 1) == 0)).collect();
-    let eigenvalues = diagonalise(&mut complete.products, count, &mut eigenvectors);
+    let mut eigenvectors = identity(count);
+    let eigenvalues =
+        diagonalise_until(&mut complete.products, count, &mut eigenvectors, &|| workers.poll())?;
     if largest < 2.0 || eigenvalues.iter().all(|&value| value <= NO_EIGENVALUE * largest) {
         // Single samples have no correlation, and blocks that the design spans leave none.
         return Ok(None);

@@ -138,9 +138,8 @@ struct Shared<'a> {
 impl<'a> Shared<'a> {
     fn new(model: &'a Model) -> Self {
         let (samples, weights) = (model.samples(), model.sample_weights);
-        let is_plain = model.blocks.is_none() && weights.iter().all(|&w| w == 1.0);
         let mut solver: Vec<f64> = model.vectors.to_vec();
-        let whitening = (!is_plain).then(|| {
+        let whitening = (!model.is_plain()).then(|| {
             let mut careful = Careful::default();
             careful.prepare(model, weights);
             solver.fill(0.0);

@@ -7,7 +7,7 @@ use super::factor::{Factor, UNOBSERVED};
 use super::fit::block_size;
 use super::model::Model;
 use super::tile::Factors;
-use crate::dense::{Orthonormal, dot, norm};
+use crate::dense::{Orthonormal, dot, identity, norm};
 use crate::ensure;
 use crate::error::Result;
 use crate::lanes::{LANES, Simd, for_this_cpu, vectorised};
@@ -38,8 +38,13 @@ impl<'a> Fitted<'a> {
                 && irregular.last().is_none_or(|&last| (last as usize) < effects.len() / width),
             "The arrays of this fit do not belong together."
         );
-        let mut careful = Careful::default();
-        careful.prepare(&model, model.sample_weights);
+        let (mut careful, rank) = (Careful::default(), model.rank());
+        if model.is_plain() {
+            careful.factor = identity(rank);
+            careful.factor.push(rank as f64);
+        } else {
+            careful.prepare(&model, model.sample_weights);
+        }
         Ok(Self { model, effects, irregular, records, common: careful.factor })
     }
 

@@ -57,6 +57,11 @@ impl<'a> Model<'a> {
         self.vectors.len() / self.samples()
     }
 
+    /// Whether complete features have independent errors of equal variance.
+    pub(super) fn is_plain(&self) -> bool {
+        self.blocks.is_none() && self.sample_weights.iter().all(|&w| w == 1.0)
+    }
+
     pub fn basis(&self) -> std::slice::ChunksExact<'a, f64> {
         self.vectors.chunks_exact(self.samples())
     }

@@ -4,7 +4,7 @@
 //! solutions. No level is special, so their order cannot matter: effects sum to zero over the
 //! batches that a feature was seen in, and whatever X can explain is left in the data.
 
-use crate::cholesky::Cholesky;
+use crate::dense::Cholesky;
 use crate::dense::{Orthonormal, add_scaled, dot};
 use crate::ensure;
 use crate::error::Result;

@@ -5,7 +5,7 @@
 //! ln f = −ln α − ur + r²/2 + ψ(z). The exact one has ψ = ln Φ; the saddlepoint approximates it.
 
 use super::{by_column, each_array, finite};
-use crate::cholesky::Cholesky;
+use crate::dense::Cholesky;
 use crate::dense::dot;
 use crate::ensure;
 use crate::error::Result;

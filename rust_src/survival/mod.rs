@@ -150,7 +150,7 @@ impl<'a> Fitter<'a> {
         let centre = values().sum::<f64>() / self.used.len() as f64;
         let (low, high) = values().fold((f64::MAX, f64::MIN), |(a, b), x| (a.min(x), b.max(x)));
         let range = high - low;
-        if range <= 8.0 * f64::EPSILON * centre.abs() {
+        if range <= (8.0 * f64::EPSILON * centre.abs()).max(1e-290) {
             return CoxFit { status: Status::Constant, ..unfitted };
         }
 

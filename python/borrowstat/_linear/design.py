@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from .._arrays import Floats, as_floats, is_pandas
+from .._arrays import Floats, as_floats, is_pandas, require_squarable
 from .._checks import listing
 from .._matrix import frame_values
 from .._result import Result
@@ -62,6 +62,9 @@ class Design(Result):
         if not is_finite.all():
             column = is_finite.all(axis=0).argmin()
             samples.require(is_finite[:, column], f"no finite value for {columns[column]!r}")
+        sizes = np.abs(matrix).max(axis=0)
+        for column in np.flatnonzero((sizes < 1e-100) | (sizes > 1e100)):
+            require_squarable(matrix[:, column], f"the design's column {columns[column]!r}")
         if formula is None and np.ndim(design) == 1 and np.ptp(matrix) > 0:
             raise ValueError(f"One vector is no design: it has no intercept. {_USE_A_FORMULA}")
         return cls(matrix, columns, formula)

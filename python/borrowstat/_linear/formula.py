@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import math
 import re
 import warnings
 from collections.abc import Mapping
@@ -17,6 +18,7 @@ from formulaic.errors import FormulaicError
 from .._arrays import Floats
 from .._checks import listing
 from .._samples import Samples, as_levels, find_level, is_missing
+from .model import require_few_columns
 
 _QUOTED = re.compile(r"""(`[^`]*`|'[^']*'|"[^"]*")""")
 
@@ -46,7 +48,9 @@ class Formula:
             index=range(samples.count),
         )
         try:
-            matrix = _materialise(_parse(text), data)
+            spec = _parse(text)
+            _check_factors(spec, data, sheet)
+            matrix = _materialise(spec, data)
         except (FormulaicError, SyntaxError, TypeError) as error:
             known = (
                 f"The sample sheet's columns are: {listing(sheet.columns, 30)}. Put a name with "
@@ -195,6 +199,29 @@ def _parse(text: str) -> Any:
             f"The formula {text!r} must have one part. For a random effect, use block=."
         )
     return formulaic.ModelSpec(formula, na_action="ignore", output="numpy")
+
+
+def _check_factors(spec: Any, data: pd.DataFrame, sheet: pd.DataFrame) -> None:
+    """Refuses factors that were not meant as such, before their columns are built."""
+
+    def width(code: str) -> int:
+        name = code[2:-1].strip("`") if code.startswith("C(") else code
+        if name not in data or (name == code and data[name].dtype.kind in "if"):
+            return 1
+        levels = data[name].dropna().unique()
+        if name == code and not isinstance(sheet[name].dtype, pd.CategoricalDtype):
+            words = [
+                x for x in levels if isinstance(x, str) and pd.isna(pd.to_numeric(x, "coerce"))
+            ]
+            if 1 <= len(words) <= 2 and len(levels) >= len(words) + 5:
+                raise ValueError(
+                    f"{name!r} holds numbers, but also {listing(map(repr, words))}. Correct that, "
+                    f"or write C({name}) if it is a factor."
+                )
+        return max(len(levels) - 1, 1)
+
+    for term in spec.formula:
+        require_few_columns(math.prod(width(f.expr) for f in term.factors), f"The term {term}")
 
 
 def _materialise(spec: Any, data: pd.DataFrame) -> Any:

@@ -19,6 +19,15 @@ from .blockwise import joined, map_blocks
 
 # A contrast is estimable if its angle to the aliased combinations is right to this tolerance.
 _ALIASED = 1e-7
+MOST_COLUMNS = 2000
+
+
+def require_few_columns(count: int, name: str = "The design") -> None:
+    if count > MOST_COLUMNS:
+        raise ValueError(
+            f"{name} has {count:,} columns, and the limit is {MOST_COLUMNS:,}. Check that no "
+            "column of ids or of numbers is being read as a factor, and that samples are rows."
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,6 +57,7 @@ class Model(Result):
 
     @classmethod
     def of(cls, design: Floats, sample_weights: Floats | None = None) -> Model:
+        require_few_columns(design.shape[1])
         weights = np.ones(len(design)) if sample_weights is None else sample_weights
         used = design * (weights > 0)[:, None]
         basis, combinations, aliases = _core.design_basis(used)

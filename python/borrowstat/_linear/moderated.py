@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from .. import _core
-from .._arrays import Floats, as_vector, is_pandas
+from .._arrays import Floats, as_vector, is_pandas, require_squarable
 from .._checks import choice, listing, number_in
 from .._matrix import feature_order
 from .._tables import Order, Statistics, TStatistics
@@ -114,6 +114,7 @@ def _covariate(fit: LinearFit, trend: Any) -> Floats | None:
             f"trend is not finite for {lacking.size} features ({names}). Fill it in, or leave "
             "those features out."
         )
+    require_squarable(values, "trend")
     return np.where(is_known, values, np.nan)
 
 

@@ -15,6 +15,8 @@ from .._samples import Samples, as_levels
 from .model import Model
 
 Weights = NDArray[np.floating[Any]] | None
+# The estimate takes an eigendecomposition of this size.
+_MOST_BLOCKS = 2000
 
 
 def read_weights(
@@ -28,6 +30,8 @@ def read_weights(
     if isinstance(weights, str) or np.ndim(weights) < 2:
         values = as_vector(samples.column(weights, "weights"), "weights")
         samples.require(np.isfinite(values) & (values >= 0), "a negative or infinite weight")
+        is_in_range = (values == 0) | ((values >= 1e-100) & (values <= 1e100))
+        samples.require(is_in_range, "a weight outside 1e-100 to 1e100")
         return values.copy(), matrix.weights
     if matrix.weights is not None:
         raise ValueError("y has voom's weights already. Only a weight per sample can be added.")
@@ -58,6 +62,11 @@ def with_blocks(
     blocks = as_levels(block, "block").codes.astype(np.uint32)
     each = None
     if correlation is None:
+        if blocks.max() >= _MOST_BLOCKS:
+            raise ValueError(
+                f"The correlation can be estimated from up to {_MOST_BLOCKS:,} blocks, not "
+                f"{blocks.max() + 1:,}. Estimate it on a part of them, and pass correlation=."
+            )
         each = model.block_correlations(matrix.values, weights, blocks)
         correlation = 0.0 if each is None else _consensus(each)
     else:

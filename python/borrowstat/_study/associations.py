@@ -12,7 +12,7 @@ from .._linear.anova import anova
 from .._multitest import p_adjust
 from .._samples import Samples, as_levels, is_missing
 from .fisher import MOST_CELLS, fisher_test
-from .survival import log_rank
+from .survival import NothingToCompare, log_rank
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -43,7 +43,10 @@ def associations(
         result = _untested("one cluster")
         if len(set(groups[has])) > 1:
             times, events = (column.to_numpy()[has] for column in outcome)
-            result = "log-rank", log_rank(groups[has], time=times, event=events).neg_log10_p
+            try:
+                result = "log-rank", log_rank(groups[has], time=times, event=events).neg_log10_p
+            except NothingToCompare:
+                result = _untested("no events to compare")
         rows.append((time, has.sum(), *result))
     table = pd.DataFrame(rows, columns=["column", "n", "test", "size"]).set_index("column")
     size = table.pop("size").astype(float)

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .. import _core
-from .._arrays import Floats
+from .._arrays import Floats, require_squarable
 from .._checks import BorrowstatWarning, listing, whole_number
 from .._matrix import Matrix, as_matrix
 from .._result import Result
@@ -76,6 +76,7 @@ def _read(y: Any, layer: str | None) -> Matrix:
             f"Every pair of samples is compared, which takes 2 to {MOST_SAMPLES:,} samples, not "
             f"{count:,}. Check that features are in rows, or take the samples in parts."
         )
+    require_squarable(matrix.values, "y")
     return matrix
 
 

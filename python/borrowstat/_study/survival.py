@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .. import tails
-from .._arrays import Floats, as_vector, is_pandas
+from .._arrays import Floats, as_vector, is_pandas, require_squarable
 from .._checks import listing, number_in
 from .._matrix import Matrix, is_default_index
 from .._result import Result
@@ -23,6 +23,10 @@ Mask = NDArray[np.bool_]
 MOST_GROUPS = 100
 
 
+class NothingToCompare(ValueError):
+    """The events say nothing about any difference between the groups."""
+
+
 def read_outcome(samples: Samples, time: Any, event: Any) -> tuple[Floats, Mask]:
     """Each sample's time, and whether it ended in the event."""
     times, given = samples.column(time, "time"), samples.column(event, "event")
@@ -30,6 +34,7 @@ def read_outcome(samples: Samples, time: Any, event: Any) -> tuple[Floats, Mask]
         raise TypeError("time holds dates or durations. Convert them to numbers, such as days.")
     times = as_vector(times, "time")
     samples.require(np.isfinite(times) & (times >= 0), "a negative or infinite time")
+    require_squarable(times, "time")
     if not (found := set(np.asarray(given).tolist())) <= {0, 1}:
         raise ValueError(
             "event must be 1 or True for an event and 0 or False for censoring, but it holds: "
@@ -101,12 +106,15 @@ def log_rank(group: Any, samples: Any = None, *, time: Any, event: Any) -> LogRa
     spread = deaths * (total - deaths) / np.maximum(total - 1, 1)
     # A group that is never at risk beside another at an event says nothing, and costs no df.
     used = np.flatnonzero(spread @ (shares * (1 - shares)) > 0)[1:]
-    chi2 = ln_p = math.nan
-    if used.size:
-        shares, gap = shares[:, used], (observed - expected)[used]
-        covariance = np.diag(spread @ shares) - shares.T @ (shares * spread[:, None])
-        chi2 = float(gap @ np.linalg.solve(covariance, gap))
-        ln_p = float(tails.chi2_logsf(chi2, used.size))
+    if not used.size:
+        raise NothingToCompare(
+            "No event falls while two groups are at risk and someone survives it, so there is "
+            "nothing to compare. Check time= and event=."
+        )
+    shares, gap = shares[:, used], (observed - expected)[used]
+    covariance = np.diag(spread @ shares) - shares.T @ (shares * spread[:, None])
+    chi2 = float(gap @ np.linalg.solve(covariance, gap))
+    ln_p = float(tails.chi2_logsf(chi2, used.size))
     columns = {"n": at_risk[0], "observed": observed, "expected": expected}
     table = pd.DataFrame(columns, factor.categories.rename("group"))
     return LogRank(chi2, used.size, math.exp(ln_p), abs(ln_p) / math.log(10), table)

@@ -20,7 +20,13 @@ def as_arrays(y: Any, layer: str | None, name: str = "y") -> Matrix:
     matrix = as_matrix(y, name, layer)
     if _is_vector(y, matrix):
         matrix = Matrix(matrix.values.T, features=matrix.samples)
-    refuse(matrix, np.isinf, f"of {name} are infinite", "Set them to NaN if they are missing.")
+    fault = f"of {name} are infinite or beyond 1e300"
+    refuse(
+        matrix,
+        lambda x: np.abs(x, dtype=float) > 1e300,
+        fault,
+        "Set them to NaN if they are missing.",
+    )
     return matrix
 
 
