@@ -1,0 +1,16 @@
+project = "borrowstat"
+html_title = project
+html_theme = "furo"
+html_show_copyright = False
+extensions = ["myst_parser", "sphinx.ext.autodoc", "sphinx.ext.napoleon"]
+myst_heading_anchors = 3
+default_role = "code"
+autodoc_typehints = "none"
+autodoc_class_signature = "separated"
+autodoc_member_order = "bysource"
+autodoc_default_options = {
+    "members": True,
+    "inherited-members": True,
+    "exclude-members": "__init__",
+}
+napoleon_use_ivar = True
