@@ -142,7 +142,7 @@ def test_several_tests_share_one_table(study, run, plots):
 
 
 def test_survival_from_raw_spots(run, plots):
-    study = bs.simulate.array_study(60, normals=0)
+    study = bs.simulate.array_study(normals=0)
     sheet = study.samples.assign(state=study.samples["died"].map({1: "dead", 0: "alive"}))
     y, _ = save(study.intensities.set_axis(study.probes.to_numpy()), sheet)
     line = "de y.tsv sheet.tsv -o out --values intensities --normexp --offset 16 "
@@ -192,11 +192,11 @@ def test_counts_go_through_voom(study, run):
 def test_a_format_says_that_it_holds_intensities(run):
     folder = ROOT / "tests" / "inputs" / "matrices"
     study = bs.io.read_study(folder / "expected.tsv", folder / "samples.csv")
-    y = (2**study.values).fillna(0).add_prefix("LFQ intensity ")
+    y = study.values.fillna(0).add_prefix("LFQ intensity ")
     y.to_csv("y.tsv", sep="\t", index_label="Majority protein IDs")
     study.samples.to_csv("sheet.tsv", sep="\t")
     told = run("de y.tsv sheet.tsv --design '~ group' -o out")
-    assert_same(results(), fit(study.values, study.samples).e_bayes().top_table(n=None))
+    assert_same(results(), fit(np.log2(study.values), study.samples).e_bayes().top_table(n=None))
     for text in (told, page_text()[0], str(record()["inputs"])):
         assert "Read 1 zero as missing" in text
 
@@ -300,7 +300,7 @@ def test_clumps_follow_their_definition():
 
 
 @pytest.mark.parametrize(
-    "text", ["chr6:25,000,000-35,000,000", "6:25-35Mb", "06:25e6–35000kb", "hla"]
+    "text", ["chr6:25,000,000-35,000,000", "6:25-35Mb", "06:25e3–35000kb", "hla"]
 )
 def test_regions_as_people_type_them(text):
     region = _loci.Region.parse(text)
@@ -366,11 +366,11 @@ def test_a_stopped_run_changes_nothing(traits, run, fault):
     pipes = {"stdout": subprocess.DEVNULL, "stderr": subprocess.PIPE, "text": True}
     with subprocess.Popen([*program, *CFDR.split()], **pipes) as child:
         if fault != "full disk":
-            next(line for line in child.stderr if "Drawing" in line)
+            next(line for line in child.stderr if "Writing" in line)
             child.send_signal(signal.Signals[fault])
         told = child.stderr.read()
     assert child.returncode == {"SIGINT": 130, "SIGTERM": 143, "full disk": 1}[fault]
-    assert "earlier results are unchanged" in told and "Traceback" not in told
+    assert re.search("No partial result|could not be written", told) and "Traceback" not in told
     assert contents() == before
 
 

@@ -262,3 +262,9 @@ def test_no_break_spaces_are_named(write, rows, line):
     text = "SNP  CHR BP P\n" + "".join(f"rs{k + 1}  1 {k + 9} 0.5\n" for k in range(rows))
     with pytest.raises(ValueError, match="no-break spaces"):
         bs.io.read_gwas(write(f"{text}{line}\n"))
+
+
+def test_chromosomes_as_spreadsheets_write_them(write):
+    rows = (f"{c} {k + 1} 0.5\n" for k, c in enumerate(["１２", "12.0", "1.20E+01", "chr12"]))
+    variants = bs.io.read_gwas(write("CHR BP P\n" + "".join(rows))).variants
+    assert variants["chrom"].tolist() == ["12"] * 4

@@ -54,7 +54,7 @@ def run_cfdr(options: SimpleNamespace) -> None:
         marks = {"hit": hits, "gained": gained} | ({"excluded": excluded} if regions else {})
         run.write(names[0], _columns(variants, result, slice(None)) | marks)
         leads = _columns(variants, result, loci.index.to_numpy())
-        extent = {name: loci[name] for name in loci}
+        extent = {name: loci[name] for name in loci.columns}
         run.write(names[1], {"locus": np.arange(1, len(loci) + 1), **leads, **extent})
         with run.step("Drawing the report"):
             run.write_report(cfdr_page(run, variants, p, given, result, loci))

@@ -45,7 +45,7 @@ def run_de(options: SimpleNamespace) -> None:
         _count(run, study, tables)
         run.write(results_name(options), _columns(features, tables))
         with run.step("Drawing the report"):
-            shown = [name for name in samples if _is_named(name, design)]
+            shown = [name for name in samples.columns if _is_named(name, design)]
             shown = [*(column for column, *_ in comparisons), *shown, options.block, options.event]
             variables = [name for name in dict.fromkeys(shown) if name is not None]
             analysis = Analysis(y, kind, features, samples, variables, result, tables)
@@ -111,9 +111,9 @@ def _linear(
     model = {name: getattr(options, name) for name in ("weights", "block", "correlation")}
     fit = bs.lm_fit(y, design, samples, **model)
     for name in samples.columns.intersection(fit.design.columns):
-        column = samples[name]
-        is_coded = column.dtype.kind in "iu" and 2 < column.nunique() <= len(column) / 2
-        if is_coded and (np.diff(np.unique(column)) == 1).all():
+        values = samples[name]
+        is_coded = values.dtype.kind in "iu" and 2 < values.nunique() <= len(values) / 2
+        if is_coded and (np.diff(np.unique(values)) == 1).all():
             run.note(f"{name!r} was fitted as a slope. If it numbers groups, write C({name}).")
     chosen: dict[str, tuple[Any, Any]] = {}
     is_one_column = len({column for column, *_ in comparisons}) == 1

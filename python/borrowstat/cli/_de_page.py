@@ -49,7 +49,7 @@ def de_page(run: Run, analysis: Analysis) -> Page:
         (f"{max(counts['tested'] for counts in tests.values()):,}", "features tested"),
     ]
     for name in list(tests)[:_MOST_TESTS]:
-        page.headlines.append((f"{tests[name]['hits']:,}", f"hits at FDR {options.fdr:g}: {name}"))
+        page.headlines.append((f"{tests[name]['hits']:,}", f"at FDR {options.fdr:g}: {name}"))
     if len(tests) > _MOST_TESTS:
         page.section("All tests")
         counts = pd.DataFrame(tests).T.astype("Int64").reset_index(names="test")

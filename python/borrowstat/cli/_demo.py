@@ -49,8 +49,11 @@ def _study() -> dict[str, dict[str, Any]]:
     study = bs.simulate.two_groups(8000, seed=_SEED)
     values, samples = study.values.round(4), study.samples
     return {
-        "expression.tsv": {"gene": values.index, **{name: values[name] for name in values}},
-        "samples.tsv": {"sample": samples.index, **{name: samples[name] for name in samples}},
+        "expression.tsv": {"gene": values.index, **{name: values[name] for name in values.columns}},
+        "samples.tsv": {
+            "sample": samples.index,
+            **{name: samples[name] for name in samples.columns},
+        },
     }
 
 

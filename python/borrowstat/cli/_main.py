@@ -27,7 +27,7 @@ def main(arguments: Sequence[object] | None = None) -> int:
         error.show()
         return error.exit_code
     except Stopped as stop:
-        return _fail("Stopped. Any earlier results are unchanged.", 128 + stop.signal)
+        return _fail("Stopped. No partial result was left.", 128 + stop.signal)
     except MemoryError:
         return _fail("Error: there is not enough memory for these files.")
     except OSError as error:

@@ -25,7 +25,7 @@ from ._terminal import progress, say
 
 # How the library's messages name options: as (trait), or as block=.
 _IN_BRACKETS = re.compile(r"\((by|columns|decimal|id_column|quantity|sample_column|test|trait)\)")
-_KEYWORD = re.compile(r"(?<=\s)(block|correlation|event|null_correlation)=(?=[\s.,0])")
+_KEYWORD = re.compile(r"(?<!\S)(block|correlation|event|null_correlation)=(?=[\s.,0])")
 
 
 @contextmanager
@@ -135,7 +135,7 @@ def running(
             text = json.dumps(_plain(run.record()), indent=2, allow_nan=False)
             (stage / RECORD).write_text(text + "\n", "utf-8")
     except OSError as error:
-        if error.filename is not None and not str(error.filename).startswith(str(folder)):
+        if error.filename and any(Path(error.filename).is_relative_to(x) for x in inputs):
             raise
         raise ValueError(
             f"The results could not be written to {folder}: {error.strerror or error}. Any "

@@ -34,6 +34,8 @@ def kind_of_values(run: Run, study: Any) -> str:
         )
     if stated == "log" and largest > _LARGEST_LOG:
         raise ValueError(f"{source.path} has values as large as {largest:g}: no logs. {_CHOICES}")
+    if stated == "intensities" and largest < _LARGEST_LOG / 2:
+        run.note(f"The intensities reach only {largest:.3g}. Check that they are not logs already.")
     if stated or study.kind != "unknown":
         return str(stated or study.kind)
     rows = (

@@ -1,6 +1,7 @@
 """The columns that identify variants: id, chrom, pos, ref and alt."""
 
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -17,6 +18,7 @@ Integers = NDArray[np.signedinteger[Any]]
 
 IDENTITY = ["id", "chrom", "pos", "ref", "alt"]
 POSITION_BITS = 36
+_FLOAT = r"\d+\.0+|\d(\.\d+)?[eE]\+?0?\d"
 _SAME_CHROMOSOME = {"M": "MT", "XY": "X", "PAR1": "X", "PAR2": "X"}
 
 
@@ -51,10 +53,9 @@ def chromosomes(blocks: Sequence[Any]) -> pd.Categorical:
     """One spelling for each chromosome, in their natural order."""
 
     def spell(text: Any) -> Any:
-        names = [
-            re.sub(r"(?i)^chr(om(osome)?)?_?|\.0$", "", name or "").lstrip("0")
-            for name in text.to_pylist()
-        ]
+        names = [unicodedata.normalize("NFKC", name or "") for name in text.to_pylist()]
+        names = [f"{float(x):g}" if re.fullmatch(_FLOAT, x) else x for x in names]
+        names = [re.sub(r"(?i)^chr(om(osome)?)?_?", "", name).lstrip("0") for name in names]
         names = [name.upper() if len(name) <= 4 else name for name in names]
         names = [_SAME_CHROMOSOME.get(name, name) for name in names]
         # Beside a higher number or a sex chromosome's letter, 23 and 24 may be autosomes.

@@ -140,16 +140,16 @@ def _one_per_cell(ax: Axes, x: Floats, y: Floats) -> NDArray[np.intp]:
 def label_points(ax: Axes, x: Floats, y: Floats, names: Sequence[object]) -> None:
     """Writes each name at the nearest free place. Set the axes' limits first."""
     font = 8
-    width, height = ax.bbox.size * 72 / ax.figure.dpi
+    size = np.array(ax.bbox.size) * 72 / ax.figure.dpi
     to_share = (ax.transScale + ax.transLimits).transform
-    spots = to_share(np.column_stack([x, y])) * (width, height)
+    spots = to_share(np.column_stack([x, y])) * size
     drawn = [np.ma.filled(layer.get_offsets(), np.nan) for layer in ax.collections]
     # Drawn points, merged within 3 points of each other.
-    dots = np.unique((to_share(np.vstack([*drawn, (0, 0)])) * (width, height) / 3).round(), axis=0)
+    dots = np.unique((to_share(np.vstack([*drawn, (0, 0)])) * size / 3).round(), axis=0)
     # Boxes are a centre and half their size, in points.
     taken = [(*spot, 2.5, 2.5) for spot in spots]
     turns = np.radians([0, 180, 40, 140, -40, -140, 90, -90, 65, 115, -65, -115])
-    reach = np.repeat([5, 12, 22, 34, 48, 64, 84], len(turns))
+    reach = np.repeat([5, 12, 22, 34, 48, 64, 84, 110], len(turns))
     across, up = np.resize(np.cos(turns), len(reach)), np.resize(np.sin(turns), len(reach))
     for spot, place, name in zip(spots, zip(x, y, strict=True), names, strict=True):
         text = short(name, 24)
@@ -158,10 +158,10 @@ def label_points(ax: Axes, x: Floats, y: Floats, names: Sequence[object]) -> Non
         shifts = np.column_stack([reach * across + side * half[0], (reach + half[1]) * up])
         centres, boxes = spot + shifts, np.array(taken)
         gaps = np.abs(centres[:, None] - boxes[:, :2]) - half - boxes[:, 2:]
-        is_outside = ((centres < half) | (centres > (width, height) - half)).any(axis=1)
+        is_outside = ((centres < half) | (centres > size - half)).any(axis=1)
         covered = (np.abs(centres[:, None] - 3 * dots) < half).all(axis=2).sum(axis=1)
-        cost = 1000 * is_outside + 200 * (gaps < 0).all(axis=2).sum(axis=1)
-        best = int(np.argmin(cost + 25 * np.minimum(covered, 4) + reach))
+        cost = 2000 * is_outside + 400 * (gaps < 0).all(axis=2).sum(axis=1)
+        best = int(np.argmin(cost + 60 * np.log1p(covered) + reach))
         taken.append((*centres[best], *half))
         line = {"arrowstyle": "-", "color": GREY, "lw": 0.6, "shrinkA": 0, "shrinkB": 2}
         ax.annotate(

@@ -94,7 +94,7 @@ def heatmap(
         strip = ax.inset_axes((0, 1.008 + _STRIP * k, 1, 0.85 * _STRIP))
         strip.imshow(np.array([to_rgb(c) for c in colors])[groups.codes[columns]][None], **style)
         strip.set_axis_off()
-        place = {"transform": strip.transAxes, "va": "center", "fontsize": 8}
+        place: dict[str, Any] = {"transform": strip.transAxes, "va": "center", "fontsize": 8}
         strip.text(1.008, 0.5, groups.name, **place, **LITERAL)
         keys += [(f"{groups.name}: {x}", c) for (x, _), c in zip(groups.keys, colors, strict=True)]
     if keys:

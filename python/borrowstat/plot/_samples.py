@@ -65,8 +65,8 @@ class Groups:
         if len(self.values):
             legend(ax, self.keys)
             if box := ax.get_legend():
-                box.set_title(self.name, {"size": "small", "weight": "bold"})
-                box.get_title().set(**LITERAL)
+                box.set_title(self.name)
+                box.get_title().set(size="small", weight="bold", **LITERAL)
 
 
 def _span(values: "pd.Series[Any]") -> str:
@@ -101,7 +101,7 @@ def feature(y: Any, name: Any, by: Any, samples: Any = None, *, ax: Axes | None 
     ax.hlines(means, means.index - 0.3, means.index + 0.3, color=INK, lw=1.5)
     ticks = range(0, count, 1 + count // 30)
     names = [short(groups.keys[k][0], 20) for k in ticks]
-    slant = {"rotation": 35, "ha": "right"} if sum(map(len, names)) > 26 else {}
+    slant: dict[str, Any] = {"rotation": 35, "ha": "right"} if sum(map(len, names)) > 26 else {}
     ax.set_xticks(ticks, names, **LITERAL, **slant)
     ax.set_xlim(-0.6, count - 0.4)
     return ax
@@ -194,5 +194,5 @@ def kaplan_meier(curves: KaplanMeier, *, ax: Axes | None = None) -> Axes:
         keys.append((f"{short(group, 24)} (n = {steps['at_risk'].iloc[0]:,})", color))
     ax.set_xlim(left=0)
     ax.set_ylim(0, 1.03)
-    legend(ax, keys, loc="lower left")
+    legend(ax, keys, loc="upper right" if curves.medians.notna().any() else "lower left")
     return ax

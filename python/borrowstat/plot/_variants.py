@@ -100,7 +100,7 @@ def _chromosomes(chrom: Any) -> tuple[Any, list[Any]]:
     factor = pd.Categorical(chrom)
     if (factor.codes < 0).any():
         raise ValueError(f"{(factor.codes < 0).sum():,} variants have no chromosome. Drop them.")
-    used = np.flatnonzero(np.bincount(factor.codes))
+    used = np.flatnonzero(np.bincount(factor.codes)).tolist()
     order = sorted(used, key=lambda code: rank(factor.categories[code]))
     recode = np.zeros(len(factor.categories), np.int32)
     recode[order] = np.arange(len(order))

@@ -18,7 +18,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 # Bytes. With the page's markup, these stay under 5 MB.
-_PLOTS_BUDGET, _TEXT_BUDGET = 3_800_000, 600_000
+_PLOTS_BUDGET, _TEXT_BUDGET = 3_600_000, 400_000
 _MOST_ROWS, _MOST_COLUMNS, _LONGEST_CELL, _LONGEST_TEXT = 50, 16, 80, 2000
 _STYLE = {
     # Text stays text, which the browser can draw in any script.
@@ -152,6 +152,6 @@ def _cell(value: Any) -> str:
         return ""
     if isinstance(value, bool | np.bool_):
         return "yes" if value else ""
-    if isinstance(value, int | np.integer):
-        return f"{value:,}"
+    if isinstance(value, int | np.integer) or (isinstance(value, float) and 999 < abs(value) < 1e7):
+        return f"{value:,.0f}"
     return f"{value:#.3g}".removesuffix(".") if isinstance(value, float) else str(value)
