@@ -8,10 +8,10 @@ from numpy.testing import assert_allclose
 from scipy import stats
 
 import borrowstat as bs
-from borrowstat.conditional import Null, fit_null, integrate, l_curves
+from borrowstat.conditional import Null, estimated_cfdr, fit_null, integrate, l_curves
 from reference import cfdr as twin
 
-nulls = st.builds(Null, st.floats(0, 1), st.floats(1, 10))
+nulls = st.builds(Null, st.floats(0, 1), st.floats(1, 10), st.sampled_from([np.inf, 3, 1]))
 
 
 @st.composite
@@ -24,6 +24,8 @@ def studies(draw):
     folds = rng.permutation(np.arange(n) ** 2 % draw(st.sampled_from([2, 5, 13])))
     if draw(st.booleans()):
         z[1, folds == 0] *= 2.5
+    elif draw(st.booleans()):
+        z[1] *= 0.4
     p, q = 2 * stats.norm.sf(np.minimum(np.abs(z), 12))
     if digits := draw(st.sampled_from([0, 1, 2])):
         p, q = (np.array([float(f"{x:.{digits}g}") for x in values]) for values in (p, q))
@@ -44,6 +46,31 @@ def test_v_values_follow_the_definition(leave_one_out, study, null):
     )
     assert_allclose(result.v_value[tests], expected, rtol=1e-9)
     assert_allclose(result.adj_v_value, stats.false_discovery_control(result.v_value), rtol=1e-12)
+
+
+@settings(max_examples=25)
+@given(studies(), st.sampled_from([None, 3]))
+def test_a_training_mask_follows_the_definition(study, null_df):
+    p, q, folds, tests = study
+    train = np.random.default_rng(len(p)).permutation(len(p)) < 100
+    result = bs.cfdr(p, given=q, folds=folds, train=train, null_df=null_df, null_correlation=0)
+    expected = twin.v_values(p, q, folds, result.null, widen=True, tests=tests, train=train)
+    assert_allclose(result.v_value[tests], expected, rtol=1e-9)
+    assert null_df is None or result.null.df == null_df
+
+
+@settings(max_examples=20)
+@given(studies(), st.booleans(), st.booleans())
+def test_the_estimated_cfdr_follows_the_definition(study, by_folds, adjusted):
+    p, q, folds, tests = study
+    rows, options = twin.row_of(q), {"folds": folds} if by_folds else {}
+    estimates = estimated_cfdr(p, given=q, adjusted=adjusted, **options)
+    for i in tests:
+        trains = folds != folds[i] if by_folds else np.arange(len(p)) != i
+        regions = twin.Regions(p[trains], rows[trains], rows.max() + 2)
+        if not adjusted:
+            regions.scale = 1 + regions.rank[:, -1]
+        assert_allclose(estimates[i], min(1, regions.score(p[i], rows[i])), rtol=1e-9)
 
 
 @pytest.mark.parametrize("leave_one_out", [False, True])
@@ -99,15 +126,16 @@ def test_curves_and_integrals_follow_the_definition(study, null, mode):
         assert_allclose(edges, [regions.edge(level) for level in at], rtol=1e-9)
 
 
-@settings(max_examples=12)
+@settings(max_examples=4)
 @given(st.integers(0, 2**32), st.sampled_from([0, 0.01, 0.3, 1]), st.sampled_from([1.2, 3, 8]))
-def test_the_null_fit_reaches_the_maximum_likelihood(seed, share, sigma):
+@pytest.mark.parametrize("df", [np.inf, 3, 1])
+def test_the_null_fit_reaches_the_maximum_likelihood(df, seed, share, sigma):
     rng = np.random.default_rng(seed)
     z = rng.standard_normal(2000) * np.where(rng.random(2000) < share, sigma, 1)
     q = 2 * stats.norm.sf(np.minimum(np.abs(z), 35))
-    null = fit_null(q)
-    best = twin.null_log_likelihood(q, *twin.fit_null(q))
-    assert twin.null_log_likelihood(q, null.pi0, null.sigma) > best - 0.01
+    null = fit_null(q, df=df)
+    best = twin.null_log_likelihood(q, *twin.fit_null(q, df), df)
+    assert twin.null_log_likelihood(q, null.pi0, null.sigma, df) > best - 0.01
 
 
 @pytest.mark.parametrize("rho", [0.1, -0.4, 0.8])
@@ -126,3 +154,19 @@ def test_the_estimated_correlation_follows_the_definition(rho):
     estimate = bs.cfdr(pair.p, given=pair.given, folds=pair.chromosome).null_correlation
     assert estimate == pytest.approx(twin.null_correlation(pair.p, pair.given), abs=0.005)
     assert estimate**2 == pytest.approx(rho**2, abs=0.03)
+
+
+def test_the_correction_for_two_traits_follows_the_definition():
+    covariance = [[1, 0.4, 0.1], [0.4, 1, 0.5], [0.1, 0.5, 1]]
+    z = np.random.default_rng(7).multivariate_normal([0, 0, 0], covariance, 20_000).T
+    z[:2, :600] *= 4
+    p, a, b = 2 * stats.norm.sf(np.abs(z))
+    among = np.mean(
+        [(twin.null_correlation(*x) ** 2 - 50 / len(p)) ** 0.5 for x in [(a, b), (b, a)]]
+    )
+    options = {"given": {"a": a, "b": b}, "folds": np.arange(len(p)) % 3}
+    result = bs.cfdr(p, **options, null_correlation={"a": 0.4, "b": 0.1})
+    corrected = twin.conditioned_on_two(p, [a, b], [0.4, 0.1], among)
+    errors = np.abs(result.v_value / bs.cfdr(corrected, **options, null_correlation=0).v_value - 1)
+    # The twin's correlation comes from a grid, and a test near p = 0.5 can change sides.
+    assert np.quantile(errors[corrected < 0.05], 0.9) < 0.05

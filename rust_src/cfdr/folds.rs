@@ -29,6 +29,7 @@ impl Lesson {
 pub struct Scored {
     /// In the order of the input.
     pub ln_v: Vec<f64>,
+    pub keeps_any_p: bool,
     pub n_folds: usize,
     pub widened: Vec<usize>,
     pub p_alone: Vec<usize>,
@@ -61,6 +62,7 @@ pub fn v_values(
     let widened = folds().filter(|(_, plan)| plan.as_ref().is_some_and(|plan| plan.1.is_widened()));
     Ok(Scored {
         ln_v: output.into_vec(),
+        keeps_any_p: prepared.iter().any(Option::is_none),
         n_folds: layout.folds.len(),
         widened: widened.map(|(fold, _)| fold.label).collect(),
         p_alone: folds().filter(|(_, plan)| plan.is_none()).map(|(fold, _)| fold.label).collect(),

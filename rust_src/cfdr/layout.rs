@@ -14,6 +14,9 @@ pub const NO_FOLD: u8 = u8::MAX;
 /// The bin of a test that does not train.
 pub const NO_BIN: u16 = u16::MAX;
 
+/// Stands in for the ln v of a test that keeps its p-value.
+pub const KEEP_P: f64 = f64::INFINITY;
+
 const STRIPE: usize = 1 << 18;
 /// A larger fold is cut into pieces, which bounds each task's time and memory.
 const PIECE: usize = 1 << 21;
@@ -211,9 +214,9 @@ impl Output {
         }
     }
 
-    /// Sets each test's value to its ln p.
+    /// Marks tests to keep the p-value that they came with.
     pub fn keep_p<'a>(&self, tests: impl Iterator<Item = &'a Test>) {
-        tests.for_each(|test| self.set(&[*test], &[test.ln_p]));
+        tests.for_each(|test| self.set(&[*test], &[KEEP_P]));
     }
 
     pub fn into_vec(self) -> Vec<f64> {

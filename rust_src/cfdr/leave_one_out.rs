@@ -36,12 +36,18 @@ pub fn v_values(
         widened.extend(null.is_widened().then_some(0));
         integrate(layout, &null, &output, workers)?;
     }
-    if let Some(verdicts) = verdicts {
+    if let Some(verdicts) = &verdicts {
         workers.for_each(layout.folds[0].pieces.iter(), |piece| {
             output.keep_p(piece.tests.iter().filter(|test| !verdicts.finds_without(test)))
         })?;
     }
-    Ok(Scored { ln_v: output.into_vec(), n_folds: 1, widened, p_alone })
+    Ok(Scored {
+        ln_v: output.into_vec(),
+        keeps_any_p: verdicts.is_some(),
+        n_folds: 1,
+        widened,
+        p_alone,
+    })
 }
 
 fn integrate(layout: &Layout, null: &FoldNull, output: &Output, workers: &Workers) -> Result<()> {

@@ -45,6 +45,7 @@ use crate::error::Result;
 use crate::multitest::{self, Method, Scale};
 use crate::parallel::Workers;
 use folds::Scored;
+use layout::KEEP_P;
 
 const MIN_TESTS: usize = 100;
 /// The null is learned from the tests with p > ½: half of the true nulls.
@@ -63,8 +64,15 @@ pub struct Analysis {
 }
 
 impl Analysis {
-    fn new(scored: Scored, n_tests: usize, workers: &Workers) -> Result<Self> {
-        let Scored { ln_v: mut neg_log10_v, n_folds, widened, p_alone } = scored;
+    /// `input` supplies the p-values that are kept. They are not corrected for shared samples: with
+    /// no weight on q they are uniform as they stand, and a noisy correction would only spoil that.
+    fn new(scored: Scored, input: Input, n_tests: usize, workers: &Workers) -> Result<Self> {
+        let Scored { ln_v: mut neg_log10_v, keeps_any_p, n_folds, widened, p_alone } = scored;
+        if keeps_any_p {
+            let ln_p = pairs::logarithms(input.p, input.q, input.scale, workers)?;
+            workers
+                .update(&mut neg_log10_v, |i, ln_v| if ln_v == KEEP_P { ln_p[i] } else { ln_v })?;
+        }
         workers.update(&mut neg_log10_v, |_, ln_v| Scale::NegLog10.of_ln(ln_v))?;
         let neg_log10_adj_v =
             multitest::adjust(&neg_log10_v, Scale::NegLog10, Method::Bh, None, workers)?;

@@ -1,12 +1,10 @@
 //! The distribution of the covariate among tests that are null for the trait of interest.
 
-use std::f64::consts::PI;
-
 use super::counts::Margins;
 use super::maximise::maximise;
 use super::rows::CELL_WIDTH;
 use crate::search::boundary;
-use crate::special::gamma::ln_gamma_step;
+use crate::special::gamma::{LN_SQRT_2PI, ln_gamma_step};
 use crate::special::{AbsT, Distribution, FisherF, normal};
 
 const PI0_MARGIN: f64 = 1e-5;
@@ -66,7 +64,7 @@ impl Null {
 
 /// The best π₀ for this σ, and its log likelihood.
 fn profile(cells: &[(f64, f64)], sigma: f64, df: f64) -> (f64, f64) {
-    let ln_height = ln_gamma_step(0.5 * df.min(1e12), 0.5) - 0.5 * (PI * df.min(1e12)).ln();
+    let ln_height = ln_gamma_step(0.5 * df, 0.5) - LN_SQRT_2PI;
     let ln_pdf = |x: f64| match df {
         f64::INFINITY => normal::ln_pdf(x),
         _ => ln_height - 0.5 * (df + 1.0) * (x * x / df).ln_1p(),

@@ -3,10 +3,13 @@
 //! A score is given by the edge of its regions in each row. A test's level is the lowest whose
 //! region holds it, so score and region cannot disagree. Levels are logarithms throughout.
 
-use super::layout::Test;
+use std::ops::Range;
 
-/// Levels that are looked up together.
-const BATCH: usize = 256;
+use super::layout::Test;
+use crate::lanes::{Simd, for_this_cpu, vectorised};
+
+/// So many levels, and the sums that go with them, stay in cache together.
+const BAND: usize = 1 << 14;
 
 /// From `level` up to the next step, the edge is at p = `slope` × exp(level).
 #[derive(Clone, Copy)]
@@ -92,6 +95,8 @@ pub struct Mass {
     base_slope: f64,
     /// (level, change in A).
     steps: Vec<(f64, f64)>,
+    /// The steps of each row, which ascend.
+    runs: Vec<Range<usize>>,
     /// (level, change in B).
     caps: Vec<(f64, f64)>,
 }
@@ -100,6 +105,7 @@ impl Mass {
     pub fn clear(&mut self) {
         self.base_slope = 0.0;
         self.steps.clear();
+        self.runs.clear();
         self.caps.clear();
     }
 
@@ -108,6 +114,7 @@ impl Mass {
         let (ln_scale, factor) = (scale.ln(), weight / scale);
         let last = edge.steps[edge.steps.len() - 1];
         self.base_slope += factor;
+        self.runs.push(self.steps.len()..self.steps.len() + edge.steps.len());
         self.steps.extend(
             edge.steps
                 .windows(2)
@@ -123,10 +130,7 @@ impl Mass {
     pub fn evaluate(&self, levels: &mut [f64]) {
         let index = Index::new(levels);
         let mut slopes = vec![0.0; index.sorted.len() + 1];
-        for steps in self.steps.chunks(BATCH) {
-            let positions = index.positions(steps.iter().map(|&(level, _)| exclusive(level)));
-            steps.iter().zip(positions).for_each(|(step, at)| slopes[at as usize] += step.1);
-        }
+        for_this_cpu!(add_steps(&index, &self.steps, self.runs.clone(), &mut slopes));
         let mut caps: Vec<_> = self
             .caps
             .iter()
@@ -148,11 +152,53 @@ impl Mass {
             };
             *value = ln.min(0.0);
         }
-        for levels in levels.chunks_mut(BATCH) {
-            let positions = index.positions(levels.iter().copied());
-            levels.iter_mut().zip(positions).for_each(|(level, at)| *level = ln_mass[at as usize]);
-        }
+        for_this_cpu!(look_up(&index, &ln_mass, levels));
     }
+}
+
+/// Adds each step's change to the sum at its position.
+fn add_steps<S: Simd>(
+    index: &Index,
+    steps: &[(f64, f64)],
+    mut runs: Vec<Range<usize>>,
+    sums: &mut [f64],
+) {
+    vectorised::<S, _>(
+        #[inline(always)]
+        || {
+            for end in index.band_ends() {
+                for run in &mut runs {
+                    for &(level, change) in &steps[run.clone()] {
+                        if level > end {
+                            break;
+                        }
+                        sums[index.position(exclusive(level))] += change;
+                        run.start += 1;
+                    }
+                }
+            }
+        },
+    )
+}
+
+/// Replaces each level by the value at its position.
+fn look_up<S: Simd>(index: &Index, values: &[f64], levels: &mut [f64]) {
+    let mut runs: Vec<&mut [f64]> = levels.chunk_by_mut(|a, b| a <= b).collect();
+    vectorised::<S, _>(
+        #[inline(always)]
+        || {
+            for end in index.band_ends() {
+                for run in &mut runs {
+                    let mut done = 0;
+                    while done < run.len() && run[done] <= end {
+                        run[done] = values[index.position(run[done])];
+                        done += 1;
+                    }
+                    *run = &mut std::mem::take(run)[done..];
+                }
+            }
+        },
+    )
 }
 
 /// Distinct levels in order, with a table that nearly finds any level among them.
@@ -186,34 +232,21 @@ impl Index {
         index
     }
 
-    #[inline]
+    #[inline(always)]
     fn cell(&self, level: f64) -> usize {
         let distance = (self.origin - level).max(0.0).to_bits();
         ((self.farthest.saturating_sub(distance) >> self.shift) as usize).min(self.starts.len() - 2)
     }
 
+    /// The levels at which the bands end. Look-ups go one band at a time.
+    fn band_ends(&self) -> impl Iterator<Item = f64> {
+        self.sorted.iter().copied().step_by(BAND).skip(1).chain([f64::INFINITY])
+    }
+
     /// The number of levels below `level`.
-    fn position(&self, level: f64) -> usize {
-        self.search(self.starts[self.cell(level)] as usize, level)
-    }
-
-    /// `position` for up to `BATCH` levels. Each stage has a short loop of its own, so that the
-    /// cache misses overlap.
-    #[inline]
-    fn positions(&self, levels: impl Iterator<Item = f64> + Clone) -> [u32; BATCH] {
-        let mut found = [0; BATCH];
-        for (slot, level) in found.iter_mut().zip(levels.clone()) {
-            *slot = self.starts[self.cell(level)];
-        }
-        for (slot, level) in found.iter_mut().zip(levels) {
-            *slot = self.search(*slot as usize, level) as u32;
-        }
-        found
-    }
-
-    /// Finishes `position` from the start of the level's cell.
     #[inline(always)]
-    fn search(&self, start: usize, level: f64) -> usize {
+    fn position(&self, level: f64) -> usize {
+        let start = self.starts[self.cell(level)] as usize;
         // Counting in a short window takes no branch, and nearly always settles it.
         if let Some(window) = self.sorted[start..].first_chunk::<8>()
             && window[7] >= level

@@ -7,7 +7,7 @@ use super::layout::{Fold, Layout};
 use super::merge::Merge;
 use super::null::RowNull;
 use super::overlap;
-use super::pairs::{is_high, logarithms, z_scores};
+use super::pairs::{Input, is_high, logarithms, z_scores};
 use super::{Analysis, check_study};
 use crate::ensure;
 use crate::error::Result;
@@ -67,5 +67,6 @@ pub fn analyse(study: Study, estimator: Estimator, workers: &Workers) -> Result<
     let lesson = |fold: &Fold| merge.tally(fold.label, &bin_of, &layout.bins).map(Lesson::Only);
     let scored = folds::v_values(&layout, estimator, &z, &RowNull::OwnShares, lesson, workers)?;
     drop(layout);
-    Ok((Analysis::new(scored, n_tests, workers)?, Fit { correlations, strata: merge.strata }))
+    let analysis = Analysis::new(scored, Input { p, q: p, scale }, n_tests, workers)?;
+    Ok((analysis, Fit { correlations, strata: merge.strata }))
 }

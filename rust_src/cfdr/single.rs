@@ -107,7 +107,7 @@ pub fn analyse(input: Input, options: Options, workers: &Workers) -> Result<(Ana
     drop(layout);
     let is_null_used = !matches!(row_null, RowNull::OwnShares);
     let fit = Fit { null, is_null_used, correlation, histogram };
-    Ok((Analysis::new(scored, n_tests, workers)?, fit))
+    Ok((Analysis::new(scored, input, n_tests, workers)?, fit))
 }
 
 /// Fits the null to all of `q`, with t tails on `df` degrees of freedom.

@@ -18,18 +18,18 @@ def row_of(q):
 def null_tails(null, n_rows):
     """The null's mass in each row or above."""
     z = WIDTH * np.arange(n_rows)
-    return 2 * (null.pi0 * stats.norm.sf(z) + (1 - null.pi0) * stats.norm.sf(z / null.sigma))
+    return 2 * (null.pi0 * stats.norm.sf(z) + (1 - null.pi0) * stats.t.sf(z / null.sigma, null.df))
 
 
-def null_log_likelihood(q, pi0, sigma):
+def null_log_likelihood(q, pi0, sigma, df=np.inf):
     z = z_score(q)
     narrow = np.log(pi0) + stats.norm.logpdf(z)
-    return np.logaddexp(narrow, np.log1p(-pi0) + stats.norm.logpdf(z, scale=sigma)).sum()
+    return np.logaddexp(narrow, np.log1p(-pi0) + stats.t.logpdf(z, df, scale=sigma)).sum()
 
 
-def fit_null(q):
+def fit_null(q, df=np.inf):
     def loss(x):
-        return -null_log_likelihood(q, *x)
+        return -null_log_likelihood(q, *x, df)
 
     starts = [(0.5, 1.5), (0.9, 2), (0.99, 4), (0.99, 20)]
     bounds = [(1e-5, 1 - 1e-5), (1, 100)]
@@ -70,20 +70,47 @@ class Regions:
         return np.minimum(1, (1 + (self.rank * passes).max(axis=1)) * unit)
 
 
-def v_values(p, q, folds, null, *, widen, tests):
-    """v for the tests at the given positions. `folds` is None for leave-one-out."""
+def is_enriched(p, rows, trains, counted):
+    """The scan for enrichment among `trains`, in strata that halve the `counted` tests."""
+    above = (rows[counted] >= rows[trains, None]).sum(axis=1)
+    for k in range(1, 20):
+        top = above * 2**k <= counted.sum()
+        for cut_off in (1e-1, 1e-2, 1e-3, 1e-4, 1e-6):
+            small = p[trains] <= cut_off
+            seen = np.array([(small & top).sum(), (small & ~top).sum()])
+            expected = small.sum() * np.array([top.mean(), 1 - top.mean()])
+            if seen[0] > expected[0] and 2 * special.rel_entr(seen, expected).sum() > 7:
+                return True
+    return False
+
+
+def v_values(p, q, folds, null, *, widen, tests, train=None):
+    """v for the tests at the given positions. `folds` is None for leave-one-out, and `null` is None
+    for the fold's own shares. With `widen` come the scan and the correction for an extreme fold."""
     rows = row_of(q)
     n_rows = rows.max() + 2
-    fitted = null_tails(null, n_rows)
+    allowed = np.ones(len(p), bool) if train is None else train
     values = []
     for i in tests:
         fold = np.ones(len(p), bool) if folds is None else folds == folds[i]
-        trains = np.arange(len(p)) != i if folds is None else ~fold
+        trains = allowed & (np.arange(len(p)) != i if folds is None else ~fold)
+        if widen and not is_enriched(p, rows, trains, allowed):
+            values.append(p[i])
+            continue
+        if null is None:
+            sample = rows[(fold if folds is None else trains) & (p > 0.5)]
+            extra = np.arange(n_rows) < n_rows - 1 if folds is None else 1
+            fitted = (extra + (sample >= np.arange(n_rows)[:, None]).sum(1)) / (1 + len(sample))
+        else:
+            fitted = null_tails(null, n_rows)
         tails = widened(fitted, p[fold], rows[fold]) if widen else fitted
         least_scale = np.where(tails > fitted, trains.sum() * tails, 0)
         regions = Regions(p[trains], rows[trains], n_rows, least_scale)
-        weights = -np.diff(tails, append=0)
-        values.append(weights @ regions.edge(regions.score(p[i], rows[i])))
+        edge = regions.edge(regions.score(p[i], rows[i]))
+        if null is None and folds is not None:
+            values.append(edge[[*rows[fold & (p > 0.5)], rows[i]]].mean())
+        else:
+            values.append(-np.diff(tails, append=0) @ edge)
     return np.array(values)
 
 
@@ -125,3 +152,21 @@ def null_correlation(p, q):
 
     best = max(np.arange(0, 0.85, 0.005), key=log_likelihood)
     return np.sqrt(best**2 + 50 / len(p))
+
+
+def conditioned_on_two(p, traits, rhos, among):
+    """p given two covariates, whose noise has correlation `among` and pushes z(p) one way."""
+    covariance = np.array([[1, among], [among, 1]])
+    beta = np.linalg.solve(covariance, rhos)
+    means, sds = [], []
+    for q in traits:
+        z = z_score(q)[:, None]
+        posterior = special.softmax(np.log(scale_weights(q)) + stats.norm.logpdf(z, 0, SCALES), 1)
+        mean = (posterior * z / SCALES**2).sum(axis=1)
+        square = (posterior * (1 - SCALES**-2 + (z / SCALES**2) ** 2)).sum(axis=1)
+        means.append(mean)
+        sds.append(np.sqrt(square - mean**2))
+    spreads = beta[:, None] * sds
+    sd = np.sqrt(1 - beta @ rhos + np.einsum("ji,jk,ki->i", spreads, covariance, spreads))
+    mean = np.abs(beta) @ means
+    return stats.norm.sf(z_score(p), mean, sd) + stats.norm.cdf(-z_score(p), mean, sd)

@@ -147,7 +147,7 @@ class CfdrResult(VValues):
     For leave-one-out, the only fold is ``"leave-one-out"``."""
     p_alone_folds: tuple[Any, ...]
     """Labels of the folds whose training tests showed no enrichment. Their v-values are their
-    p-values, corrected for shared samples."""
+    p-values."""
 
     def enrichment(self) -> "pd.DataFrame":
         """For each stratum of each covariate: its `tests`, those with p <= 0.001 (`small_p`), and

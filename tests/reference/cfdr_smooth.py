@@ -1,0 +1,100 @@
+"""The smooth cFDR scores, with dense matrices, a general optimiser, and a region for each test."""
+
+import numpy as np
+from scipy import optimize, stats
+
+from .cfdr import WIDTH, row_of, z_score
+
+Z_P = 2 * np.sinh(0.0125 * np.arange(192))
+LN_P = np.log(2 * stats.norm.sf(Z_P))
+
+
+def row_edges(q):
+    starts, end = np.round(2 * np.sinh(0.025 * np.arange(300)) / WIDTH), row_of(q).max() + 1
+    return np.append(starts[starts < end], end) * WIDTH
+
+
+def place(edges, z):
+    return np.searchsorted(edges, z, side="right") - 1
+
+
+def histogram(p, q, z_q):
+    counts = np.zeros((len(z_q), len(Z_P)))
+    np.add.at(counts, (place(z_q, z_score(q)), place(Z_P, z_score(p))), 1)
+    return counts
+
+
+def masses(edges, scale):
+    return -np.diff(2 * stats.norm.sf(edges / scale), append=0)
+
+
+def model_joint(shares, p_scales, q_scales, z_q):
+    groups = list(zip(shares, p_scales, q_scales, strict=True))
+    joint = sum(w * np.outer(masses(z_q, t), masses(Z_P, s)) for w, s, t in groups)
+    null = sum(w * masses(z_q, t) * (1 - 2 * stats.norm.sf(z_score(0.5) / s)) for w, s, t in groups)
+    return joint, null / null.sum()
+
+
+def parametric_joint(p, q, z_q):
+    """By maximum likelihood on the tests themselves."""
+
+    def model(x):
+        shares, (a, b, c, d) = np.exp([0, *x[:3]]), np.exp(x[3:])
+        return shares / shares.sum(), np.array([1, a, 1, b]), np.array([1, 1, c, d])
+
+    z = z_score([p, q])[..., None]
+
+    def loss(x):
+        shares, s, t = model(x)
+        return -np.log(np.exp(-0.5 * ((z[0] / s) ** 2 + (z[1] / t) ** 2)) @ (shares / s / t)).mean()
+
+    return model_joint(*model(optimize.minimize(loss, [-2, -2, -2, 1, 1, 1, 1]).x), z_q)
+
+
+def kernel_joint(p, q, z_q):
+    def smoother(size, step):
+        sd = 0.5 * len(p) ** (-1 / 6) / step
+        offsets = np.arange(-np.ceil(4 * sd), np.ceil(4 * sd) + 1).astype(int)
+        weights, matrix = stats.norm.pdf(offsets / sd), np.zeros((size, size))
+        for source in range(size):
+            targets = np.minimum(np.abs(source + 0.5 + offsets).astype(int), size - 1)
+            np.add.at(matrix[:, source], targets, weights / weights.sum())
+        return matrix
+
+    across, along = smoother(len(z_q), 0.025), smoother(len(Z_P), 0.0125)
+    high = histogram(p[p > 0.5], q[p > 0.5], z_q).sum(axis=1)
+    return across @ histogram(p, q, z_q) @ along.T / len(p), across @ high / high.sum()
+
+
+def falling(density, widths):
+    """Antitonic regression, by its min-max formula."""
+    # Sums from the far end keep the small masses' digits.
+    mass, width = (np.append(np.cumsum(x[::-1])[::-1], 0) for x in (density * widths, widths))
+    first, last = np.indices((len(widths),) * 2)
+    is_span = first <= last
+    means = (mass[first] - mass[last + 1]) / np.where(is_span, width[first] - width[last + 1], 1)
+    highest = np.maximum.accumulate(np.where(is_span, means, -np.inf)[:, ::-1], axis=1)[:, ::-1]
+    return np.where(is_span, highest, np.inf).min(axis=0)
+
+
+def v_values(p, q, joint, null_rows, size, weights, z_q, *, local):
+    """v for the tests (p, q), from a fit to `size` others. `weights` is the null of each row."""
+    unit, marginal = 1 / (1 + size), joint.sum(axis=0)
+    above, null_above = (np.cumsum(x[::-1], axis=0)[::-1] for x in (joint, null_rows))
+    top = np.flatnonzero(above.sum(axis=1) >= 5 * unit).max()
+    widths, denominators = np.append(-np.diff(LN_P), 60), []
+    for row in np.minimum(np.arange(len(z_q)), top):
+        is_own = local and row < top
+        mass, null = (joint[row], null_rows[row]) if is_own else (above[row], null_above[row])
+        mass = (mass + 0.5 * unit * marginal) / (null + 0.5 * unit)
+        denominators.append(falling(mass / widths, widths) if local else mass[::-1].cumsum()[::-1])
+    denominators, nodes = np.array(denominators) + unit, np.exp(LN_P - local * widths / 2)
+
+    values = []
+    for own, row in zip(p, place(z_q, z_score(q)), strict=True):
+        at_own = denominators[row, nodes <= own].max(initial=denominators[row, -1])
+        level = (nodes / denominators[row])[nodes > own].min(initial=own / at_own)
+        passes = nodes <= level * denominators * (1 + 1e-11)
+        slopes = np.where(passes, denominators, denominators[:, -1:]).max(axis=1)
+        values.append(weights @ np.minimum(1, level * slopes))
+    return np.array(values)
