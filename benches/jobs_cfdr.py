@@ -23,11 +23,11 @@ v
 """
 
 
-def ours(job, p, given, folds, repeats=3):
+def ours(job, p, given, folds, contender="borrowstat", target="", **options):
     _, seconds, extra_mb = measure(
-        lambda: bs.cfdr(p, given=given, folds=folds).adj_v_value, repeats
+        lambda: bs.cfdr(p, given=given, folds=folds, **options).adj_v_value, 3
     )
-    return Row(job, "borrowstat", seconds, bs.get_threads(), extra_mb)
+    return Row(job, contender, seconds, bs.get_threads(), extra_mb, target=target)
 
 
 def ten_million(options):
@@ -39,21 +39,37 @@ def ten_million(options):
         yield Row(job, "np.argsort of p alone", seconds, 1, extra_mb, target=f"≥ {1 / most:.2f}")
 
 
+def estimators(options):
+    pair = bs.simulate.gwas_pair(10**7, null_correlation=0.2, seed=1)
+    study = ("cFDR by each estimator, 1e7 variants", pair.p, pair.given, pair.chromosome)
+    yield ours(*study, "empirical (the default)")
+    for name in ("parametric", "kernel", "local-parametric", "local-kernel"):
+        yield ours(*study, name, "≤ 3", estimator=name)
+
+
 def t1d_given_ra(options):
     if options.shared is None:
         return
-    t1d, ra = (
-        pd.read_csv(Path(options.shared, "data", "t1d_ra", f"{trait}.tsv.gz"), sep="\t")
-        for trait in ("t1d", "ra")
+    t1d, ra, annotations = (
+        pd.read_csv(Path(options.shared, "data", "t1d_ra", f"{name}.tsv.gz"), sep="\t")
+        for name in ("t1d", "ra", "annotations")
     )
     p, q, chromosome = t1d.p.to_numpy(), ra.p.to_numpy(), t1d.chrom.to_numpy()
-    job = f"cFDR, T1D given RA, {len(p):,} variants"
-    yield ours(job, p, q, chromosome)
+    rivals = r_cfdr(options, p, q, chromosome)
+    together = {"annotations": annotations[["DGF", "H3K27ac"]]}
+    for name, more in [("RA", {}), ("RA, DGF and H3K27ac", together)]:
+        job = f"cFDR, T1D given {name}, {len(p):,} variants"
+        yield ours(job, p, q, chromosome, **more)
+        yield from (Row(job, *fields) for fields in rivals)
+
+
+def r_cfdr(options, p, q, chromosome):
+    """The fields of R's row, if it can run."""
     if options.r_cfdr is None:
-        return
+        return []
     if not has_r():
         print("R cfdr was not timed: Rscript was not found.", file=sys.stderr)
-        return
+        return []
 
     candidate = (p < 0.01) | (q < 0.001)
     folder = (options.r_cfdr / "R").resolve(strict=True).as_posix()
@@ -67,9 +83,9 @@ def t1d_given_ra(options):
     difference = np.median(np.abs(theirs / published - 1)[candidate & (p > 1e-3)])
     if not difference < 0.05:
         raise AssertionError(f"R's v-values differ from ours by a median of {difference:.0%}.")
-    contender = f"R cfdr, {candidate.sum():,} candidates"
-    agreement = f"{difference:.0e} (median, p > 0.001)"
-    yield Row(job, contender, seconds, 1, extra_mb, agreement, "≥ 100")
+    contender = f"R cfdr, RA alone, {candidate.sum():,} candidates"
+    agreement = f"{difference:.0e} (RA as published, median, p > 0.001)"
+    return [(contender, seconds, 1, extra_mb, agreement, "≥ 100")]
 
 
-JOBS = [ten_million, t1d_given_ra]
+JOBS = [ten_million, estimators, t1d_given_ra]

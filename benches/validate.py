@@ -63,18 +63,23 @@ def methods(scenario):
 def one_run(scenario, run, chosen):
     """For each method: false shares, true hits, those of p alone, small null v, and nulls."""
     study = draw(scenario, run)
-    alone, correlation, counts = bs.p_adjust(study.p), None, {}
+    alone, counts, unlearned = bs.p_adjust(study.p), {}, None
     for name, options in chosen.items():
         arguments = study.arguments | options
+        if unlearned and name in ESTIMATORS[1:]:
+            counts[name] = counts[unlearned]
+            continue
         if name == "conjunction":
             result = bs.conditional.conjunction(study.p, **arguments)
             is_true = study.associated & study.given_associated
             rival, null_v = bs.p_adjust(np.maximum(study.p, arguments["given"])), np.empty(0)
         else:
-            # The estimate is the same for every method, so the first one's saves time.
-            result = bs.cfdr(study.p, **arguments, null_correlation=correlation)
-            correlation, is_true, rival = result.null_correlation, study.associated, alone
+            result, is_true, rival = bs.cfdr(study.p, **arguments), study.associated, alone
             null_v = result.v_value[~is_true]
+            # The smooth estimators share one test for enrichment. If no fold passed it, none of
+            # them is ever fitted, and one call serves for all.
+            if name in ESTIMATORS[1:] and len(result.p_alone_folds) == result.n_folds:
+                unlearned = name
         hits = [result.hits(level) for level in LEVELS]
         counts[name] = [
             *((hit & ~is_true).sum() / max(hit.sum(), 1) for hit in hits),

@@ -12,7 +12,7 @@ import borrowstat as bs
 class Scenario:
     name: str
     n: int = 50_000
-    runs: int = 60
+    runs: int = 90
     p_only: float = 0.01
     given_only: float = 0.01
     shared: float = 0.01
@@ -57,21 +57,22 @@ NOTHING = {"p_only": 0, "shared": 0, "given_only": 0.02}
 ALIKE = {"given_only": 0.02, "shared": 0.01}
 
 SCENARIOS = [
-    Scenario("1,000 tests", 1000, 500, 0.02, 0.02, 0.04),
-    Scenario("10,000 tests", 10_000, 200),
-    Scenario("100,000 tests", 100_000, 40, folds=22),
-    Scenario("1,000,000 tests", 1_000_000, 12, folds=22),
+    Scenario("1,000 tests", 1000, 600, 0.02, 0.02, 0.04),
+    Scenario("1,000 tests, correlation 0.4", 1000, 300, 0.02, 0.02, 0.04, correlation=0.4),
+    Scenario("10,000 tests", 10_000, 250, 0.02, 0.02, 0.02),
+    Scenario("100,000 tests", 100_000, 45, folds=22),
+    Scenario("1,000,000 tests", 1_000_000, 11, folds=22),
     Scenario("No associations", 2000, 1200, **NOTHING),
     Scenario("No associations, correlation 0.5", 2000, 1200, **NOTHING, correlation=0.5),
     Scenario("Uninformative, 10,000 tests", 10_000, 300, **UNRELATED),
     Scenario("Uninformative, 100,000 tests", 100_000, 120, **UNRELATED),
-    Scenario("Sparse shared signal", 200_000, 80, **SPARSE),
+    Scenario("Sparse shared signal", 200_000, 100, **SPARSE),
     Scenario("Dense shared signal", runs=20, **DENSE),
-    Scenario("Rare, very strong effects", 50_000, 50, 0.002, 0.002, 0.004, effect_sd=30),
+    Scenario("Rare, very strong effects", 50_000, 70, 0.002, 0.002, 0.004, effect_sd=30),
     Scenario("Heavy-tailed covariate", heavy=True),
     Scenario("MHC-like block", mhc=0.01),
-    Scenario("Correlated blocks", 200_000, 100, block=10),
-    Scenario("Correlated blocks, pruned training", 200_000, 100, block=10, pruned=True),
+    Scenario("Correlated blocks", 200_000, 40, block=10),
+    Scenario("Correlated blocks, pruned training", 200_000, 40, block=10, pruned=True),
     Scenario("Null correlation 0.2", correlation=0.2),
     Scenario("Null correlation 0.5", correlation=0.5),
     Scenario("Two significant digits", digits=2),
@@ -83,7 +84,7 @@ SCENARIOS = [
     Scenario("Two traits, no associations", 2000, 1200, **NOTHING, second=0.3, correlation=0.3),
     Scenario("Annotations", annotations=True),
     Scenario("Annotations, 1,000 tests", 1000, 500, 0.04, 0.02, 0.08, folds=22, annotations=True),
-    Scenario("Annotations, correlated blocks", 200_000, 100, block=10, folds=22, annotations=True),
+    Scenario("Annotations, correlated blocks", 200_000, 40, block=10, folds=22, annotations=True),
     Scenario("Annotations, uninformative", 10_000, 300, **UNRELATED, annotations=True),
 ]
 

@@ -148,6 +148,14 @@ def test_the_correction_for_shared_samples_follows_the_definition(rho):
     assert_allclose(result.v_value, expected.v_value, rtol=1e-3)
 
 
+def test_the_margin_of_an_estimate_moves_the_mean_alone():
+    pair = bs.simulate.gwas_pair(2000, shared=0.05, null_correlation=0.4, seed=5)
+    options = {"given": pair.given, "folds": pair.chromosome}
+    result, margin = bs.cfdr(pair.p, **options), 50 / 2000
+    p = twin.conditioned(pair.p, pair.given, np.sqrt(result.null_correlation**2 - margin), margin)
+    assert_allclose(result.v_value, bs.cfdr(p, **options, null_correlation=0).v_value, rtol=1e-3)
+
+
 @pytest.mark.parametrize("rho", [0, 0.3, 0.7])
 def test_the_estimated_correlation_follows_the_definition(rho):
     pair = bs.simulate.gwas_pair(100_000, null_correlation=rho, seed=6)

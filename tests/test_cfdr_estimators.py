@@ -31,9 +31,10 @@ def test_v_values_follow_the_definition(name, seed):
     if name == "oracle":
         s, t = np.hypot(1, [3.5, 2])
         joint = twin.model_joint([0.72, 0.08, 0.08, 0.12], [1, s, 1, s], [1, 1, t, t], z_q)
+    elif "kernel" in name:
+        joint = twin.kernel_joint(p[~fold], q[~fold], z_q, ordered="local" in name)
     else:
-        fit = twin.kernel_joint if "kernel" in name else twin.parametric_joint
-        joint = fit(p[~fold], q[~fold], z_q)
+        joint = twin.parametric_joint(p[~fold], q[~fold], z_q)
     weights = 0.9 * twin.masses(z_q, 1) + 0.1 * twin.masses(z_q, 3)
     tests = np.argsort(v)[:300:15] if "parametric" in name else np.argsort(v)[::60]
     local = name not in ("parametric", "kernel")

@@ -34,7 +34,7 @@ impl Estimator {
             Self::Parametric(ratio) => {
                 (FourGroups::fit(&counts(), &grid.z, z).joint(&grid.z, z), ratio)
             }
-            Self::Kernel(ratio) => (kernel::joint(&counts(), &training.margins()), ratio),
+            Self::Kernel(ratio) => (kernel::joint(&counts(), &training.margins(), ratio), ratio),
             Self::Oracle(model) => (model.joint(&grid.z, z), Ratio::Local),
         };
         Box::new(Surface::new(joint, ratio, training.margins().size[0], grid, &null.foreseen))

@@ -4,13 +4,15 @@
 
 use super::counts::Margins;
 use super::rows::GRADE;
-use super::surface::{COLUMN_GRADE, COLUMNS, Joint, Line};
+use super::surface::{COLUMN_GRADE, COLUMNS, Joint, Line, Ratio, falling_density};
 use crate::dense::add_scaled;
 
 /// The kernel is cut off at this many standard deviations.
 const REACH: f64 = 4.0;
+/// Gives a row without null tests a ratio.
+const LEAST_NULL: f64 = 1e-15;
 
-pub fn joint(counts: &[Line], Margins { size, high }: &Margins) -> Joint {
+pub fn joint(counts: &[Line], Margins { size, high }: &Margins, ratio: Ratio) -> Joint {
     // Scott's rule in two dimensions, for z near 0. The graded axes run at half its pace there.
     let bandwidth = 0.5 * size[0].max(1.0).powf(-1.0 / 6.0);
     let (along, across) = (weights(bandwidth / COLUMN_GRADE), weights(bandwidth / GRADE));
@@ -27,7 +29,23 @@ pub fn joint(counts: &[Line], Margins { size, high }: &Margins) -> Joint {
             joint.null[to] += weight * null;
         }
     }
+    if ratio == Ratio::Local {
+        order_rows(&mut joint);
+    }
     joint
+}
+
+/// Pools rows until, in each column, the ratio to the null never falls as the row rises. A free
+/// estimate would follow any error in the correction for shared samples, and raise the FDR.
+fn order_rows(joint: &mut Joint) {
+    let nulls: Vec<f64> = joint.null.iter().rev().map(|null| null + LEAST_NULL).collect();
+    for column in 0..COLUMNS {
+        let mut ratios: Vec<f64> = joint.all.iter().rev().map(|line| line[column]).collect();
+        falling_density(&mut ratios, |k| nulls[k]);
+        for ((line, ratio), null) in joint.all.iter_mut().rev().zip(ratios).zip(&nulls) {
+            line[column] = ratio * null;
+        }
+    }
 }
 
 /// The kernel at whole steps from −reach to reach.

@@ -35,6 +35,20 @@ pub const MAX_GIVEN: usize = 16;
 /// Keeps the regression on covariates that are nearly the same in bounds.
 const LEAST_EIGENVALUE: f64 = 0.1;
 
+/// Too small a ρ leaves part of the shift in a null z_p, and too large a ρ shrinks its variance too
+/// far. Both add false hits, so an estimate takes its margin for the shift alone.
+#[derive(Clone, Copy)]
+pub struct Correlation {
+    pub for_mean: f64,
+    for_variance: f64,
+}
+
+impl Correlation {
+    pub fn known(rho: f64) -> Self {
+        Self { for_mean: rho.abs(), for_variance: rho.abs() }
+    }
+}
+
 pub struct ScaleMixture {
     ln_weights: PerScale,
 }
@@ -74,7 +88,7 @@ impl ScaleMixture {
         z_q: &[f64],
         n: usize,
         workers: &Workers,
-    ) -> Result<f64> {
+    ) -> Result<Correlation> {
         ensure!(
             n >= MIN_TESTS,
             "Too few tests to estimate the null correlation: {n}, where it takes {MIN_TESTS}. Pass \
@@ -86,7 +100,8 @@ impl ScaleMixture {
             "p and given are nearly the same p-values: their null correlation is \
              {MAX_CORRELATION} or more. Condition on another study, or use p_adjust on p alone."
         );
-        Ok((rho * rho + MARGIN / n as f64).sqrt().min(MAX_CORRELATION))
+        let for_mean = (rho * rho + MARGIN / n as f64).sqrt().min(MAX_CORRELATION);
+        Ok(Correlation { for_mean, for_variance: rho })
     }
 
     /// Maximises the likelihood of `z`(p) given z(q), truncated to small z(p).
@@ -105,9 +120,9 @@ impl ScaleMixture {
         let ln_likelihood = |rho: f64| {
             let mut sum = 0.0;
             for (q_bin, counts) in counts.chunks(P_BINS).enumerate() {
-                let null = self.given((q_bin as f64 + 0.5) * BIN_WIDTH, rho);
+                let null = self.given((q_bin as f64 + 0.5) * BIN_WIDTH, Correlation::known(rho));
                 let tails: [f64; P_BINS + 1] =
-                    std::array::from_fn(|edge| null.tail(edge as f64 * BIN_WIDTH));
+                    std::array::from_fn(|edge| null.tail(edge as f64 * BIN_WIDTH, 1e-9));
                 for (&count, edges) in counts.iter().zip(tails.windows(2)) {
                     let share = (edges[0] - edges[1]).max(1e-300) / (tails[0] - tails[P_BINS]);
                     sum += f64::from(count) * share.ln();
@@ -123,7 +138,7 @@ impl ScaleMixture {
         &self,
         ln_p: &mut [f64],
         z_q: &[f64],
-        rho: f64,
+        rho: Correlation,
         workers: &Workers,
     ) -> Result<()> {
         let (z, table) = (z_score(), Table::new(self, rho, workers)?);
@@ -138,21 +153,21 @@ impl ScaleMixture {
 
     /// The mean and standard deviation of the noise in z_q, given z_q.
     fn noise(&self, z_q: f64) -> (f64, f64) {
-        let weights = self.given(z_q, 0.0).weights;
+        let weights = self.given(z_q, Correlation::known(0.0)).weights;
         let moment = |power: i32| dot(&weights, &SCALES.map(|scale| scale.powi(-2 * power)));
         let variance = 1.0 - moment(1) + z_q * z_q * (moment(2) - moment(1).powi(2));
         (z_q * moment(1), variance.max(0.0).sqrt())
     }
 
-    fn given(&self, z_q: f64, rho: f64) -> Conditional {
+    fn given(&self, z_q: f64, rho: Correlation) -> Conditional {
         let ln_joint =
             |k: usize| self.ln_weights[k] + normal::ln_pdf(z_q / SCALES[k]) - SCALES[k].ln();
         let ln_weights = normalised(std::array::from_fn(ln_joint));
         Conditional {
             ln_weights,
             weights: ln_weights.map(f64::exp),
-            means: SCALES.map(|scale| rho * z_q / (scale * scale)),
-            precisions: SCALES.map(|scale| 1.0 / (1.0 - (rho / scale).powi(2)).sqrt()),
+            means: SCALES.map(|scale| rho.for_mean * z_q / (scale * scale)),
+            precisions: SCALES.map(|scale| 1.0 / (1.0 - (rho.for_variance / scale).powi(2)).sqrt()),
         }
     }
 }
@@ -180,16 +195,18 @@ pub fn condition_on_all(
         let histogram = Histogram::new(ln_p, z_q, workers)?;
         let mixture = ScaleMixture::fit(&histogram.all);
         rho.push(match known {
-            Some(rho) => rho.abs(),
+            Some(rho) => Correlation::known(*rho),
             None => mixture.null_correlation(ln_p, z_q, histogram.n_tests(), workers)?,
         });
         let noise = |cell: usize| mixture.noise((cell as f64 + 0.5) * CELL_WIDTH);
         noises.push(workers.tabulate_slow(histogram.all.len(), noise)?);
         mixtures.push(mixture);
     }
+    let for_mean: Vec<f64> = rho.iter().map(|rho| rho.for_mean).collect();
+    let for_variance: Vec<f64> = rho.iter().map(|rho| rho.for_variance).collect();
     if width == 1 {
         mixtures[0].condition(ln_p, &z[0], rho[0], workers)?;
-        return Ok(rho);
+        return Ok(for_mean);
     }
 
     let mut among = vec![1.0; width * width];
@@ -200,8 +217,9 @@ pub fn condition_on_all(
         let r = 0.5 * (of(j, k)? + of(k, j)?);
         (among[j * width + k], among[k * width + j]) = (r, r);
     }
-    let beta = regression(&among, &rho);
-    let residual = (1.0 - dot(&beta, &rho)).max(1.0 - MAX_CORRELATION.powi(2));
+    let beta = regression(&among, &for_mean);
+    let explained = dot(&regression(&among, &for_variance), &for_variance);
+    let residual = (1.0 - explained).max(1.0 - MAX_CORRELATION.powi(2));
     let z_of = z_score();
     workers.update(ln_p, |i, ln_p| {
         if ln_p.is_nan() {
@@ -223,7 +241,7 @@ pub fn condition_on_all(
         };
         ln_tail.min(0.0)
     })?;
-    Ok(rho)
+    Ok(for_mean)
 }
 
 /// The coefficients on variables with correlations `among` themselves and `rho` with the outcome.
@@ -260,14 +278,15 @@ impl Conditional {
         [z - self.means[k], z + self.means[k]].map(|distance| distance * self.precisions[k])
     }
 
-    /// Pr(|Z_p| ≥ z).
-    fn tail(&self, z: f64) -> f64 {
+    /// Pr(|Z_p| ≥ z), without the components whose weight is `negligible` or less.
+    fn tail(&self, z: f64, negligible: f64) -> f64 {
         let both_sides = |k| self.distances(k, z).map(normal::sf).iter().sum::<f64>();
-        (0..SCALES.len()).map(|k| self.weights[k] * both_sides(k)).sum()
+        let counted = (0..SCALES.len()).filter(|&k| self.weights[k] > negligible);
+        counted.map(|k| self.weights[k] * both_sides(k)).sum()
     }
 
     fn ln_tail(&self, z: f64) -> f64 {
-        let tail = self.tail(z);
+        let tail = self.tail(z, 0.0);
         if tail > 1e-280 {
             return tail.ln();
         }
@@ -288,9 +307,9 @@ struct Table {
 impl Table {
     const REACH: f64 = 8.0;
 
-    fn new(mixture: &ScaleMixture, rho: f64, workers: &Workers) -> Result<Self> {
+    fn new(mixture: &ScaleMixture, rho: Correlation, workers: &Workers) -> Result<Self> {
         // The tail varies on the scale of the smallest conditional standard deviation.
-        let nodes_per_unit = (16.0 / (1.0 - rho * rho).sqrt()).round();
+        let nodes_per_unit = (16.0 / (1.0 - rho.for_variance.powi(2)).sqrt()).round();
         let side = (Self::REACH * nodes_per_unit) as usize + 4;
         let z = |node: usize| (node as f64 - 1.0) / nodes_per_unit;
         let lines = workers.map(0..side, |q_node| {
@@ -333,13 +352,13 @@ mod tests {
     fn the_table_follows_the_formula() {
         let weights = [0.9, 0.03, 0.01, 0.02, 0.02, 0.01, 0.005, 0.004, 0.001];
         let mixture = ScaleMixture { ln_weights: weights.map(f64::ln) };
-        for rho in [0.1, 0.4, 0.8, MAX_CORRELATION] {
+        for rho in [0.1, 0.4, 0.8, MAX_CORRELATION].map(Correlation::known) {
             let table = Table::new(&mixture, rho, &Workers::new(2)).unwrap();
             for k in 0..20_000 {
                 let [z_p, z_q] =
                     [0.754_877_666, 0.569_840_291].map(|x| (x * k as f64).fract() * 8.0);
                 let error = table.at(z_p, z_q).unwrap() - mixture.given(z_q, rho).ln_tail(z_p);
-                assert!(error.abs() < 1e-3, "{rho} {z_p} {z_q} {error}");
+                assert!(error.abs() < 1e-3, "{} {z_p} {z_q} {error}", rho.for_mean);
             }
         }
     }

@@ -5,7 +5,7 @@ use super::evidence::Scan;
 use super::folds::{self, Lesson};
 use super::layout::{Fold, Layout};
 use super::null::{Null, RowNull};
-use super::overlap::ScaleMixture;
+use super::overlap::{Correlation, ScaleMixture};
 use super::pairs::{Histogram, Input, Pairs};
 use super::rows::Rows;
 use super::{Analysis, MIN_HIGH, check_study, leave_one_out};
@@ -57,13 +57,15 @@ pub fn analyse(input: Input, options: Options, workers: &Workers) -> Result<(Ana
     let n_tests = histogram.n_tests();
     check_study(n_tests, histogram.n_high())?;
 
-    let mut correlation = options.correlation.unwrap_or(0.0).abs();
+    let mut correlation = 0.0;
     if options.correlation != Some(0.0) {
         let mixture = ScaleMixture::fit(&histogram.all);
-        if options.correlation.is_none() {
-            correlation = mixture.null_correlation(&pairs.ln_p, &pairs.z_q, n_tests, workers)?;
-        }
-        mixture.condition(&mut pairs.ln_p, &pairs.z_q, correlation, workers)?;
+        let rho = match options.correlation {
+            Some(rho) => Correlation::known(rho),
+            None => mixture.null_correlation(&pairs.ln_p, &pairs.z_q, n_tests, workers)?,
+        };
+        mixture.condition(&mut pairs.ln_p, &pairs.z_q, rho, workers)?;
+        correlation = rho.for_mean;
         histogram = Histogram::new(&pairs.ln_p, &pairs.z_q, workers)?;
         ensure!(
             histogram.n_high() >= 2,

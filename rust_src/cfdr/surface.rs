@@ -144,7 +144,7 @@ impl Score for Surface<'_> {
 }
 
 /// Replaces masses by the nearest density that never rises, by pooling adjacent violators.
-fn falling_density(values: &mut [f64], width: impl Fn(usize) -> f64) {
+pub fn falling_density(values: &mut [f64], width: impl Fn(usize) -> f64) {
     // (first column, mass, width)
     let mut pools: Vec<(usize, f64, f64)> = Vec::with_capacity(values.len());
     for (column, &mass) in values.iter().enumerate() {

@@ -126,18 +126,18 @@ def scale_weights(q):
     return weights
 
 
-def log_conditional_tail(z_p, z_q, rho, weights):
-    """ln Pr(|Z_p| >= z_p | z_q) under the null."""
+def log_conditional_tail(z_p, z_q, rho, weights, margin=0.0):
+    """ln Pr(|Z_p| >= z_p | z_q) under the null. `margin` is added to rho² in the mean."""
     z_p, z_q = np.asarray(z_p)[..., None], np.asarray(z_q)[..., None]
     posterior = special.log_softmax(np.log(weights) + stats.norm.logpdf(z_q, 0, SCALES), axis=-1)
-    mean, sd = rho * z_q / SCALES**2, np.sqrt(1 - rho**2 / SCALES**2)
+    mean, sd = np.sqrt(rho**2 + margin) * z_q / SCALES**2, np.sqrt(1 - rho**2 / SCALES**2)
     tail = np.logaddexp(stats.norm.logsf(z_p, mean, sd), stats.norm.logcdf(-z_p, mean, sd))
     return special.logsumexp(posterior + tail, axis=-1)
 
 
-def conditioned(p, q, rho):
+def conditioned(p, q, rho, margin=0.0):
     """p after the correction for shared samples."""
-    log_tail = log_conditional_tail(z_score(p), z_score(q), rho, scale_weights(q))
+    log_tail = log_conditional_tail(z_score(p), z_score(q), rho, scale_weights(q), margin)
     return np.minimum(1, np.exp(log_tail))
 
 

@@ -51,7 +51,7 @@ def parametric_joint(p, q, z_q):
     return model_joint(*model(optimize.minimize(loss, [-2, -2, -2, 1, 1, 1, 1]).x), z_q)
 
 
-def kernel_joint(p, q, z_q):
+def kernel_joint(p, q, z_q, *, ordered):
     def smoother(size, step):
         sd = 0.5 * len(p) ** (-1 / 6) / step
         offsets = np.arange(-np.ceil(4 * sd), np.ceil(4 * sd) + 1).astype(int)
@@ -63,16 +63,18 @@ def kernel_joint(p, q, z_q):
 
     across, along = smoother(len(z_q), 0.025), smoother(len(Z_P), 0.0125)
     high = histogram(p[p > 0.5], q[p > 0.5], z_q).sum(axis=1)
-    return across @ histogram(p, q, z_q) @ along.T / len(p), across @ high / high.sum()
+    joint, null = across @ histogram(p, q, z_q) @ along.T / len(p), across @ high / high.sum()
+    if ordered:
+        down = null[::-1] + 1e-15
+        joint = np.transpose([(falling(x[::-1] / down, down) * down)[::-1] for x in joint.T])
+    return joint, null
 
 
 def falling(density, widths):
     """Antitonic regression, by its min-max formula."""
-    # Sums from the far end keep the small masses' digits.
-    mass, width = (np.append(np.cumsum(x[::-1])[::-1], 0) for x in (density * widths, widths))
-    first, last = np.indices((len(widths),) * 2)
-    is_span = first <= last
-    means = (mass[first] - mass[last + 1]) / np.where(is_span, width[first] - width[last + 1], 1)
+    is_span = np.triu(np.ones((len(widths),) * 2, bool))
+    mass, width = ((is_span * x).cumsum(axis=1) for x in (density * widths, widths))
+    means = mass / np.where(is_span, width, 1)
     highest = np.maximum.accumulate(np.where(is_span, means, -np.inf)[:, ::-1], axis=1)[:, ::-1]
     return np.where(is_span, highest, np.inf).min(axis=0)
 
