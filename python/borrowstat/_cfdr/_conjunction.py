@@ -64,7 +64,7 @@ def conjunction(
     if not isinstance(estimator, str):
         raise TypeError("A conjunction takes an estimator by its name.")
     index, (p, given, folds, train) = aligned(p=p, given=given, folds=folds, train=train)
-    as_vector(given, "given")
+    given = as_vector(given, "given")
     options: dict[str, Any] = {
         "folds": folds,
         "estimator": estimator,
