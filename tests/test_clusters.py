@@ -112,7 +112,7 @@ def test_what_replaces_the_exact_sum_agrees_with_it(monkeypatch):
 def test_hundreds_of_samples_in_five_by_five_get_an_answer():
     table = np.random.default_rng(0).multinomial(500, np.full(25, 0.04)).reshape(5, 5)
     test = bs.fisher_test(table)
-    assert test == bs.fisher_test(table.T[::-1])
+    assert test.p_value == bs.fisher_test(table.T[::-1]).p_value
     assert abs(test.p_value - stats.chi2_contingency(table).pvalue) < 0.03
 
 

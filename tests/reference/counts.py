@@ -1,9 +1,14 @@
 """TMM and voom, formula by formula."""
 
+import math
+
 import numpy as np
 from scipy.stats import rankdata
 
 from . import smooth
+
+# Rounding decides which counts tie, and NumPy's vectorised logarithm rounds in its own way.
+_log2 = np.vectorize(math.log2, otypes=[float])
 
 
 def tmm_factors(counts):
@@ -16,8 +21,8 @@ def tmm_factors(counts):
     logs = []
     for j, size in enumerate(sizes):
         y, reference = counts[(counts[:, [j, r]] > 0).all(axis=1)][:, [j, r]].T
-        m = np.log2((y / size) / (reference / sizes[r]))
-        a = (np.log2(y / size) + np.log2(reference / sizes[r])) / 2
+        m = _log2((y / size) / (reference / sizes[r]))
+        a = (_log2(y / size) + _log2(reference / sizes[r])) / 2
         v = (size - y) / size / y + (sizes[r] - reference) / sizes[r] / reference
         keep = np.ones(len(m), dtype=bool)
         for values, cut in ((m, int(0.3 * len(m))), (a, int(0.05 * len(m)))):
