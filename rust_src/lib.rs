@@ -5,8 +5,10 @@
 pub mod cfdr;
 pub mod counts;
 pub mod dense;
+pub mod distance;
 pub mod ebayes;
 pub mod error;
+pub mod fisher;
 pub mod inference;
 mod lanes;
 pub mod linear;
@@ -15,10 +17,12 @@ pub mod multitest;
 pub mod order;
 pub mod parallel;
 pub mod per_feature;
+pub mod preprocess;
 pub mod search;
 pub mod smooth;
 pub mod sort;
 pub mod special;
+pub mod survival;
 
 #[cfg(feature = "python")]
 mod bindings;

@@ -12,11 +12,22 @@ from numpy.typing import NDArray
 from .. import _core
 from .._arrays import Floats
 from .._checks import listing
+from .._matrix import is_dask
 from .._result import Result
 from .._status import Codes
+from .blockwise import joined, map_blocks
 
 # A contrast is estimable if its angle to the aliased combinations is right to this tolerance.
 _ALIASED = 1e-7
+MOST_COLUMNS = 2000
+
+
+def require_few_columns(count: int, name: str = "The design") -> None:
+    if count > MOST_COLUMNS:
+        raise ValueError(
+            f"{name} has {count:,} columns, and the limit is {MOST_COLUMNS:,}. Check that no "
+            "column of ids or of numbers is being read as a factor, and that samples are rows."
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,6 +57,7 @@ class Model(Result):
 
     @classmethod
     def of(cls, design: Floats, sample_weights: Floats | None = None) -> Model:
+        require_few_columns(design.shape[1])
         weights = np.ones(len(design)) if sample_weights is None else sample_weights
         used = design * (weights > 0)[:, None]
         basis, combinations, aliases = _core.design_basis(used)
@@ -81,10 +93,7 @@ class Model(Result):
         joint = rows if len(rows) > 1 else None
         if not self.aliases.size:
             return Hypothesis(name, tuple(labels), rows, joint)
-        # Angles are taken with every column at unit size, so that their units do not matter.
-        aliases = _unit_rows(self.aliases * self.column_sizes)
-        lengths = np.linalg.norm(contrasts / self.column_sizes, axis=1, keepdims=True)
-        angles = contrasts / self.column_sizes / lengths @ aliases.T
+        aliases, lengths, angles = self._against_aliases(contrasts)
         is_lost = np.abs(angles) > _ALIASED
         if is_lost.any():
             mixes, values, _ = np.linalg.svd(np.where(is_lost, angles, 0))
@@ -98,9 +107,21 @@ class Model(Result):
                     f"other, or empty: {listing(np.array(columns)[tangled])}. Drop a term, or "
                     "test a contrast that the samples can tell apart."
                 )
-        is_kept = ~is_lost.any(axis=1)
+        is_kept = np.asarray(~is_lost.any(axis=1))
         kept = tuple(label for label, keep in zip(labels, is_kept, strict=True) if keep)
         return Hypothesis(name, kept, rows[is_kept], joint)
+
+    def can_estimate(self, contrast: Floats) -> bool:
+        return bool((np.abs(self._against_aliases(contrast[None])[2]) <= _ALIASED).all())
+
+    def _against_aliases(self, contrasts: Floats) -> tuple[Floats, Floats, Floats]:
+        """The unit aliases, the contrasts' lengths, and the cosines between the two.
+
+        Every column is taken at unit size, so that its units do not matter.
+        """
+        aliases = _unit_rows(self.aliases * self.column_sizes)
+        lengths = np.linalg.norm(contrasts / self.column_sizes, axis=1, keepdims=True)
+        return aliases, lengths, contrasts / self.column_sizes / lengths @ aliases.T
 
     def beyond(self, reduced: Model, name: str) -> Floats:
         """The contrasts of the effects that a `reduced` model, nested in this one, sets to zero."""
@@ -112,7 +133,18 @@ class Model(Result):
         return np.linalg.svd(inside)[2][reduced.rank :]
 
     def solve(self, y: NDArray[Any], weights: NDArray[Any] | None = None) -> Solution:
-        return Solution(self, **_core.lm_fit(y, weights, self))
+        if is_dask(y) or is_dask(weights):
+            return Solution(self, **joined(map_blocks(_core.lm_fit, y, weights, self)))
+        return Solution(self, **_core.lm_fit(y, weights, self, one_thread=False))
+
+    def block_correlations(
+        self, y: NDArray[Any], weights: NDArray[Any] | None, blocks: NDArray[np.uint32]
+    ) -> Floats | None:
+        """Each feature's REML estimate, unless the blocks leave no correlation to estimate."""
+        if is_dask(y) or is_dask(weights):
+            parts: list[Any] = map_blocks(_core.block_correlation, y, weights, self, blocks)
+            return None if parts[0] is None else np.concatenate(parts)
+        return _core.block_correlation(y, weights, self, blocks, one_thread=False)
 
 
 @dataclass(frozen=True, eq=False)
