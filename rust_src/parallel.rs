@@ -112,13 +112,16 @@ impl<'a> Workers<'a> {
         values: &mut [T],
         update: impl Fn(usize, T) -> T + Sync,
     ) -> Result<()> {
-        // No answer depends on these blocks. Long ones keep threads off each other's fresh pages.
-        let size = (values.len() / (2 * self.threads)).clamp(BLOCK, 16 * BLOCK) + 1;
+        let size = self.stretch(values.len());
         self.for_each(values.chunks_mut(size).enumerate(), |(block, values)| {
-            for (offset, value) in values.iter_mut().enumerate() {
-                *value = update(block * size + offset, *value);
-            }
+            update_from(block * size, values, &update);
         })
+    }
+
+    /// A length of block for work in which values do not mix, so that no answer depends on it.
+    /// Long blocks keep threads off each other's fresh pages.
+    pub fn stretch(&self, len: usize) -> usize {
+        (len / (2 * self.threads)).clamp(BLOCK, 16 * BLOCK) + 1
     }
 
     /// The vector of `value(0)`, …, `value(len − 1)`.
@@ -128,7 +131,7 @@ impl<'a> Workers<'a> {
         value: impl Fn(usize) -> T + Sync,
     ) -> Result<Vec<T>> {
         let mut values = vec![T::default(); len];
-        self.update(&mut values, |index, _| value(index))?;
+        self.update(&mut values, move |index, _| value(index))?;
         Ok(values)
     }
 
@@ -148,6 +151,15 @@ impl<'a> Workers<'a> {
     pub fn sum(&self, len: usize, term: impl Fn(usize) -> f64 + Sync) -> Result<f64> {
         let sums = self.map(ranges(len, BLOCK), |range| range.map(&term).sum::<f64>())?;
         Ok(sums.iter().sum())
+    }
+}
+
+/// As arguments of their own, `values` and what `update` reads are known not to overlap, which
+/// lets the compiler hoist and vectorise.
+#[inline(never)]
+fn update_from<T: Copy>(first: usize, values: &mut [T], update: &impl Fn(usize, T) -> T) {
+    for (offset, value) in values.iter_mut().enumerate() {
+        *value = update(first + offset, *value);
     }
 }
 

@@ -170,8 +170,9 @@ class Ranked(Result):
             ranks = np.arange(len(order))[ranks]
             ranks = ranks[np.argsort(order[ranks])]
         rows = order[ranks]
-        table = _core.gather(list(columns.values()), rows).reshape(len(columns), len(rows))
-        table[list(columns).index("adj_p_value")] = adjusted[ranks]
+        columns["adj_p_value"] = adjusted[ranks]
+        table = _core.gather(list(columns.values()), list(columns).index("adj_p_value"), rows)
+        table = table.reshape(len(columns), len(rows))
         index = rows.astype(np.intp) if self.features is None else self.features.take(rows)
         frame = pd.DataFrame(table.T, index, list(columns), copy=False)
         return _as_limma(frame) if is_limma else frame

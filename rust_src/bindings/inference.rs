@@ -63,11 +63,12 @@ fn rank_and_adjust<'py>(
 fn gather<'py>(
     py: Python<'py>,
     columns: Vec<VectorIn<'py>>,
+    chosen_already: usize,
     rows: VectorIn<'py, u32>,
 ) -> PyResult<VectorOut<'py>> {
     let columns = columns.iter().map(|column| column.as_slice()).collect::<Result<Vec<_>, _>>()?;
     let rows = rows.as_slice()?;
-    Ok(run(py, |workers| table::gather(&columns, rows, workers))?.into_pyarray(py))
+    Ok(run(py, |workers| table::gather(&columns, chosen_already, rows, workers))?.into_pyarray(py))
 }
 
 #[pyfunction]

@@ -4,7 +4,7 @@ use crate::ensure;
 use crate::error::Result;
 use crate::multitest::Scale;
 use crate::order::median;
-use crate::parallel::Workers;
+use crate::parallel::{BLOCK, Workers};
 use crate::per_feature::PerFeature;
 use crate::special::{AbsT, Distribution};
 
@@ -60,8 +60,11 @@ fn effect_variance(
     let tested = order.partition_point(|&g| !neg_log10_p[g as usize].is_nan()) as f64;
     let top = (0.5 * proportion * tested).ceil();
     let share = proportion.max(top / tested);
-    let tested_df = df.iter().zip(t).filter(|(_, t)| !t.is_nan());
-    let most_df = tested_df.fold(0.0, |most, (&df, _)| if df > most { df } else { most });
+    let blocks = workers.map(df.chunks(8 * BLOCK).zip(t.chunks(8 * BLOCK)), |(df, t)| {
+        // Positive floats order as their bits do, and a maximum of integers is quicker.
+        df.iter().zip(t).map(|(df, t)| if t.is_nan() { 0 } else { df.to_bits() }).max()
+    })?;
+    let most_df = f64::from_bits(blocks.into_iter().flatten().max().unwrap_or(0));
     let distribution = AbsT::new(most_df);
     let typical = median(&mut s2_prior.iter().copied().filter(|&s2| s2 > 0.0).collect::<Vec<_>>());
     let (least, most) = (effect_sd.0.powi(2) / typical, effect_sd.1.powi(2) / typical);

@@ -4,7 +4,7 @@ use super::variances::Variances;
 use super::{Prior, Trend};
 use crate::dense::dot;
 use crate::error::Result;
-use crate::parallel::Workers;
+use crate::parallel::{BLOCK, Workers, ranges};
 use crate::smooth::NaturalSpline;
 use crate::special::gamma::{log_minus_digamma, trigamma, trigamma_inverse};
 
@@ -12,18 +12,29 @@ pub(super) fn fit(variances: &Variances, workers: &Workers) -> Result<Prior> {
     let Variances { s2, df, .. } = variances;
     let (len, covariate) = (variances.len(), variances.covariate.as_deref());
     let (floor, bias) = (variances.floor(1e-5), variances.by_half_df(log_minus_digamma));
-    let e = workers.tabulate(len, |g| s2[g].max(floor).ln() + bias[df[g] as usize])?;
+    let e = |g: usize| s2[g].max(floor).ln() + bias[df[g] as u32 as usize];
 
-    let (trend, mean, rank) = match covariate {
+    let (trend, mean, squares, rank) = match covariate {
         Some(x) => {
+            let e = workers.tabulate(len, e)?;
             let spline =
                 NaturalSpline::fit(x, &e, 2 + usize::from(len >= 6) + usize::from(len >= 30));
+            let squares = workers.sum(len, |g| (e[g] - spline.at(x[g])).powi(2))?;
             let rank = spline.rank;
-            (Trend::Spline(spline), 0.0, rank)
+            (Trend::Spline(spline), 0.0, squares, rank)
         }
-        None => (Trend::Flat, workers.sum(len, |g| e[g])? / len as f64, 1),
+        None => {
+            // One pass will do: about one of the values themselves, the squares hardly cancel.
+            let origin = e(0);
+            let blocks = workers.map(ranges(len, BLOCK), |block| {
+                block
+                    .map(|g| e(g) - origin)
+                    .fold((0.0, 0.0), |sums, x| (sums.0 + x, sums.1 + x * x))
+            })?;
+            let (sum, squares) = blocks.iter().fold((0.0, 0.0), |a, b| (a.0 + b.0, a.1 + b.1));
+            (Trend::Flat, origin + sum / len as f64, squares - sum * sum / len as f64, 1)
+        }
     };
-    let squares = workers.sum(len, |g| (e[g] - mean - trend.at(covariate, g)).powi(2))?;
     let sampling = dot(&variances.by_half_df(trigamma), &variances.df_counts) / len as f64;
     let excess = squares / (len - rank) as f64 - sampling;
 

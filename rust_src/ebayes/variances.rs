@@ -30,6 +30,24 @@ impl<'a> Variances<'a> {
         workers: &Workers,
     ) -> Result<Self> {
         let blocks = workers.map(s2.chunks(BLOCK).zip(df.chunks(BLOCK)), |(s2, df)| {
+            let (mut is_uniform, mut least, mut sums) = (true, [f64::INFINITY; 4], [0.0; 4]);
+            for (s2, own) in s2.as_chunks::<4>().0.iter().zip(df.as_chunks::<4>().0) {
+                for k in 0..4 {
+                    is_uniform &= (own[k] == df[0]) & is_informative(s2[k], own[k]);
+                    (least[k], sums[k]) =
+                        (if s2[k] < least[k] { s2[k] } else { least[k] }, sums[k] + s2[k]);
+                }
+            }
+            // Complete data, the usual case, need no count of each feature.
+            if is_uniform && df.len().is_multiple_of(4) {
+                let mut counts = vec![0; df[0] as usize];
+                counts.push(df.len());
+                return (
+                    counts,
+                    least.into_iter().fold(f64::INFINITY, f64::min),
+                    sums.iter().sum(),
+                );
+            }
             let mut counts = vec![0usize; df.iter().fold(0, |most, &df| most.max(df as usize)) + 1];
             let (mut smallest, mut total) = (f64::INFINITY, 0.0);
             for (&s2, &df) in s2.iter().zip(df).filter(|&(&s2, &df)| is_informative(s2, df)) {

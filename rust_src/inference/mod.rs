@@ -7,7 +7,7 @@ pub mod two_groups;
 use crate::ensure;
 use crate::error::Result;
 use crate::multitest::Scale;
-use crate::parallel::Workers;
+use crate::parallel::{Workers, ranges};
 use crate::per_feature::PerFeature;
 use crate::special::{Distribution, FisherF, TwoSidedT, ln_add_exp};
 
@@ -19,10 +19,28 @@ pub struct Tested {
 }
 
 impl Tested {
-    pub fn new(statistic: Vec<f64>, mut ln_p: Vec<f64>, workers: &Workers) -> Result<Self> {
-        let p = workers.tabulate(ln_p.len(), |g| ln_p[g].exp())?;
-        workers.update(&mut ln_p, |_, ln_p| Scale::NegLog10.of_ln(ln_p))?;
-        Ok(Self { statistic, p, neg_log10_p: ln_p })
+    /// `test` gives a feature's statistic and ln p.
+    fn new(
+        len: usize,
+        test: impl Fn(usize) -> (f64, f64) + Sync,
+        workers: &Workers,
+    ) -> Result<Self> {
+        let [mut statistic, mut p, mut neg_log10_p] = [(); 3].map(|()| vec![0.0; len]);
+        let size = workers.stretch(len);
+        let columns =
+            statistic.chunks_mut(size).zip(p.chunks_mut(size)).zip(neg_log10_p.chunks_mut(size));
+        workers.for_each(
+            ranges(len, size).zip(columns),
+            |(features, ((statistic, p), logs))| {
+                for (g, (statistic, ln_p)) in features.zip(statistic.iter_mut().zip(&mut *logs)) {
+                    (*statistic, *ln_p) = test(g);
+                }
+                for (p, log) in p.iter_mut().zip(logs) {
+                    (*p, *log) = (log.exp(), Scale::NegLog10.of_ln(*log));
+                }
+            },
+        )?;
+        Ok(Self { statistic, p, neg_log10_p })
     }
 }
 
@@ -50,20 +68,16 @@ pub fn t_tests(
     ensure!(se.len() == len, "Give one standard error for each estimate.");
     df.check(len)?;
     let tails = TwoSidedT::new(len, |g| df.at(g));
-    let t = workers.tabulate(len, |g| {
-        let beyond = (estimate[g].abs() - threshold).clamp(0.0, f64::INFINITY);
-        beyond.copysign(estimate[g]) / positive_or_nan(se[g]) + 0.0
-    })?;
-    let ln_p = if threshold == 0.0 {
-        workers.tabulate(len, |g| tails.ln_p(t[g], df.at(g)))?
-    } else {
-        workers.tabulate(len, |g| {
-            let (size, se) = (estimate[g].abs(), positive_or_nan(se[g]));
-            let tail = |edge: f64| tails.ln_sf((size - edge) / se, df.at(g));
-            ln_add_exp(tail(threshold), tail(-threshold)).clamp(f64::NEG_INFINITY, 0.0)
-        })?
+    let test = |g: usize| {
+        let (size, se, df) = (estimate[g].abs(), positive_or_nan(se[g]), df.at(g));
+        if threshold == 0.0 {
+            return (estimate[g] / se, tails.ln_p(size / se, df));
+        }
+        let t = (size - threshold).clamp(0.0, f64::INFINITY).copysign(estimate[g]) / se + 0.0;
+        let tail = |edge: f64| tails.ln_sf((size - edge) / se, df);
+        (t, ln_add_exp(tail(threshold), tail(-threshold)).clamp(f64::NEG_INFINITY, 0.0))
     };
-    Tested::new(t, ln_p, workers)
+    Tested::new(len, test, workers)
 }
 
 /// Tests sums of squares `ss` on `df1` against variances `s2` on `df2` degrees of freedom.
@@ -76,11 +90,13 @@ pub fn f_tests(
 ) -> Result<Tested> {
     let len = ss.len();
     ensure!([df1.len(), s2.len(), df2.len()] == [len; 3], "The statistics differ in length.");
-    let f = workers.tabulate(len, |g| ss[g] / df1[g] / positive_or_nan(s2[g]))?;
     let usual = (len > 0).then(|| ((df1[0], df2[0]), FisherF::new(df1[0], df2[0])));
-    let ln_p = workers.tabulate(len, |g| match usual {
-        Some((df, distribution)) if df == (df1[g], df2[g]) => distribution.ln_sf(f[g]),
-        _ => FisherF::new(df1[g], df2[g]).ln_sf(f[g]),
-    })?;
-    Tested::new(f, ln_p, workers)
+    let test = |g: usize| {
+        let f = ss[g] / df1[g] / positive_or_nan(s2[g]);
+        match usual {
+            Some((df, distribution)) if df == (df1[g], df2[g]) => (f, distribution.ln_sf(f)),
+            _ => (f, FisherF::new(df1[g], df2[g]).ln_sf(f)),
+        }
+    };
+    Tested::new(len, test, workers)
 }

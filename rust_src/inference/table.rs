@@ -2,9 +2,9 @@
 
 use crate::ensure;
 use crate::error::Result;
-use crate::multitest::{Method, Scale, adjust_ranked, rank_by_significance};
-use crate::parallel::{BLOCK, Workers};
-use crate::sort::Ranking;
+use crate::multitest::{Method, Scale, adjust_ranked};
+use crate::parallel::Workers;
+use crate::sort::{Ranking, rank};
 
 /// The features from most to least significant, and their adjusted p-values in that order.
 pub fn rank_and_adjust(
@@ -14,10 +14,10 @@ pub fn rank_and_adjust(
     workers: &Workers,
 ) -> Result<(Vec<u32>, Vec<f64>)> {
     ensure!(p.len() == neg_log10_p.len(), "The p-values differ in length.");
-    let Ranking { mut sorted, order } =
-        rank_by_significance(neg_log10_p, Scale::NegLog10, workers)?;
+    let Ranking { mut sorted, order } = rank(p.len(), |g| -neg_log10_p[g], workers)?;
     // The plain scale gives the very digits of `p_adjust`, and serves while nothing underflows.
-    if sorted.first().is_some_and(|&largest| largest > 300.0) {
+    if sorted.first().is_some_and(|&log10_p| log10_p < -300.0) {
+        workers.update(&mut sorted, |_, log10_p| -log10_p)?;
         adjust_ranked(&mut sorted, Scale::NegLog10, method, None, workers)?;
         workers.update(&mut sorted, |_, adjusted| Scale::NegLog10.to_plain(adjusted))?;
     } else {
@@ -27,21 +27,26 @@ pub fn rank_and_adjust(
     Ok((order, sorted))
 }
 
-/// The chosen `rows` of each column, one column after another.
-pub fn gather(columns: &[&[f64]], rows: &[u32], workers: &Workers) -> Result<Vec<f64>> {
-    let shortest = columns.iter().map(|column| column.len()).min().unwrap_or(0);
-    ensure!(rows.iter().all(|&row| (row as usize) < shortest), "A row is out of range.");
+/// The chosen `rows` of each column, one column after another. The column at `chosen_already`
+/// holds just those rows, in that order.
+pub fn gather(
+    columns: &[&[f64]],
+    chosen_already: usize,
+    rows: &[u32],
+    workers: &Workers,
+) -> Result<Vec<f64>> {
+    let needed = rows.iter().max().map_or(0, |&last| last as usize + 1);
+    let fits = |(k, column): (usize, &&[f64])| {
+        column.len() >= if k == chosen_already { rows.len() } else { needed }
+    };
+    ensure!(columns.iter().enumerate().all(fits), "A row is out of range.");
     let mut table = vec![0.0; columns.len() * rows.len()];
     // A column at a time keeps the random reads within the cache.
-    let blocks = table.chunks_mut(rows.len().max(1)).zip(columns).flat_map(|(into, column)| {
-        into.chunks_mut(4 * BLOCK).zip(rows.chunks(4 * BLOCK)).map(move |block| (block, column))
-    });
-    let copy = |((into, rows), column): ((&mut [f64], &[u32]), &&[f64])| {
-        into.iter_mut().zip(rows).for_each(|(into, &row)| *into = column[row as usize]);
-    };
-    match rows.len() < BLOCK {
-        true => blocks.for_each(copy),
-        false => workers.for_each(blocks, copy)?,
+    for (k, (into, &column)) in table.chunks_mut(rows.len().max(1)).zip(columns).enumerate() {
+        match k == chosen_already {
+            true => workers.update(into, |row, _| column[row])?,
+            false => workers.update(into, |row, _| column[rows[row] as usize])?,
+        }
     }
     Ok(table)
 }

@@ -38,7 +38,7 @@ pub fn adjust(
 }
 
 /// Ranks p-values with the most significant first and NaN last.
-pub fn rank_by_significance(p: &[f64], scale: Scale, workers: &Workers) -> Result<Ranking> {
+fn rank_by_significance(p: &[f64], scale: Scale, workers: &Workers) -> Result<Ranking> {
     if scale == Scale::Plain {
         return rank(p.len(), |i| p[i], workers);
     }
