@@ -113,7 +113,9 @@ def _test(
     # The variable that the test's name mentions, or else the first.
     by = next((x for x in analysis.variables if re.match(_naming(x), name)), None)
     by = by or next(iter(analysis.variables), None)
-    for k, feature in enumerate(values.index[:3]):
+    # With many samples these plots are large, and would crowd the later sections out.
+    is_shown = len(analysis.samples) <= 100 or name in list(analysis.tables)[:2]
+    for k, feature in enumerate(values.index[: 3 * is_shown]):
         caption = f"Rank {k + 1}: p = {probability(top['neg_log10_p'].iloc[k])}."
         if is_cox:
             draw = partial(_survival, options, values.iloc[k], analysis.samples)
