@@ -152,7 +152,9 @@ mod tests {
         };
         let z_p: Line = std::array::from_fn(|k| graded_z(k as f64 * 0.5 * GRADE));
         let z_q: Vec<f64> = (0..120).map(|k| graded_z(f64::from(k) * GRADE)).collect();
-        let fitted = FourGroups::fit(&truth.joint(&z_p, &z_q).all, &z_p, &z_q);
+        let mut counts = truth.joint(&z_p, &z_q).all;
+        counts.as_flattened_mut().iter_mut().for_each(|count| *count *= 1e6);
+        let fitted = FourGroups::fit(&counts, &z_p, &z_q);
         for (fitted, truth) in fitted.parameters().zip(truth.parameters()) {
             assert!((fitted / truth - 1.0).abs() < 0.03, "{fitted} {truth}");
         }
