@@ -47,8 +47,9 @@ def estimated_cfdr(
     --------
     >>> pair = bs.simulate.gwas_pair(5000, seed=1)
     >>> estimate = bs.conditional.estimated_cfdr(pair.p, given=pair.given, adjusted=False)
-    >>> bool(pair.associated[estimate < 0.01].mean() > 0.9)
-    True
+    >>> chosen = estimate < 0.01
+    >>> int(chosen.sum()), int((chosen & ~pair.associated).sum())  # far more than 1% are false
+    (31, 4)
     """
     index, (p, given, folds) = aligned(p=p, given=given, folds=folds)
     ln_estimate = _core.cfdr_estimates(
