@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 import borrowstat as bs
-from harness import Row, has_r, measure, measure_r
+from harness import Row, has_r, measure, measure_r, one_read
 
 # The calls of the R package's vignette, at its defaults.
 R_JOB = """
@@ -23,20 +23,25 @@ v
 """
 
 
+def _repeats(p):
+    return 5 if len(p) <= 10**7 else 1
+
+
 def ours(job, p, given, folds, contender="borrowstat", target="", **options):
     _, seconds, extra_mb = measure(
-        lambda: bs.cfdr(p, given=given, folds=folds, **options).adj_v_value, 3
+        lambda: bs.cfdr(p, given=given, folds=folds, **options).adj_v_value, _repeats(p)
     )
     return Row(job, contender, seconds, bs.get_threads(), extra_mb, target=target)
 
 
-def ten_million(options):
-    pair = bs.simulate.gwas_pair(10**7, null_correlation=0.2, mhc=0.002, seed=1)
+def at_the_defaults(options):
+    pair = bs.simulate.gwas_pair(10**7 * options.scale, null_correlation=0.2, mhc=0.002, seed=1)
     for name, folds, most in [("22 folds", pair.chromosome, 3), ("leave-one-out",) * 2 + (4,)]:
-        job = f"cFDR at its defaults, 1e7 variants, {name}"
+        job = f"cFDR at its defaults, {len(pair.p):,} variants, {name}"
         yield ours(job, pair.p, pair.given, folds)
-        _, seconds, extra_mb = measure(lambda: np.argsort(pair.p), 3)
-        yield Row(job, "np.argsort of p alone", seconds, 1, extra_mb, target=f"≥ {1 / most:.2f}")
+        _, seconds, extra_mb = measure(lambda: np.argsort(pair.p), _repeats(pair.p))
+        yield Row(job, "np.argsort of p alone", seconds, 1, extra_mb, target=f"{1 / most:.2f}")
+        yield one_read(job, np.stack([pair.p, pair.given]))
 
 
 def estimators(options):
@@ -85,7 +90,8 @@ def r_cfdr(options, p, q, chromosome):
         raise AssertionError(f"R's v-values differ from ours by a median of {difference:.0%}.")
     contender = f"R cfdr, RA alone, {candidate.sum():,} candidates"
     agreement = f"{difference:.0e} (RA as published, median, p > 0.001)"
-    return [(contender, seconds, 1, extra_mb, agreement, "≥ 100")]
+    return [(contender, seconds, 1, extra_mb, agreement, "100")]
 
 
-JOBS = [ten_million, estimators, t1d_given_ra]
+SCALED = [at_the_defaults]
+JOBS = [*SCALED, estimators, t1d_given_ra]
