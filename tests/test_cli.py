@@ -148,11 +148,21 @@ def test_survival_from_raw_spots(run, plots):
     line = "de y.tsv sheet.tsv -o out --values intensities --normexp --offset 16 "
     line += "--average-replicates --design '~ age' --time months --event state"
     assert "--event-value" in run(line, 1)
+    save(y, sheet.assign(state=["Unknown", *sheet.state[1:]]))
+    assert "Recode it to two values" in run(f"{line} --event-value dead", 1)
+    save(y, sheet)
     run(f"{line} --event-value dead")
     logs = bs.average_replicates(bs.log2(bs.normexp(y), offset=16))
     cox = bs.cox_fit(logs, sheet, time="months", event="died", adjust="~ age")
     assert_same(results(), cox.top_table(n=None))
     assert "high (n = 21)" in page_text()[1]
+
+
+def test_zeros_that_may_be_missing_are_not_tested_unasked(run):
+    study = bs.simulate.two_groups(200)
+    save((study.values + 17).mask(study.values < 6, 0), study.samples)
+    assert "stand for missing values" in run(DE, 1)
+    run(f"{DE} --values log")
 
 
 RAW = {

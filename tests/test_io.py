@@ -268,3 +268,20 @@ def test_chromosomes_as_spreadsheets_write_them(write):
     rows = (f"{c} {k + 1} 0.5\n" for k, c in enumerate(["１２", "12.0", "1.20E+01", "chr12"]))
     variants = bs.io.read_gwas(write("CHR BP P\n" + "".join(rows))).variants
     assert variants["chrom"].tolist() == ["12"] * 4
+
+
+@pytest.mark.parametrize("style", ["{:g}", "{:.3f}", "{}"])
+def test_a_rounded_zero_is_no_discovery(tmp_path, style):
+    p = np.random.default_rng(0).random(20_000).round(3)
+    lines = [f"rs{k} 1 {k + 1} {style.format(x)}" for k, x in enumerate(p)]
+    (tmp_path / "a.txt").write_text("\n".join(["SNP CHR BP P", *lines]))
+    read = bs.io.read_gwas(tmp_path / "a.txt").variants["neg_log10_p"]
+    np.testing.assert_allclose(10**-read, np.maximum(p, 0.0005))
+
+
+def test_refseq_accessions_are_chromosomes(tmp_path):
+    names = ["NC_000006.12", "NC_000010.11", "NC_000023.11", "NC_012920.1", "NC_000067.7"]
+    lines = [f"rs{k} {name} 5 0.5" for k, name in enumerate(names)]
+    (tmp_path / "a.txt").write_text("\n".join(["SNP CHR BP P", *lines]))
+    read = bs.io.read_gwas(tmp_path / "a.txt").variants["chrom"]
+    assert list(read) == ["6", "10", "X", "MT", "NC_000067.7"]

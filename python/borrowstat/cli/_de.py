@@ -153,6 +153,11 @@ def _cox(
     mark = options.event_value
     if mark is None and {level.upper() for level in levels} <= {"0", "1", "TRUE", "FALSE"}:
         events = [x for level, x in levels.items() if level.upper() in ("1", "TRUE")]
+    elif len(levels) > 2:
+        raise ValueError(
+            f"{options.event!r} holds {', '.join(list(levels)[:8])}. Recode it to two values, one "
+            "for an event and one for censoring, and leave out the samples with neither."
+        )
     elif mark in levels:
         events = [levels[mark]]
     else:

@@ -10,6 +10,8 @@ import borrowstat as bs
 from ._run import Run
 
 _LARGEST_LOG = 64
+# log2(x + 1) of a count goes from 0 to 1. A wider gap than this sets the zeros apart.
+_ZERO_GAP = 2
 _BETA_CLIP = 0.001
 _CHOICES = """Say what it holds:
   --values counts        raw read counts, for voom
@@ -43,6 +45,13 @@ def kind_of_values(run: Run, study: Any) -> str:
     )
     if doubt := _unlike_logs(np.ma.masked_invalid(rows), largest):
         raise ValueError(f"{source.path} may not hold log values: {doubt}. {_CHOICES}")
+    lowest = values.min(initial=np.inf, where=is_finite & (values != 0))
+    if lowest > _ZERO_GAP and (zeros := np.count_nonzero(values == 0)):
+        raise ValueError(
+            f"{source.path} has {zeros:,} zeros, and no other value below {lowest:.3g}. If they "
+            "stand for missing values, leave those cells empty. If they were measured, pass "
+            "--values log."
+        )
     return "log"
 
 

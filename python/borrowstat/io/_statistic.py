@@ -74,15 +74,26 @@ def settle_zeros(values: Floats, counts: Counter[str]) -> list[str]:
             f"Recomputed {counted(counts['recomputed'], 'zero p-value')} from z or beta / se."
         )
     if (is_zero := np.isinf(values)).any():
-        # 0.0000 was rounded, and says far less than a 0 that underflowed.
-        least = 0.0 if counts["rounded"] else _UNDERFLOW
-        top = max(least, math.floor(np.nanmax(values[~is_zero], initial=0.0)) + 1.0)
+        others = values[np.isfinite(values)]
+        top = max(_UNDERFLOW, math.floor(others.max(initial=0.0)) + 1.0)
+        if counts["rounded"] or _have_fixed_decimals(others):
+            # A 0 that was rounded says only that p is below half of the last decimal.
+            top = others.max(initial=0.0) + math.log10(2)
         values[is_zero] = top
         notes.append(
-            f"Ranked {counted(int(is_zero.sum()), 'zero p-value')} first, at -log10 p = {top:g}: "
+            f"Ranked {counted(int(is_zero.sum()), 'zero p-value')} first, at -log10 p = {top:.4g}: "
             "the file does not give the true size."
         )
     return notes
+
+
+def _have_fixed_decimals(neg_log10_p: Floats) -> bool:
+    """Whether the smallest p-value has one digit, and none has more decimals than it."""
+    decimals = math.ceil(neg_log10_p.max(initial=0.0) - 1e-9)
+    if not 0 < decimals <= 10:
+        return False
+    steps = 10.0 ** (decimals - neg_log10_p)
+    return bool((np.abs(steps - np.rint(steps)) < 1e-3).all())
 
 
 def _from_text(text: str) -> float:

@@ -55,6 +55,7 @@ def chromosomes(blocks: Sequence[Any]) -> pd.Categorical:
     def spell(text: Any) -> Any:
         names = [unicodedata.normalize("NFKC", name or "") for name in text.to_pylist()]
         names = [f"{float(x):g}" if re.fullmatch(_FLOAT, x) else x for x in names]
+        names = [_from_accession(name) for name in names]
         names = [re.sub(r"(?i)^chr(om(osome)?)?_?", "", name).lstrip("0") for name in names]
         names = [name.upper() if len(name) <= 4 else name for name in names]
         names = [_SAME_CHROMOSOME.get(name, name) for name in names]
@@ -64,6 +65,13 @@ def chromosomes(blocks: Sequence[Any]) -> pd.Categorical:
         return pa.array([name or None for name in names], pa.string())
 
     return in_natural_order(_categorical(blocks, spell))
+
+
+def _from_accession(name: str) -> str:
+    """The human chromosome that a RefSeq accession such as NC_000006.12 stands for."""
+    if not (match := re.fullmatch(r"NC_(0000[01]\d|00002[0-4]|012920)(\.\d+)?", name)):
+        return name
+    return {23: "X", 24: "Y", 12920: "MT"}.get(int(match[1]), match[1])
 
 
 def spelt_like(chrom: "pd.Series[Any]", model: "pd.Series[Any]") -> "pd.Series[Any]":
