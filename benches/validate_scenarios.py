@@ -33,6 +33,8 @@ class Scenario:
     """Multiplies the covariate's z-scores."""
     second: float | None = None
     """If there is a second related trait, the correlation of its noise with that of the first."""
+    second_correlation: float | None = None
+    """Of its noise with that in p, if not `correlation`."""
     second_is_alike: bool = True
     """Whether it has the first one's associations, or others of its own."""
     annotations: bool = False
@@ -55,6 +57,9 @@ UNRELATED = {"p_only": 0.0025, "shared": 0.0025, "unrelated": True}
 NOTHING = {"p_only": 0, "shared": 0, "given_only": 0.02}
 # These traits share many associations with each other that p does not have.
 ALIKE = {"given_only": 0.02, "shared": 0.01}
+# The noise in p follows the difference of the two traits' noise.
+OPPOSED = {"correlation": 0.41, "second_correlation": -0.41, "second": 0.62}
+LOPSIDED = {"correlation": 0.75, "second_correlation": 0.1, "second": 0.7}
 
 SCENARIOS = [
     Scenario("1,000 tests", 1000, 600, 0.02, 0.02, 0.04),
@@ -77,11 +82,15 @@ SCENARIOS = [
     Scenario("Null correlation 0.5", correlation=0.5),
     Scenario("Two significant digits", digits=2),
     Scenario("Deflated covariate", deflation=0.7),
+    Scenario("Deflated covariate, correlation 0.5", deflation=1 / 1.2, correlation=0.5),
     Scenario("Two traits, shared associations", **ALIKE, second=0.0),
     Scenario("Two traits, shared noise", **ALIKE, second=0.5, second_is_alike=False),
     Scenario("Two traits, all three correlated 0.5", **ALIKE, second=0.5, correlation=0.5),
     Scenario("Two traits, each correlated 0.3 with p", **ALIKE, second=0.0, correlation=0.3),
     Scenario("Two traits, no associations", 2000, 1200, **NOTHING, second=0.3, correlation=0.3),
+    Scenario("Difference of traits", **OPPOSED),
+    Scenario("Difference of traits, no associations", 20_000, 300, **NOTHING, **OPPOSED),
+    Scenario("Lopsided difference, no associations", 20_000, 300, **NOTHING, **LOPSIDED),
     Scenario("Annotations", annotations=True),
     Scenario("Annotations, 1,000 tests", 1000, 500, 0.04, 0.02, 0.08, folds=22, annotations=True),
     Scenario("Annotations, correlated blocks", 200_000, 40, block=10, folds=22, annotations=True),
@@ -126,7 +135,8 @@ def _draw(s, rng):
     limits = np.cumsum([s.p_only, s.shared, s.given_only])
     first, other = kind < limits[1], (kind >= limits[0]) & (kind < limits[2])
     rho, r = s.correlation, s.second or 0.0
-    lower = np.linalg.cholesky([[1, rho, rho], [rho, 1, r], [rho, r, 1]])
+    rho_2 = rho if s.second_correlation is None else s.second_correlation
+    lower = np.linalg.cholesky([[1, rho, rho_2], [rho, 1, r], [rho_2, r, 1]])
     width = 2 if s.second is None else 3
     z = lower[:width, :width] @ [noise() for _ in range(width)]
     z[0] += effects(first)

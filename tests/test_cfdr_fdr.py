@@ -92,3 +92,44 @@ def test_power_against_p_alone(mode, shared, least_gain):
     pair = bs.simulate.gwas_pair(500_000, p_only=0.02 - shared, shared=shared, seed=22)
     found = analyse(pair, mode).hits(NOMINAL)[pair.associated].sum()
     assert found >= least_gain * (bs.p_adjust(pair.p) <= NOMINAL)[pair.associated].sum()
+
+
+def null_p_values(correlations, seed, scales=1):
+    """Of 100,000 tests with no associations: p, and then each related trait."""
+    mean = np.zeros(len(correlations))
+    z = np.random.default_rng(seed).multivariate_normal(mean, correlations, 100_000)
+    return 2 * stats.norm.sf(np.abs(z * scales)).T
+
+
+def small_v_values(p, **covariates):
+    """10 are expected."""
+    return (bs.cfdr(p, **covariates, folds=np.arange(len(p)) % 5).v_value < 1e-4).sum()
+
+
+@pytest.mark.parametrize(
+    ("pa", "pb", "ab"), [(0.75, 0.1, 0.7), (0.41, -0.41, 0.62), (0.5, 0.5, -0.3)]
+)
+def test_a_p_that_follows_a_difference_of_traits_stays_null(pa, pb, ab):
+    found = 0
+    for seed in range(8):
+        p, a, b = null_p_values([[1, pa, pb], [pa, 1, ab], [pb, ab, 1]], seed)
+        found += small_v_values(p, given={"a": a, "b": b})
+    assert found < 80 + 3 * np.sqrt(80)
+
+
+@pytest.mark.parametrize("deflation", [1.2, 2])
+@pytest.mark.parametrize("n_traits", [1, 2])
+def test_a_deflated_covariate_with_shared_samples_leaves_v_null(deflation, n_traits):
+    found = 0
+    for seed in range(8):
+        correlations = [[1, 0.5, 0], [0.5, 1, 0], [0, 0, 1]]
+        p, a, b = null_p_values(correlations, seed, [1, 1 / deflation, 1])
+        found += small_v_values(p, given=a if n_traits == 1 else {"a": a, "b": b})
+    assert 40 < found < 80 + 3 * np.sqrt(80)
+
+
+def test_a_covariate_filled_with_ones_is_not_taken_for_deflated():
+    p, q = null_p_values([[1, 0.5], [0.5, 1]], 1)
+    q[::3] = 1
+    result = bs.cfdr(p, given=q, folds=np.arange(len(p)) % 5, null_correlation=0.5)
+    assert (result.v_value[q < 1e-2] < 0.05).mean() < 0.08

@@ -311,3 +311,18 @@ def test_the_simulator_is_seeded_and_as_described():
     assert np.corrcoef(squares)[0, 1] == pytest.approx(0.25, abs=0.02)
     with pytest.raises(ValueError, match="more than 1"):
         bs.simulate.gwas_pair(100, p_only=0.6, shared=0.6)
+
+
+def test_plain_p_values_are_refused_as_logarithms():
+    p, q = np.random.default_rng(3).random((2, 1000))
+    log_p, log_q = -np.log10([p, q])
+    for first, given, name in [
+        (p, log_q, "p"),
+        (log_p, q, "given"),
+        (p, {"a": log_q, "b": log_q}, "p"),
+        (log_p, {"a": log_q, "b": q}, r"given\['b'\]"),
+    ]:
+        with pytest.raises(ValueError, match=f"no value of {name} is above 1.*leave neg_log10 out"):
+            bs.cfdr(first, given=given, folds=np.arange(1000) % 5, neg_log10=True)
+    with pytest.raises(ValueError, match="no value of q is above 1"):
+        fit_null(q, neg_log10=True)

@@ -28,6 +28,7 @@ mod region;
 mod rows;
 mod score;
 pub mod several;
+mod signs;
 pub mod single;
 mod surface;
 

@@ -1,11 +1,13 @@
 //! The correction for shared samples, which correlate the two z-scores under the null.
 //!
 //! z_q is a mixture of zero-mean normals. In the one of scale τ, a null z_p given z_q is normal
-//! with mean ρ z_q / τ² and variance 1 − ρ²/τ². p is replaced by its tail given z_q.
+//! with mean ρ z_q / τ² and variance 1 − ρ²/τ². p is replaced by its tail given z_q. A deflated
+//! z_q is first stretched, so that its noise has scale 1.
 
 use super::maximise::maximise;
 use super::pairs::{Histogram, count, z_score};
 use super::rows::{CELL_WIDTH, cell};
+use super::signs::is_opposed;
 use crate::dense::{add_scaled, diagonalise, dot};
 use crate::ensure;
 use crate::error::Result;
@@ -34,6 +36,8 @@ const MIN_TESTS: usize = 1000;
 pub const MAX_GIVEN: usize = 16;
 /// Keeps the regression on covariates that are nearly the same in bounds.
 const LEAST_EIGENVALUE: f64 = 0.1;
+/// Bounds the stretch of a covariate that is all but constant.
+const LEAST_SCALE: f64 = 0.1;
 
 /// Too small a ρ leaves part of the shift in a null z_p, and too large a ρ shrinks its variance too
 /// far. Both add false hits, so an estimate takes its margin for the shift alone.
@@ -51,17 +55,38 @@ impl Correlation {
 
 pub struct ScaleMixture {
     ln_weights: PerScale,
+    /// Multiplies z(q) to give the z_q of the mixture.
+    stretch: f64,
+}
+
+/// The scale of z(q) by its median, if that is three standard errors below 1, and otherwise 1.
+///
+/// The first cell is left out, since q = 1 often stands for a missing or censored value.
+fn null_scale(counts: &[u32]) -> f64 {
+    let n: f64 = counts.iter().skip(1).map(|&count| f64::from(count)).sum();
+    let mut left = 0.5 * n;
+    for (cell, count) in counts.iter().map(|&count| f64::from(count)).enumerate().skip(1) {
+        if count > left {
+            // The median of |N(0, s²)| beyond a small w is 0.6745 s + 0.628 w.
+            let scale = (cell as f64 + left / count - 0.628) * CELL_WIDTH / 0.6745;
+            let standard_error = 1.166 / n.sqrt();
+            return if scale < 1.0 - 3.0 * standard_error { scale.max(LEAST_SCALE) } else { 1.0 };
+        }
+        left -= count;
+    }
+    1.0
 }
 
 impl ScaleMixture {
     /// Fits the weights by EM to the counts in each cell of z(q).
     pub fn fit(counts: &[u32]) -> Self {
-        let mut bins = Vec::new();
+        let stretch = 1.0 / null_scale(counts);
+        let (width, mut bins) = (BIN_WIDTH * stretch, Vec::new());
         for (bin, cells) in counts.chunks(BIN_CELLS).enumerate() {
             let count: f64 = cells.iter().map(|&count| f64::from(count)).sum();
             if count > 0.0 {
                 let ln_mass = SCALES.map(|scale| {
-                    let ln_tail = |edge: usize| normal::ln_sf(edge as f64 * BIN_WIDTH / scale);
+                    let ln_tail = |edge: usize| normal::ln_sf(edge as f64 * width / scale);
                     ln_tail(bin) + ln_1m_exp(ln_tail(bin + 1) - ln_tail(bin))
                 });
                 bins.push((count, normalised(ln_mass).map(f64::exp)));
@@ -78,7 +103,7 @@ impl ScaleMixture {
             // The floor keeps unused weights out of the slow subnormal range.
             weights = std::array::from_fn(|k| (weights[k] * gains[k] / total).max(1e-100));
         }
-        Self { ln_weights: weights.map(f64::ln) }
+        Self { ln_weights: weights.map(f64::ln), stretch }
     }
 
     /// The estimate of ρ from `n` tests, with its margin.
@@ -112,8 +137,8 @@ impl ScaleMixture {
         workers: &Workers,
     ) -> Result<f64> {
         let bin = |z: f64| (z / BIN_WIDTH) as u32 as usize;
-        let class = |p, z_q| match bin(z(p)) {
-            p_bin @ ..P_BINS => bin(z_q).min(Q_BINS) * P_BINS + p_bin,
+        let class = |p, z_q: f64| match bin(z(p)) {
+            p_bin @ ..P_BINS => bin(z_q * self.stretch).min(Q_BINS) * P_BINS + p_bin,
             _ => Q_BINS * P_BINS,
         };
         let counts = count(pairs, Q_BINS * P_BINS, class, workers)?;
@@ -146,13 +171,14 @@ impl ScaleMixture {
             if ln_p.is_nan() {
                 return ln_p;
             }
-            let z_p = z(ln_p);
-            table.at(z_p, z_q[i]).unwrap_or_else(|| self.given(z_q[i], rho).ln_tail(z_p)).min(0.0)
+            let (z_p, z_q) = (z(ln_p), z_q[i] * self.stretch);
+            table.at(z_p, z_q).unwrap_or_else(|| self.given(z_q, rho).ln_tail(z_p)).min(0.0)
         })
     }
 
-    /// The mean and standard deviation of the noise in z_q, given z_q.
+    /// The mean and standard deviation of the noise in z_q, given z(q).
     fn noise(&self, z_q: f64) -> (f64, f64) {
+        let z_q = z_q * self.stretch;
         let weights = self.given(z_q, Correlation::known(0.0)).weights;
         let moment = |power: i32| dot(&weights, &SCALES.map(|scale| scale.powi(-2 * power)));
         let variance = 1.0 - moment(1) + z_q * z_q * (moment(2) - moment(1).powi(2));
@@ -174,8 +200,9 @@ impl ScaleMixture {
 
 /// Conditions p on all the covariates `z` at once, and returns its correlation with each.
 ///
-/// A null z_p is a regression on their noise. The signs of their z-scores are unknown, so all are
-/// taken to push it the same way, which errs on the safe side.
+/// A null z_p is a regression on their noise. The signs of a test's z-scores are unknown, so all
+/// are taken to push it the same way, which errs on the safe side if the coefficients are right.
+/// Those depend on the signs of the correlations, which are inferred.
 pub fn condition_on_all(
     ln_p: &mut [f64],
     z: &[Vec<f64>],
@@ -209,18 +236,29 @@ pub fn condition_on_all(
         return Ok(for_mean);
     }
 
+    let z_of = z_score();
+    // Each covariate is oriented so that its correlation with p is positive.
     let mut among = vec![1.0; width * width];
     for (j, k) in (0..width).flat_map(|j| (0..j).map(move |k| (j, k))) {
         // The mean of both directions does not depend on the order of the covariates.
-        let of =
-            |j: usize, k: usize| mixtures[k].likeliest_correlation((&z[j], &z[k]), |z| z, workers);
-        let r = 0.5 * (of(j, k)? + of(k, j)?);
+        let of = |j: usize, k: usize| {
+            mixtures[k].likeliest_correlation((&z[j], &z[k]), |z| z * mixtures[j].stretch, workers)
+        };
+        let size = 0.5 * (of(j, k)? + of(k, j)?);
+        let triple = |i: usize| {
+            let [a, b] = [j, k].map(|j| z[j][i] * mixtures[j].stretch);
+            (!ln_p[i].is_nan()).then(|| [a, b, z_of(ln_p[i])])
+        };
+        let with_p = [for_variance[j], for_variance[k]];
+        let r = if is_opposed(ln_p.len(), triple, with_p, size, workers)? { -size } else { size };
         (among[j * width + k], among[k * width + j]) = (r, r);
     }
     let beta = regression(&among, &for_mean);
-    let explained = dot(&regression(&among, &for_variance), &for_variance);
+    // What a difference of covariates explains beyond Σρ² magnifies the errors in the correlations,
+    // and too small a residual adds false hits. So it is not counted.
+    let explained = dot(&regression(&among, &for_variance), &for_variance)
+        .min(dot(&for_variance, &for_variance));
     let residual = (1.0 - explained).max(1.0 - MAX_CORRELATION.powi(2));
-    let z_of = z_score();
     workers.update(ln_p, |i, ln_p| {
         if ln_p.is_nan() {
             return ln_p;
@@ -351,7 +389,7 @@ mod tests {
     #[test]
     fn the_table_follows_the_formula() {
         let weights = [0.9, 0.03, 0.01, 0.02, 0.02, 0.01, 0.005, 0.004, 0.001];
-        let mixture = ScaleMixture { ln_weights: weights.map(f64::ln) };
+        let mixture = ScaleMixture { ln_weights: weights.map(f64::ln), stretch: 1.0 };
         for rho in [0.1, 0.4, 0.8, MAX_CORRELATION].map(Correlation::known) {
             let table = Table::new(&mixture, rho, &Workers::new(2)).unwrap();
             for k in 0..20_000 {

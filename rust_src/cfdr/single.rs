@@ -6,7 +6,7 @@ use super::folds::{self, Lesson};
 use super::layout::{Fold, Layout};
 use super::null::{Null, RowNull};
 use super::overlap::{Correlation, ScaleMixture};
-use super::pairs::{Histogram, Input, Pairs};
+use super::pairs::{Histogram, Input, Pairs, check};
 use super::rows::Rows;
 use super::{Analysis, MIN_HIGH, check_study, leave_one_out};
 use crate::ensure;
@@ -114,7 +114,7 @@ pub fn analyse(input: Input, options: Options, workers: &Workers) -> Result<(Ana
 
 /// Fits the null to all of `q`, with t tails on `df` degrees of freedom.
 pub fn fit_null(q: &[f64], scale: Scale, df: f64, workers: &Workers) -> Result<Null> {
-    scale.check(q, "q", workers)?;
+    check(q, "q", scale, workers)?;
     let pairs = Pairs::new(Input { p: q, q, scale }, workers)?;
     let histogram = Histogram::new(&pairs.ln_p, &pairs.z_q, workers)?;
     let n = histogram.n_tests();

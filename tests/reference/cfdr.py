@@ -167,6 +167,7 @@ def conditioned_on_two(p, traits, rhos, among):
         means.append(mean)
         sds.append(np.sqrt(square - mean**2))
     spreads = beta[:, None] * sds
-    sd = np.sqrt(1 - beta @ rhos + np.einsum("ji,jk,ki->i", spreads, covariance, spreads))
+    residual = 1 - min(beta @ rhos, np.dot(rhos, rhos))
+    sd = np.sqrt(residual + np.einsum("ji,jk,ki->i", spreads, covariance, spreads))
     mean = np.abs(beta) @ means
     return stats.norm.sf(z_score(p), mean, sd) + stats.norm.cdf(-z_score(p), mean, sd)
