@@ -148,6 +148,15 @@ def test_the_correction_for_shared_samples_follows_the_definition(rho):
     assert_allclose(result.v_value, expected.v_value, rtol=1e-3)
 
 
+def test_a_covariate_filled_with_ones_is_not_taken_for_deflated():
+    pair = bs.simulate.gwas_pair(4000, shared=0.1, effect_sd=6, null_correlation=0.5, seed=5)
+    q = np.where(np.arange(4000) % 3, pair.given, 1)
+    options = {"given": q, "folds": pair.chromosome}
+    result = bs.cfdr(pair.p, **options, null_correlation=0.5)
+    expected = bs.cfdr(twin.conditioned(pair.p, q, 0.5), **options, null_correlation=0)
+    assert_allclose(result.v_value, expected.v_value, rtol=1e-3)
+
+
 def test_the_margin_of_an_estimate_moves_the_mean_alone():
     pair = bs.simulate.gwas_pair(2000, shared=0.05, null_correlation=0.4, seed=5)
     options = {"given": pair.given, "folds": pair.chromosome}

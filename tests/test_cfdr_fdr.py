@@ -107,7 +107,7 @@ def small_v_values(p, **covariates):
 
 
 @pytest.mark.parametrize(
-    ("pa", "pb", "ab"), [(0.75, 0.1, 0.7), (0.41, -0.41, 0.62), (0.5, 0.5, -0.3)]
+    ("pa", "pb", "ab"), [(0.75, 0.1, 0.7), (0.41, -0.41, 0.62), (0.3, 0.3, -0.3)]
 )
 def test_a_p_that_follows_a_difference_of_traits_stays_null(pa, pb, ab):
     found = 0
@@ -128,8 +128,10 @@ def test_a_deflated_covariate_with_shared_samples_leaves_v_null(deflation, n_tra
     assert 40 < found < 80 + 3 * np.sqrt(80)
 
 
-def test_a_covariate_filled_with_ones_is_not_taken_for_deflated():
-    p, q = null_p_values([[1, 0.5], [0.5, 1]], 1)
-    q[::3] = 1
-    result = bs.cfdr(p, given=q, folds=np.arange(len(p)) % 5, null_correlation=0.5)
-    assert (result.v_value[q < 1e-2] < 0.05).mean() < 0.08
+def test_a_difference_of_traits_costs_no_hits():
+    correlations = [[1, 0.41, -0.41], [0.41, 1, 0.62], [-0.41, 0.62, 1]]
+    scales = np.where(np.arange(100_000) < 1000, 3, 1)[:, None]
+    p, a, b = null_p_values(correlations, 1, scales)
+    result = bs.cfdr(p, given={"a": a, "b": b}, folds=np.arange(len(p)) % 5)
+    assert len(result.p_alone_folds) == 5
+    assert np.allclose(result.v_value, p, rtol=1e-9, atol=0)

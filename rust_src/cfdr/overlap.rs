@@ -36,6 +36,8 @@ const MIN_TESTS: usize = 1000;
 pub const MAX_GIVEN: usize = 16;
 /// Keeps the regression on covariates that are nearly the same in bounds.
 const LEAST_EIGENVALUE: f64 = 0.1;
+/// If the covariates explain this much more of z_p than Σρ², they do so by their difference.
+const MOST_BY_DIFFERENCE: f64 = 0.1;
 /// Bounds the stretch of a covariate that is all but constant.
 const LEAST_SCALE: f64 = 0.1;
 
@@ -198,7 +200,15 @@ impl ScaleMixture {
     }
 }
 
-/// Conditions p on all the covariates `z` at once, and returns its correlation with each.
+pub struct Conditioned {
+    /// Of p with each covariate.
+    pub correlations: Vec<f64>,
+    /// Whether z_p follows a difference of covariates. Without their signs, the correction then
+    /// costs more power than they bring.
+    pub follows_difference: bool,
+}
+
+/// Conditions p on all the covariates `z` at once.
 ///
 /// A null z_p is a regression on their noise. The signs of a test's z-scores are unknown, so all
 /// are taken to push it the same way, which errs on the safe side if the coefficients are right.
@@ -208,14 +218,14 @@ pub fn condition_on_all(
     z: &[Vec<f64>],
     known: &[Option<f64>],
     workers: &Workers,
-) -> Result<Vec<f64>> {
+) -> Result<Conditioned> {
     let width = z.len();
     ensure!(
         width <= MAX_GIVEN,
         "given has {width} traits, and the limit is {MAX_GIVEN}. Keep the most closely related."
     );
     if known.iter().all(|&rho| rho == Some(0.0)) {
-        return Ok(vec![0.0; width]);
+        return Ok(Conditioned { correlations: vec![0.0; width], follows_difference: false });
     }
     let (mut mixtures, mut noises, mut rho) = (Vec::new(), Vec::new(), Vec::new());
     for (z_q, known) in z.iter().zip(known) {
@@ -233,7 +243,7 @@ pub fn condition_on_all(
     let for_variance: Vec<f64> = rho.iter().map(|rho| rho.for_variance).collect();
     if width == 1 {
         mixtures[0].condition(ln_p, &z[0], rho[0], workers)?;
-        return Ok(for_mean);
+        return Ok(Conditioned { correlations: for_mean, follows_difference: false });
     }
 
     let z_of = z_score();
@@ -256,9 +266,10 @@ pub fn condition_on_all(
     let beta = regression(&among, &for_mean);
     // What a difference of covariates explains beyond Σρ² magnifies the errors in the correlations,
     // and too small a residual adds false hits. So it is not counted.
-    let explained = dot(&regression(&among, &for_variance), &for_variance)
-        .min(dot(&for_variance, &for_variance));
-    let residual = (1.0 - explained).max(1.0 - MAX_CORRELATION.powi(2));
+    let explained = dot(&regression(&among, &for_variance), &for_variance);
+    let separately = dot(&for_variance, &for_variance);
+    let follows_difference = explained > separately + MOST_BY_DIFFERENCE;
+    let residual = (1.0 - explained.min(separately)).max(1.0 - MAX_CORRELATION.powi(2));
     workers.update(ln_p, |i, ln_p| {
         if ln_p.is_nan() {
             return ln_p;
@@ -279,7 +290,7 @@ pub fn condition_on_all(
         };
         ln_tail.min(0.0)
     })?;
-    Ok(for_mean)
+    Ok(Conditioned { correlations: for_mean, follows_difference })
 }
 
 /// The coefficients on variables with correlations `among` themselves and `rho` with the outcome.

@@ -6,7 +6,7 @@ use super::folds::{self, Lesson};
 use super::layout::{Fold, Layout};
 use super::merge::Merge;
 use super::null::RowNull;
-use super::overlap;
+use super::overlap::{self, Conditioned};
 use super::pairs::{Input, check, is_high, logarithms, z_scores};
 use super::{Analysis, check_study};
 use crate::ensure;
@@ -56,7 +56,8 @@ pub fn analyse(study: Study, estimator: Estimator, workers: &Workers) -> Result<
         z.push(z_scores(given.q, given.name, p, scale, workers)?);
     }
     let known: Vec<_> = given.iter().map(|given| given.correlation).collect();
-    let correlations = overlap::condition_on_all(&mut ln_p, &z, &known, workers)?;
+    let Conditioned { correlations, follows_difference } =
+        overlap::condition_on_all(&mut ln_p, &z, &known, workers)?;
     drop(z);
 
     let merge = Merge::learn(&ln_p, levels, folds, train, workers)?;
@@ -64,7 +65,10 @@ pub fn analyse(study: Study, estimator: Estimator, workers: &Workers) -> Result<
     let layout =
         Layout::new(ln_p, &merge.own_rows(workers)?, z.len(), Some(folds), train, workers)?;
     let bin_of = layout.training_bins(workers)?;
-    let lesson = |fold: &Fold| merge.tally(fold.label, &bin_of, &layout.bins).map(Lesson::Only);
+    let lesson = |fold: &Fold| match follows_difference {
+        true => None,
+        false => merge.tally(fold.label, &bin_of, &layout.bins).map(Lesson::Only),
+    };
     let scored = folds::v_values(&layout, estimator, &z, &RowNull::OwnShares, lesson, workers)?;
     drop(layout);
     let analysis = Analysis::new(scored, Input { p, q: p, scale }, n_tests, workers)?;
