@@ -50,7 +50,7 @@ def files_to_report(options):
         written = pd.read_csv(out / "results.tsv.gz", sep="\t", nrows=100_000)
         theirs = tables[0].head(200_000).set_index("rsid")["p_value"][written["id"]]
         difference = agreement(written["p_value"], theirs, 1e-10)
-        yield Row(job, "pandas.read_csv, loading only", seconds, 1, extra_mb, difference, "≥ 0.25")
+        yield Row(job, "pandas.read_csv, loading only", seconds, 1, extra_mb, difference, "0.25")
 
 
 JOBS = SCALED = [files_to_report]

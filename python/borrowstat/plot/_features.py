@@ -127,8 +127,8 @@ def p_histogram(p: ArrayLike, *, neg_log10: bool = False, ax: Axes | None = None
 def qq(p: ArrayLike, *, neg_log10: bool = False, ax: Axes | None = None) -> Axes:
     """Observed against uniform p-values, with the 95% band of independent null tests.
 
-    >>> bs.plot.qq([400, 2, 0.3], neg_log10=True).get_ylim()[1] > 400
-    np.True_
+    >>> bool(bs.plot.qq([400, 2, 0.3], neg_log10=True).get_ylim()[1] > 400)
+    True
     """
     values = heights(p, "p", neg_log10)
     values = values[~np.isnan(values)]
