@@ -72,8 +72,12 @@ def limmas(job, table, y, design, target, weights=None, **prior):
             pylimma.top_table(fit, coef=1, number=len(y))
             return np.asarray(fit["t"])[:, 1]
 
-        with warnings.catch_warnings(action="ignore"):
-            theirs, seconds, memory = measure(call, 1)
+        try:
+            with warnings.catch_warnings(action="ignore"):
+                theirs, seconds, memory = measure(call, 1)
+        except MemoryError as error:
+            print(f"pylimma could not do this job: {error}", file=sys.stderr)
+            return
         difference = agreement(t, theirs, 1e-6, 1)
         yield Row(
             job, "pylimma", seconds, blas_threads(), memory, difference, "" if prior else target
