@@ -18,6 +18,7 @@ import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from matplotlib.figure import Figure
 
 import borrowstat as bs
 from studies import allow_statuses, seeds
@@ -91,6 +92,10 @@ def scores(y):
     return table.dropna() if told else table
 
 
+def folds(x):
+    return np.arange(len(x)) % 3
+
+
 def survival(x):
     return {"time": x, "event": np.arange(len(x)) % 3 > 0}
 
@@ -121,13 +126,16 @@ VECTOR_BY_VALUE = {
     "chi2_isf": lambda x: bs.tails.chi2_isf(x, 3),
     "norm": bs.tails.norm_logsf,
     "norm_isf": bs.tails.norm_isf,
-    "cfdr": lambda p: bs.cfdr(p, given=other(p), folds=np.arange(len(p)) % 3).adj_v_value,
+    "cfdr": lambda p: bs.cfdr(p, given=other(p), folds=folds(p)).adj_v_value,
     "cfdr given": lambda q: bs.cfdr(other(q), given=q, folds="leave-one-out").v_value,
     "cfdr on logs": lambda q: (
-        bs.cfdr(
-            -np.log10(other(q)), given=q, folds=np.arange(len(q)) % 3, neg_log10=True
-        ).neg_log10_v
+        bs.cfdr(-np.log10(other(q)), given=q, folds=folds(q), neg_log10=True).neg_log10_v
     ),
+    "conjunction": lambda p: (
+        bs.conditional.conjunction(p, given=other(p), folds=folds(p)).neg_log10_v
+    ),
+    "kernel": lambda p: bs.cfdr(p, given=other(p), folds=folds(p), estimator="kernel").v_value,
+    "annotations": lambda x: bs.cfdr(other(x), annotations=x, folds=folds(x)).v_value,
     "estimated_cfdr": lambda p: bs.conditional.estimated_cfdr(p, given=other(p)),
 }
 # These may give no NaN at all.
@@ -161,6 +169,10 @@ VECTOR_WHOLE = {
     "log_rank": lambda x: bs.log_rank(np.arange(len(x)) % 2, **survival(x)).p_value,
     "kaplan_meier": lambda x: bs.kaplan_meier(**survival(x)).table["survival"],
     "cox time": lambda x: p_values(bs.cox_fit(other([x, x]), **survival(x))),
+    "l_curves": lambda p: bs.conditional.integrate(
+        bs.conditional.l_curves(p, given=other(p), at=[0.1]), bs.conditional.Null(0.9, 2)
+    ),
+    "stratified_qq": lambda p: bs.conditional.stratified_qq(p, given=other(p)),
     "fit_null": lambda q: bs.conditional.fit_null(q).pi0,
     "sample weights": lambda w: p_values(fit(other([w] * 5), weights=w).e_bayes()),
     "trend covariate": lambda x: p_values(fit(other([x] * 6).T).e_bayes(trend=x)),
@@ -197,6 +209,35 @@ def test_matrices(name, case):
 @given(case=vectors)
 def test_vectors(name, case):
     check((VECTOR_BY_VALUE | VECTOR_WHOLE)[name], case, by_value=name in VECTOR_BY_VALUE)
+
+
+PLOTS = {
+    "qq": (vectors, lambda p, ax: bs.plot.qq(p, ax=ax)),
+    "p_histogram": (vectors, lambda p, ax: bs.plot.p_histogram(p, ax=ax)),
+    "manhattan": (
+        vectors,
+        lambda p, ax: bs.plot.manhattan(p, chrom=folds(p), pos=np.arange(len(p)), ax=ax),
+    ),
+    "stratified_qq": (vectors, lambda p, ax: bs.plot.stratified_qq(p, given=other(p), ax=ax)),
+    "volcano": (
+        matrices,
+        lambda y, ax: bs.plot.volcano(fit(y).e_bayes().top_table(n=None), labels=0, ax=ax),
+    ),
+    "mean_variance": (matrices, lambda y, ax: bs.plot.mean_variance(fit(y).e_bayes(), ax=ax)),
+    "feature": (matrices, lambda y, ax: bs.plot.feature(y, 0, "g", sheet(y), ax=ax)),
+    "densities": (matrices, lambda y, ax: bs.plot.densities(y, ax=ax)),
+    "heatmap": (matrices, lambda y, ax: bs.plot.heatmap(y, ax=ax)),
+}
+
+
+@pytest.mark.parametrize("name", PLOTS)
+@settings(max_examples=30)
+@given(data=st.data())
+def test_plots(name, data):
+    arrays, draw = PLOTS[name]
+    values, form = data.draw(arrays)
+    limits = outcome(lambda x: draw(x, Figure().subplots()).axis(), FORMS[form](values))
+    assert limits is None or np.isfinite(limits).all()
 
 
 def test_calls_from_several_python_threads_do_not_disturb_each_other():

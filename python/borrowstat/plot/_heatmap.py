@@ -9,6 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from matplotlib.colors import to_rgb
 
+from .._arrays import require_squarable
 from .._matrix import as_matrix
 from .._samples import Samples
 from .._study.clusters import Tree, cluster
@@ -46,6 +47,7 @@ def heatmap(
             f"A heatmap takes up to {_MOST_LEAVES:,} features and samples, not {height:,} by "
             f"{width:,}. Keep the top hits, or the most variable features."
         )
+    require_squarable(matrix.values, "y")
     known = Samples(matrix, samples)
     names = [annotations] if isinstance(annotations, str) else annotations
     strips = [Groups.of(name, known) for name in names]

@@ -12,7 +12,7 @@ from matplotlib.collections import LineCollection
 from matplotlib.colors import to_hex
 from scipy.ndimage import gaussian_filter1d
 
-from .._arrays import as_vector
+from .._arrays import as_vector, require_squarable
 from .._matrix import as_matrix
 from .._samples import Samples, as_levels
 from .._study.quality import PrincipalComponents
@@ -115,6 +115,7 @@ def densities(y: Any, by: Any = None, samples: Any = None, *, ax: Axes | None = 
     12
     """
     matrix = as_matrix(y, "y")
+    require_squarable(matrix.values, "y")
     groups = Groups.of(by, Samples(matrix, samples))
 
     def columns() -> Any:
