@@ -11,6 +11,6 @@ autodoc_member_order = "bysource"
 autodoc_default_options = {
     "members": True,
     "inherited-members": True,
-    "exclude-members": "__init__",
+    "exclude-members": "__init__, __new__, add_note, with_traceback",
 }
 napoleon_use_ivar = True
