@@ -42,13 +42,15 @@ class Matrix(Result):
         return f"feature {row}, sample {column}"
 
 
-def labelled_vector(values: NDArray[Any], labels: pd.Index[Any] | None) -> Any:
+def labelled_vector(
+    values: NDArray[Any], labels: pd.Index[Any] | None, name: str | None = None
+) -> Any:
     """`values` as a Series if there are labels."""
     if labels is None:
         return values
     import pandas as pd
 
-    return pd.Series(values, labels, copy=False)
+    return pd.Series(values, labels, name=name, copy=False)
 
 
 def is_anndata(y: object) -> bool:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -207,6 +207,22 @@ class OwnResult(Ranked):
         lines = [f"{type(self).__name__}: {len(self._status):,} features", *self._summary]
         counts = self._statuses.summary(self._status)
         return "\n  ".join(lines + ([f"status: {counts}"] if counts else []))
+
+
+S = TypeVar("S", bound=Statistics)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class SingleTest(OwnResult, Generic[S]):
+    """A result with one term, which need not be named."""
+
+    _statistics: S
+
+    def statistics(self, term: Term = None) -> S:
+        """The test as arrays in the order of the features."""
+        if term not in (None, self._statistics.term):
+            raise ValueError(f"The only term here is {self._statistics.term!r}, not {term!r}.")
+        return self._statistics
 
 
 def _chosen_ranks(

@@ -6,7 +6,6 @@ an extreme fold: to test, use `bs.cfdr`.
 """
 
 import math
-import sys
 from dataclasses import dataclass
 from typing import Any
 
@@ -21,6 +20,7 @@ from ._cfdr._model import Model
 from ._cfdr._null import Null, degrees_of_freedom, parameters
 from ._cfdr._views import estimated_cfdr, stratified_qq
 from ._checks import listing
+from ._matrix import labelled_vector
 from ._result import Result
 
 __all__ = [
@@ -192,7 +192,7 @@ def integrate(curves: LCurves, null: Null, *, neg_log10: bool = False) -> Any:
         raise TypeError(f"curves must come from l_curves, not be a {type(curves).__name__}.")
     ln_v = _core.cfdr_integrate(curves.z_given, curves._ln_p.ravel(), parameters(null))
     values = 0.0 - ln_v / _LN_10 if neg_log10 else np.exp(ln_v)
-    return values if curves.labels is None else sys.modules["pandas"].Series(values, curves.labels)
+    return labelled_vector(values, curves.labels)
 
 
 def _positions(chosen: Any, name: str, n: int) -> NDArray[np.uintp]:

@@ -1,6 +1,5 @@
 """The result of a cFDR analysis."""
 
-import sys
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -10,6 +9,7 @@ from numpy.typing import NDArray
 from .. import _core
 from .._arrays import Floats
 from .._checks import listing, number_in
+from .._matrix import labelled_vector
 from .._multitest import p_adjust
 from .._result import Result, frozen
 from . import _diagnostics
@@ -104,9 +104,7 @@ class VValues(Result):
         return values
 
     def _labelled(self, values: Any, name: str) -> Any:
-        if self._index is None:
-            return values
-        return sys.modules["pandas"].Series(values, self._index, name=name, copy=False)
+        return labelled_vector(values, self._index, name)
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if not name.endswith("_plain")}

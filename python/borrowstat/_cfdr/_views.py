@@ -1,7 +1,6 @@
 """Descriptions of the data that test nothing: the estimated cFDR, and a stratified Q-Q."""
 
 import math
-import sys
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -9,6 +8,7 @@ from numpy.typing import ArrayLike
 
 from .. import _core
 from .._arrays import Floats, as_vector
+from .._matrix import labelled_vector
 from ._align import aligned
 from ._folds import LEAVE_ONE_OUT, fold_codes
 
@@ -60,9 +60,7 @@ def estimated_cfdr(
         neg_log10=bool(neg_log10),
     ).clip(max=0)
     values = 0.0 - ln_estimate / math.log(10) if neg_log10 else np.exp(ln_estimate)
-    if index is None:
-        return values
-    return sys.modules["pandas"].Series(values, index, name="estimated_cfdr")
+    return labelled_vector(values, index, "estimated_cfdr")
 
 
 def stratified_qq(

@@ -12,7 +12,7 @@ from .. import _core
 from .._matrix import as_matrix
 from .._samples import Samples, as_levels, find_level
 from .._status import LINEAR
-from .._tables import OwnResult, Term, TStatistics
+from .._tables import SingleTest, TStatistics
 
 
 def t_test(
@@ -92,13 +92,5 @@ def _in_pairs(
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class TTest(OwnResult):
+class TTest(SingleTest[TStatistics]):
     """The result of `t_test`."""
-
-    _statistics: TStatistics
-
-    def statistics(self, term: Term = None) -> TStatistics:
-        """The test as arrays in the order of the features."""
-        if term not in (None, self._statistics.term):
-            raise ValueError(f"The only term here is {self._statistics.term!r}, not {term!r}.")
-        return self._statistics

@@ -167,8 +167,7 @@ class Clusters(Result):
     @property
     def labels(self) -> Any:
         """Each member's cluster."""
-        result = labelled_vector(self._labels.copy(), self._centres.samples)
-        return result if self._centres.samples is None else result.rename("cluster")
+        return labelled_vector(self._labels.copy(), self._centres.samples, "cluster")
 
     @property
     def centroids(self) -> pd.DataFrame:

@@ -15,7 +15,7 @@ from .._checks import choice
 from .._matrix import as_matrix
 from .._samples import Samples
 from .._status import COX, Statuses
-from .._tables import Order, OwnResult, Statistics, Term
+from .._tables import Order, SingleTest, Statistics
 from .covariates import read_covariates, standardised
 from .survival import read_outcome
 
@@ -90,7 +90,7 @@ def cox_fit(
         *([] if design is None else design.summary()),
     )
     counts = n.astype(np.intp), events.astype(np.intp)
-    return CoxFit(matrix.features, mean, status, summary, *counts, log_likelihood, statistics)
+    return CoxFit(matrix.features, mean, status, summary, statistics, *counts, log_likelihood)
 
 
 def _ratio(log_ratio: Floats) -> Floats:
@@ -125,7 +125,7 @@ class CoxStatistics(Statistics):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class CoxFit(OwnResult):
+class CoxFit(SingleTest[CoxStatistics]):
     """The result of `cox_fit`. In `top_table`, ``hr_low`` and ``hr_high`` are at 95% by default.
 
     Attributes:
@@ -137,14 +137,7 @@ class CoxFit(OwnResult):
     n_samples: NDArray[np.intp]
     n_events: NDArray[np.intp]
     log_likelihood: Floats
-    _statistics: CoxStatistics
     _statuses: ClassVar[Statuses] = COX
-
-    def statistics(self, term: Term = None) -> CoxStatistics:
-        """The tests as arrays in the order of the features."""
-        if term not in (None, self._statistics.term):
-            raise ValueError(f"Only the feature itself is tested here, not {term!r}.")
-        return self._statistics
 
     def _last_columns(self, statistics: Statistics, order: Order) -> dict[str, Floats]:
         tests = self._statistics

@@ -15,21 +15,13 @@ from .._linear.model import Model
 from .._matrix import Matrix
 from .._samples import Samples
 from .._status import LINEAR
-from .._tables import FStatistics, OwnResult, Term
+from .._tables import FStatistics, SingleTest
 from .covariates import read_covariates, standardised
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class HeldOutTest(OwnResult):
+class HeldOutTest(SingleTest[FStatistics]):
     """The result of `Clusters.test_new_cohort`: moderated F, with each cluster less the first."""
-
-    _statistics: FStatistics
-
-    def statistics(self, term: Term = None) -> FStatistics:
-        """The test as arrays in the order of the features."""
-        if term not in (None, "cluster"):
-            raise ValueError(f"The only term here is 'cluster', not {term!r}.")
-        return self._statistics
 
 
 def by_parts(
