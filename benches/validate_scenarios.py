@@ -17,6 +17,8 @@ class Scenario:
     given_only: float = 0.01
     shared: float = 0.01
     effect_sd: float = 3.0
+    given_effect_sd: float | None = None
+    """Of the effects on the other traits, if not `effect_sd`."""
     folds: int = 5
     correlation: float = 0.0
     """Of the noise in p with that in each other trait."""
@@ -25,7 +27,9 @@ class Scenario:
     mhc: float = 0.0
     """The share of tests in a block that is null for p, with covariate effects of 5 to 20."""
     block: int = 1
-    """Tests in a block share their truth and effects, and their noise has correlation 0.7."""
+    """Tests in a block share their truth and effects."""
+    linkage: float = 0.7
+    """The correlation of the noise within a block."""
     pruned: bool = False
     """One test in each block trains."""
     digits: int | None = None
@@ -37,6 +41,8 @@ class Scenario:
     """Of its noise with that in p, if not `correlation`."""
     second_is_alike: bool = True
     """Whether it has the first one's associations, or others of its own."""
+    more: int = 0
+    """Further traits like the second, whose noise has correlation `second` with every other."""
     annotations: bool = False
     """Binary, categorical and continuous annotations replace the related trait."""
     unrelated: bool = False
@@ -60,6 +66,9 @@ ALIKE = {"given_only": 0.02, "shared": 0.01}
 # The noise in p follows the difference of the two traits' noise.
 OPPOSED = {"correlation": 0.41, "second_correlation": -0.41, "second": 0.62}
 LOPSIDED = {"correlation": 0.75, "second_correlation": 0.1, "second": 0.7}
+# About three loci for p alone, three for both traits, and one for the other alone.
+FEW_LOCI = {"p_only": 0.0075, "shared": 0.0075, "given_only": 0.0025, "effect_sd": 4}
+FEW_LOCI |= {"given_effect_sd": 10, "block": 50, "linkage": 0.95, "folds": 22}
 
 SCENARIOS = [
     Scenario("1,000 tests", 1000, 600, 0.02, 0.02, 0.04),
@@ -78,6 +87,7 @@ SCENARIOS = [
     Scenario("MHC-like block", mhc=0.01),
     Scenario("Correlated blocks", 200_000, 40, block=10),
     Scenario("Correlated blocks, pruned training", 200_000, 40, block=10, pruned=True),
+    Scenario("Few loci in strong linkage", 20_000, 800, **FEW_LOCI),
     Scenario("Null correlation 0.2", correlation=0.2),
     Scenario("Null correlation 0.5", correlation=0.5),
     Scenario("Two significant digits", digits=2),
@@ -88,6 +98,11 @@ SCENARIOS = [
     Scenario("Two traits, all three correlated 0.5", **ALIKE, second=0.5, correlation=0.5),
     Scenario("Two traits, each correlated 0.3 with p", **ALIKE, second=0.0, correlation=0.3),
     Scenario("Two traits, no associations", 2000, 1200, **NOTHING, second=0.3, correlation=0.3),
+    Scenario("Two traits, few loci in strong linkage", 20_000, 400, **FEW_LOCI, second=0.0),
+    Scenario("Five traits, all correlated 0.3", **ALIKE, second=0.3, correlation=0.3, more=3),
+    Scenario(
+        "Five traits, no associations", 5000, 600, **NOTHING, second=0.3, correlation=0.3, more=3
+    ),
     Scenario("Difference of traits", **OPPOSED),
     Scenario("Difference of traits, no associations", 20_000, 300, **NOTHING, **OPPOSED),
     Scenario("Lopsided difference, no associations", 20_000, 300, **NOTHING, **LOPSIDED),
@@ -116,12 +131,14 @@ def _draw(s, rng):
 
     def noise():
         own = rng.standard_normal(s.n)
-        return own if s.block == 1 else 0.3**0.5 * own + 0.7**0.5 * spread(rng.normal(size=blocks))
+        if s.block == 1:
+            return own
+        return (1 - s.linkage) ** 0.5 * own + s.linkage**0.5 * spread(rng.normal(size=blocks))
 
-    def effects(is_affected, heavy=False):
+    def effects(is_affected, heavy=False, sd=s.given_effect_sd or s.effect_sd):
         sizes, count = np.zeros(blocks), is_affected.sum()
         sizes[is_affected] = rng.standard_cauchy(count) if heavy else rng.normal(size=count)
-        return spread(s.effect_sd * sizes)
+        return spread(sd * sizes)
 
     def p_value(z):
         p = 2 * bs.tails.norm_sf(np.abs(z))
@@ -136,10 +153,12 @@ def _draw(s, rng):
     first, other = kind < limits[1], (kind >= limits[0]) & (kind < limits[2])
     rho, r = s.correlation, s.second or 0.0
     rho_2 = rho if s.second_correlation is None else s.second_correlation
-    lower = np.linalg.cholesky([[1, rho, rho_2], [rho, 1, r], [rho_2, r, 1]])
-    width = 2 if s.second is None else 3
-    z = lower[:width, :width] @ [noise() for _ in range(width)]
-    z[0] += effects(first)
+    width = 2 if s.second is None else 3 + s.more
+    correlations = np.full((width, width), r)
+    correlations[0, 1:] = correlations[1:, 0] = [rho] + [rho_2] * (width - 2)
+    np.fill_diagonal(correlations, 1)
+    z = np.linalg.cholesky(correlations) @ [noise() for _ in range(width)]
+    z[0] += effects(first, sd=s.effect_sd)
     z[1] += effects(other, s.heavy)
     in_mhc = spread(np.isinf(kind))
     z[1, in_mhc] += rng.uniform(5, 20, in_mhc.sum())
@@ -157,9 +176,10 @@ def _draw(s, rng):
     elif s.second is None:
         arguments["given"] = p_value(s.deflation * z[1])
     else:
-        own = (first & (rng.random(blocks) < 0.5)) | (rng.random(blocks) < s.given_only)
-        z[2] += effects(other if s.second_is_alike else own)
-        arguments["given"] = {"first": p_value(z[1]), "second": p_value(z[2])}
+        for further in z[2:]:
+            own = (first & (rng.random(blocks) < 0.5)) | (rng.random(blocks) < s.given_only)
+            further += effects(other if s.second_is_alike else own)
+        arguments["given"] = {f"trait {k}": p_value(z[k]) for k in range(1, width)}
     if s.pruned:
         arguments["train"] = np.arange(s.n) % s.block == 0
     return Study(p_value(z[0]), arguments, spread(first), spread(other) | in_mhc)

@@ -195,7 +195,9 @@ def test_a_stratified_qq_keeps_every_hit():
     logs = stratified_qq(-np.log10(p), given=-np.log10(Q), at=[0, 2], neg_log10=True)
     assert_allclose(logs.iloc[:, 1:], points.iloc[:, 1:])
     assert stratified_qq([0, 1e-9, 0.1], given=[1] * 3).observed.tolist() == [9, 9, 1]
-    with pytest.raises(ValueError, match="values of given must lie in"):
+    with pytest.raises(ValueError, match="look like plain"):
+        stratified_qq(P, given=Q, neg_log10=True)
+    with pytest.raises(ValueError, match=r"values of given are outside \[0, 1\]"):
         stratified_qq(P, given=TRACK)
 
 

@@ -71,6 +71,7 @@ def test_t1d_at_the_defaults(t1d):
     result = bs.cfdr(p, given=q, folds=chromosome)
     assert result.null_correlation == pytest.approx(0.35, abs=0.005)
     assert_allclose([result.hits(x).sum() for x in LEVELS], [10_410, 5_145, 1_830], rtol=0.02)
+    assert p[result.hits(0.05)].max() <= 0.05
     both = (p < 5e-8) & (q < 5e-8)
     assert both.sum() == 159
     assert (result.v_value[both] <= p[both]).all()

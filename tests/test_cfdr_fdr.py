@@ -135,3 +135,45 @@ def test_a_difference_of_traits_costs_no_hits():
     result = bs.cfdr(p, given={"a": a, "b": b}, folds=np.arange(len(p)) % 5)
     assert len(result.p_alone_folds) == 5
     assert np.allclose(result.v_value, p, rtol=1e-9, atol=0)
+
+
+def linked_loci():
+    """Clumps of 50: five shared, and last one of the other trait alone, with p = 0.3."""
+    rng = np.random.default_rng(0)
+    z, chrom = rng.standard_normal((2, 44_000)), np.repeat(np.arange(1, 23), 2000)
+    for start in range(0, 10_000, 2000):
+        z[:, start : start + 50] = rng.normal([[6], [9]], 0.2, (2, 50))
+    z[:, -50:] = rng.normal([[1.04], [9]], 0.05, (2, 50))
+    return *(2 * stats.norm.sf(np.abs(z))), chrom
+
+
+@pytest.mark.parametrize("route", ["one", "several", "conjunction", "logs"])
+def test_a_locus_of_the_other_trait_alone_is_no_hit(route):
+    p, q, chrom = linked_loci()
+    options = {"folds": chrom, "null_correlation": 0}
+    result = {
+        "one": lambda: bs.cfdr(p, given=q, **options),
+        "several": lambda: bs.cfdr(p, given={"a": q, "b": q[::-1]}, **options),
+        "conjunction": lambda: bs.conditional.conjunction(p, given=q, **options),
+        "logs": lambda: bs.cfdr(-np.log10(p), given=-np.log10(q), neg_log10=True, **options),
+    }[route]()
+    assert result.is_clumped and "clumps" in repr(result)
+    assert result.hits(0.05)[:50].all() and not result.hits(0.1)[-50:].any()
+    plain = bs.p_adjust(result.v_value)
+    if route == "conjunction":
+        plain, p = np.minimum(2 * plain, 1), np.maximum(p, q)
+    np.testing.assert_allclose(result.adj_v_value, np.maximum(plain, p * (p > 0.001)), rtol=1e-12)
+
+
+def test_the_published_method_calls_that_locus():
+    p, q, chrom = linked_loci()
+    null = bs.conditional.fit_null(q[p > 0.5])
+    result = bs.cfdr(p, given=q, folds=chrom, null=null, null_correlation=0)
+    assert not result.is_clumped and result.hits(0.05)[-50:].all()
+
+
+def test_independent_tests_get_the_plain_adjustment():
+    for pair in list(studies(given_only=0))[:3]:
+        result = analyse(pair, "folds")
+        assert not result.is_clumped
+        np.testing.assert_allclose(result.adj_v_value, bs.p_adjust(result.v_value), rtol=1e-12)

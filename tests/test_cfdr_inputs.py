@@ -260,7 +260,7 @@ def test_bad_options_are_refused(plain):
         plain.hits(5)
     with pytest.raises(ValueError, match="cannot be fitted to 0 values"):
         fit_null(Q[P > 2])
-    with pytest.raises(ValueError, match="values of q are outside"):
+    with pytest.raises(ValueError, match="values of given are outside"):
         fit_null(Q * 2)
     with pytest.raises(TypeError, match="l_curves"):
         integrate(P, plain.null)
@@ -324,5 +324,5 @@ def test_plain_p_values_are_refused_as_logarithms():
     ]:
         with pytest.raises(ValueError, match=f"no value of {name} is above 1.*leave neg_log10 out"):
             bs.cfdr(first, given=given, folds=np.arange(1000) % 5, neg_log10=True)
-    with pytest.raises(ValueError, match="no value of q is above 1"):
+    with pytest.raises(ValueError, match="no value of given is above 1"):
         fit_null(q, neg_log10=True)

@@ -11,7 +11,12 @@ sys.path.append(str(Path(__file__).parent.parent / "benches"))
 import validate
 
 WORDS = ["Heavy", "MHC", "pruned", "Null correlation 0.5", "digits", "Two traits", "Annotations"]
-CHOSEN = [s for s in validate.SCENARIOS if s.shared and any(word in s.name for word in WORDS)]
+CHOSEN = [
+    s
+    for s in validate.SCENARIOS
+    # With a few loci, five runs say nothing.
+    if s.shared and s.block < 50 and any(word in s.name for word in [*WORDS, "Five traits"])
+]
 
 
 @pytest.mark.parametrize("scenario", CHOSEN, ids=lambda scenario: scenario.name)

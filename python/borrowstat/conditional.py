@@ -1,8 +1,8 @@
 """What goes with `bs.cfdr`: `conjunction`, and the steps of the method for inspection and plots.
 
 `fit_null`, `l_curves` and `integrate` do the jobs of ``fit.2g``, ``vl`` and ``il`` in the R package
-cfdr. Like `estimated_cfdr` and `stratified_qq`, they make no correction for shared samples or for
-an extreme fold: to test, use `bs.cfdr`.
+cfdr. Like `estimated_cfdr` and `stratified_qq`, they make no correction for shared samples, extreme
+folds or linked variants: to test, use `bs.cfdr`.
 """
 
 import math
@@ -21,6 +21,7 @@ from ._cfdr._null import Null, degrees_of_freedom, parameters
 from ._cfdr._views import estimated_cfdr, stratified_qq
 from ._checks import listing
 from ._matrix import labelled_vector
+from ._p_values import neg_log10_p_of_z
 from ._result import Result
 
 __all__ = [
@@ -87,7 +88,7 @@ class LCurves(Result):
     @property
     def neg_log10_given(self) -> Any:
         """-log10 of `given`."""
-        return np.abs(tails.norm_logsf(self.z_given) + math.log(2)) / _LN_10
+        return neg_log10_p_of_z(self.z_given)
 
     def __len__(self) -> int:
         return len(self._ln_level)
@@ -96,7 +97,7 @@ class LCurves(Result):
         return f"LCurves: {len(self):,} curves over {len(self.z_given):,} rows"
 
 
-def fit_null(q: ArrayLike, *, df: float = math.inf, neg_log10: bool = False) -> Null:
+def fit_null(given: ArrayLike, *, df: float = math.inf, neg_log10: bool = False) -> Null:
     """Fit the null distribution by maximum likelihood to the `given` of tests whose p exceeds 0.5.
 
     With a finite `df`, its wide part has t tails: 1 is Cauchy.
@@ -107,7 +108,7 @@ def fit_null(q: ArrayLike, *, df: float = math.inf, neg_log10: bool = False) -> 
     (0.9, 3)
     """
     df = degrees_of_freedom(df, "df")
-    return Null(*_core.cfdr_fit_null(as_vector(q, "q"), neg_log10=bool(neg_log10), df=df))
+    return Null(*_core.cfdr_fit_null(as_vector(given, "given"), neg_log10=bool(neg_log10), df=df))
 
 
 def l_curves(

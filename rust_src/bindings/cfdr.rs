@@ -50,6 +50,7 @@ fn fields_of(py: Python<'_>, analysis: Analysis) -> PyResult<Bound<'_, PyDict>> 
     fields.set_item("n_folds", analysis.n_folds)?;
     fields.set_item("widened", analysis.widened)?;
     fields.set_item("p_alone", analysis.p_alone)?;
+    fields.set_item("is_clumped", analysis.is_clumped)?;
     Ok(fields)
 }
 
@@ -117,6 +118,20 @@ fn cfdr_several<'py>(
     fields.set_item("correlations", fit.correlations)?;
     fields.set_item("strata", fit.strata)?;
     Ok(fields)
+}
+
+#[pyfunction]
+#[pyo3(signature = (neg_log10_v, p, *, neg_log10, is_clumped))]
+fn cfdr_adjust_conjunction<'py>(
+    py: Python<'py>,
+    neg_log10_v: VectorIn<'py>,
+    p: VectorIn<'py>,
+    neg_log10: bool,
+    is_clumped: bool,
+) -> PyResult<VectorOut<'py>> {
+    let (v, p, scale) = (neg_log10_v.as_slice()?, p.as_slice()?, Scale::new(neg_log10));
+    Ok(run(py, |workers| cfdr::adjust_conjunction(v, p, scale, is_clumped, workers))?
+        .into_pyarray(py))
 }
 
 /// The smallest and the largest value in each level.
@@ -228,6 +243,7 @@ pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add("CFDR_CELL_WIDTH", cfdr::CELL_WIDTH)?;
     module.add_function(wrap_pyfunction!(cfdr_single, module)?)?;
     module.add_function(wrap_pyfunction!(cfdr_several, module)?)?;
+    module.add_function(wrap_pyfunction!(cfdr_adjust_conjunction, module)?)?;
     module.add_function(wrap_pyfunction!(cfdr_levels, module)?)?;
     module.add_function(wrap_pyfunction!(cfdr_null_tails, module)?)?;
     module.add_function(wrap_pyfunction!(cfdr_estimates, module)?)?;

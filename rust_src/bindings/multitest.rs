@@ -36,6 +36,20 @@ fn p_adjust<'py>(
 }
 
 #[pyfunction]
+#[pyo3(signature = (p, name, *, neg_log10, of_every_test))]
+fn check_p(
+    py: Python,
+    p: VectorIn,
+    name: &str,
+    neg_log10: bool,
+    of_every_test: bool,
+) -> PyResult<()> {
+    let check = if of_every_test { Scale::check_every_test } else { Scale::check };
+    let p = p.as_slice()?;
+    run(py, |workers| check(Scale::new(neg_log10), p, name, workers))
+}
+
+#[pyfunction]
 #[pyo3(signature = (p, cuts, *, neg_log10))]
 fn count_at_least(py: Python, p: VectorIn, cuts: Vec<f64>, neg_log10: bool) -> PyResult<Vec<u64>> {
     let p = p.as_slice()?;
@@ -43,6 +57,7 @@ fn count_at_least(py: Python, p: VectorIn, cuts: Vec<f64>, neg_log10: bool) -> P
 }
 
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
+    module.add_function(wrap_pyfunction!(check_p, module)?)?;
     module.add_function(wrap_pyfunction!(count_at_least, module)?)?;
     module.add_function(wrap_pyfunction!(p_adjust, module)?)
 }

@@ -84,6 +84,11 @@ impl Verdicts<'_> {
     }
 }
 
+/// One count's part in the deviance of counts whose expected values have the same total.
+pub fn deviance_term(seen: f64, expected: f64) -> f64 {
+    if seen > 0.0 { 2.0 * seen * (seen / expected).ln() } else { 0.0 }
+}
+
 fn is_enriched(table: &Table) -> bool {
     // From here on, a count includes the strata above and the smaller p-values.
     let mut counts = table.map(|line| line.map(f64::from));
@@ -93,15 +98,13 @@ fn is_enriched(table: &Table) -> bool {
     for stratum in (1..STRATA).rev() {
         (0..CLASSES).for_each(|class| counts[stratum - 1][class] += counts[stratum][class]);
     }
-    let term = |seen: f64, expected: f64| match seen > 0.0 {
-        true => 2.0 * seen * (seen / expected).ln(),
-        false => 0.0,
-    };
     counts[1..].iter().any(|top| {
         (1..CLASSES).any(|class| {
             let (seen, all) = (top[class], counts[0][class]);
             let expected = all * top[0] / counts[0][0];
-            seen > expected && term(seen, expected) + term(all - seen, all - expected) > ENOUGH
+            seen > expected
+                && deviance_term(seen, expected) + deviance_term(all - seen, all - expected)
+                    > ENOUGH
         })
     })
 }

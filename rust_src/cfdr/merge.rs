@@ -8,6 +8,7 @@
 use std::f64::consts::LN_10;
 
 use super::counts::{Bins, Tally};
+use super::evidence::deviance_term;
 use super::labels::{Codes, encode};
 use super::layout::{NO_BIN, NO_FOLD};
 use super::pairs::is_small;
@@ -201,7 +202,7 @@ fn shrunk_ratios(counts: &[[f64; 2]; LEVELS]) -> [f64; LEVELS] {
     let common = seen_in_all / used().map(|count| count[1]).sum::<f64>();
     let (mut deviance, mut pearson, df) = (0.0, 0.0, used().count() as f64 - 1.0);
     for (seen, expected) in used().map(|count| (count[0], common * count[1])) {
-        deviance += if seen > 0.0 { 2.0 * seen * (seen / expected).ln() } else { 0.0 };
+        deviance += deviance_term(seen, expected);
         pearson += (seen - expected).powi(2) / expected;
     }
     if df < 1.0 || ChiSquare::new(df).ln_sf(deviance) > ENTRY_LEVEL.ln() {

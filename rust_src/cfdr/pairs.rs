@@ -11,8 +11,6 @@ use crate::special::{Piecewise, normal};
 
 /// Logarithms stop here, so that z² cannot overflow.
 const LOWEST_LN: f64 = -1e300;
-/// This many values show whether they are p or −log₁₀ p.
-const ENOUGH_TO_TELL: usize = 1000;
 
 #[derive(Clone, Copy)]
 pub struct Input<'a> {
@@ -63,25 +61,10 @@ impl Pairs {
             q.len()
         );
         ensure!(len <= u32::MAX as usize, "{len} tests are too many: the limit is {}.", u32::MAX);
-        check(p, "p", scale, workers)?;
+        scale.check_every_test(p, "p", workers)?;
         let z_q = z_scores(q, "given", p, scale, workers)?;
         Ok(Self { ln_p: logarithms(p, q, scale, workers)?, z_q })
     }
-}
-
-/// Refuses values that are no p-values on this scale. `name` is the user's name for them.
-pub fn check(p: &[f64], name: &str, scale: Scale, workers: &Workers) -> Result<()> {
-    scale.check(p, name, workers)?;
-    // A tenth of null values of −log₁₀ p exceed 1.
-    let looks_plain = scale == Scale::NegLog10
-        && !p.iter().any(|&p| p > 1.0)
-        && p.iter().filter(|p| !p.is_nan()).count() >= ENOUGH_TO_TELL;
-    ensure!(
-        !looks_plain,
-        "neg_log10=True, but no value of {name} is above 1, so they look like plain p-values. Pass \
-         -np.log10 of them, or pass plain p-values throughout and leave neg_log10 out."
-    );
-    Ok(())
 }
 
 /// z(q), or NaN where `other` is. `name` is the user's name for `q`.
@@ -92,7 +75,7 @@ pub fn z_scores(
     scale: Scale,
     workers: &Workers,
 ) -> Result<Vec<f64>> {
-    check(q, name, scale, workers)?;
+    scale.check_every_test(q, name, workers)?;
     let is_binary = q.iter().all(|&q| q == 0.0 || q == 1.0 || q.is_nan());
     ensure!(
         !(is_binary && q.contains(&0.0) && q.contains(&1.0)),

@@ -7,7 +7,7 @@ use super::layout::{Fold, Layout};
 use super::merge::Merge;
 use super::null::RowNull;
 use super::overlap::{self, Conditioned};
-use super::pairs::{Input, check, is_high, logarithms, z_scores};
+use super::pairs::{Input, is_high, logarithms, z_scores};
 use super::{Analysis, check_study};
 use crate::ensure;
 use crate::error::Result;
@@ -46,7 +46,7 @@ pub fn analyse(study: Study, estimator: Estimator, workers: &Workers) -> Result<
         lengths.chain([folds.len()]).chain(train.map(<[bool]>::len)).all(|len| len == p.len()),
         "The covariates, folds and train must each have one value for every test."
     );
-    check(p, "p", scale, workers)?;
+    scale.check_every_test(p, "p", workers)?;
     let mut ln_p = logarithms(p, p, scale, workers)?;
     let n_tests = ln_p.iter().filter(|ln_p| !ln_p.is_nan()).count();
     check_study(n_tests, ln_p.iter().filter(|&&ln_p| is_high(ln_p)).count())?;
@@ -71,6 +71,6 @@ pub fn analyse(study: Study, estimator: Estimator, workers: &Workers) -> Result<
     };
     let scored = folds::v_values(&layout, estimator, &z, &RowNull::OwnShares, lesson, workers)?;
     drop(layout);
-    let analysis = Analysis::new(scored, Input { p, q: p, scale }, n_tests, workers)?;
+    let analysis = Analysis::new(scored, Input { p, q: p, scale }, n_tests, Some(folds), workers)?;
     Ok((analysis, Fit { correlations, strata: merge.strata }))
 }

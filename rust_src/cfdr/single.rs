@@ -6,7 +6,7 @@ use super::folds::{self, Lesson};
 use super::layout::{Fold, Layout};
 use super::null::{Null, RowNull};
 use super::overlap::{Correlation, ScaleMixture};
-use super::pairs::{Histogram, Input, Pairs, check};
+use super::pairs::{Histogram, Input, Pairs};
 use super::rows::Rows;
 use super::{Analysis, MIN_HIGH, check_study, leave_one_out};
 use crate::ensure;
@@ -20,7 +20,7 @@ pub enum NullChoice {
     Automatic,
     /// Fitted with t tails on these degrees of freedom.
     WithTails(f64),
-    /// Used as it is, with no test for enrichment either: the published method.
+    /// Used as it is, with no test for enrichment or for clumps either: the published method.
     Given(Null),
 }
 
@@ -109,12 +109,13 @@ pub fn analyse(input: Input, options: Options, workers: &Workers) -> Result<(Ana
     drop(layout);
     let is_null_used = !matches!(row_null, RowNull::OwnShares);
     let fit = Fit { null, is_null_used, correlation, histogram };
-    Ok((Analysis::new(scored, input, n_tests, workers)?, fit))
+    let folds = options.folds.filter(|_| !matches!(options.null, NullChoice::Given(_)));
+    Ok((Analysis::new(scored, input, n_tests, folds, workers)?, fit))
 }
 
 /// Fits the null to all of `q`, with t tails on `df` degrees of freedom.
 pub fn fit_null(q: &[f64], scale: Scale, df: f64, workers: &Workers) -> Result<Null> {
-    check(q, "q", scale, workers)?;
+    scale.check_every_test(q, "given", workers)?;
     let pairs = Pairs::new(Input { p: q, q, scale }, workers)?;
     let histogram = Histogram::new(&pairs.ln_p, &pairs.z_q, workers)?;
     let n = histogram.n_tests();

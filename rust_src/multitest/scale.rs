@@ -2,6 +2,7 @@
 
 use std::f64::consts::{LN_10, LOG10_E};
 
+use crate::ensure;
 use crate::error::{Error, Result};
 use crate::parallel::{BLOCK, Workers};
 
@@ -47,6 +48,11 @@ impl Scale {
     }
 
     #[inline]
+    pub fn to_neg_log10(self, p: f64) -> f64 {
+        if self == Scale::Plain { 0.0 - p.log10() } else { p }
+    }
+
+    #[inline]
     pub fn to_plain(self, p: f64) -> f64 {
         if self == Scale::Plain { p } else { (-LN_10 * p).exp() }
     }
@@ -73,5 +79,20 @@ impl Scale {
             p.len(),
             p[first]
         )))
+    }
+
+    /// As `check`, for all the tests of a study, where a tenth of null values of −log₁₀ p exceed 1.
+    pub fn check_every_test(self, p: &[f64], name: &str, workers: &Workers) -> Result<()> {
+        const ENOUGH_TO_TELL: usize = 1000;
+        self.check(p, name, workers)?;
+        let looks_plain = self == Scale::NegLog10
+            && !p.iter().any(|&p| p > 1.0)
+            && p.iter().filter(|p| !p.is_nan()).count() >= ENOUGH_TO_TELL;
+        ensure!(
+            !looks_plain,
+            "neg_log10=True, but no value of {name} is above 1, so they look like plain p-values. \
+             Pass -np.log10 of them, or pass plain p-values throughout and leave neg_log10 out."
+        );
+        Ok(())
     }
 }

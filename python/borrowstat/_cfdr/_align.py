@@ -29,6 +29,15 @@ def aligned(**arguments: Any) -> tuple[Any, list[Any]]:
     return index, list(arguments.values())
 
 
+def require_same_length(p: Any, **others: Any) -> None:
+    for name, values in others.items():
+        if values is not None and len(values) != len(p):
+            raise ValueError(
+                f"p has {len(p)} values and {name} has {len(values)}. Give one of each for every "
+                "test, in one order."
+            )
+
+
 def _reordered(value: Any, name: str, index: Any, first: str) -> Any:
     for own, labels in ((first, index), (name, value.index)):
         if not labels.is_unique:

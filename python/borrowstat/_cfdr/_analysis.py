@@ -36,7 +36,8 @@ def cfdr(
     """Test one trait while borrowing strength from related ones (Liley and Wallace 2021).
 
     Each p-value becomes a v-value: a p-value that is smaller where the covariates suggest
-    enrichment. Benjamini-Hochberg on the v-values controls the false discovery rate.
+    enrichment. Benjamini-Hochberg on the v-values controls the false discovery rate. If hits
+    come in clumps, as linked variants do, each must also have a p of at most that rate, or 0.001.
 
     Parameters
     ----------
@@ -149,6 +150,7 @@ def cfdr(
         index,
         n_tests=analysis["n_tests"],
         n_folds=None if codes is None else analysis["n_folds"],
+        is_clumped=analysis["is_clumped"],
         _p=p.copy(),
         _is_neg_log10=bool(neg_log10),
         _null_fit=null_fit,

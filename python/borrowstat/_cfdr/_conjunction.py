@@ -1,14 +1,13 @@
 """Tests of association with both of two traits."""
 
-import math
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from .. import _core
 from .._arrays import as_vector
-from .._multitest import p_adjust
 from ._align import aligned
 from ._analysis import cfdr
 from ._covariates import is_table
@@ -78,13 +77,18 @@ def conjunction(
     except ValueError as error:
         raise ValueError(f"With given as the trait of interest: {error}") from None
     larger = np.minimum(forward._neg_log10_v, reverse._neg_log10_v)
+    larger_p = (np.minimum if neg_log10 else np.maximum)(forward._p, reverse._p)
+    is_clumped = forward.is_clumped or reverse.is_clumped
     return Conjunction(
         larger,
-        np.maximum(p_adjust(larger, neg_log10=True) - math.log10(2), 0.0),
+        _core.cfdr_adjust_conjunction(
+            larger, larger_p, neg_log10=bool(neg_log10), is_clumped=is_clumped
+        ),
         index,
         n_tests=forward.n_tests,
         n_folds=forward.n_folds,
-        _p=(np.minimum if neg_log10 else np.maximum)(forward._p, reverse._p),
+        is_clumped=is_clumped,
+        _p=larger_p,
         _is_neg_log10=bool(neg_log10),
         forward=forward,
         reverse=reverse,

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from .. import _core
 from .._arrays import Floats, as_vector, is_pandas
 from .._checks import listing
+from ._align import require_same_length
 from ._folds import factorize
 
 MAX_CATEGORIES = 256
@@ -76,11 +77,7 @@ def levels_of(
             categories[covariate.title], is_missing = _categories(covariate)
         else:
             is_missing = np.isnan(numbers)
-        if len(is_missing) != len(p):
-            raise ValueError(
-                f"p has {len(p)} values and {covariate.title} has {len(is_missing)}. Give one of "
-                "each for every test, in one order."
-            )
+        require_same_length(p, **{covariate.title: is_missing})
         p[is_missing] = np.nan
 
     levels = []

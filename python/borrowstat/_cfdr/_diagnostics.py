@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .. import _core, tails
+from .._p_values import neg_log10_p_of_z
 from ._covariates import Levels, span
 from ._null import Null, parameters
 
@@ -34,7 +35,7 @@ class NullFit:
         z = cells * _core.CFDR_CELL_WIDTH
         fitted = np.array(_core.cfdr_null_tails(z.tolist(), parameters(self.null)))
         columns = {
-            "neg_log10_given": np.abs(tails.norm_logsf(z) + np.log(2)) / np.log(10),
+            "neg_log10_given": neg_log10_p_of_z(z),
             "observed": beyond[cells],
             "expected": fitted * beyond[0],
         }

@@ -32,6 +32,8 @@ class VValues(Result):
     """The tests that have p and every covariate."""
     n_folds: int | None
     """The folds that were removed in turn, or None for leave-one-out."""
+    is_clumped: bool
+    """Whether the hits come in clumps, as linked variants do. Each then needs a small p."""
 
     @property
     def v_value(self) -> Any:
@@ -45,7 +47,10 @@ class VValues(Result):
 
     @property
     def adj_v_value(self) -> Any:
-        """The v-values after Benjamini-Hochberg adjustment."""
+        """The v-values after Benjamini-Hochberg adjustment.
+
+        If `is_clumped`, one that is below a p of over 0.001 is raised to it.
+        """
         return self._labelled(self._plain("_neg_log10_adj_v"), "adj_v_value")
 
     @property
@@ -117,6 +122,7 @@ class VValues(Result):
         return [
             f"{type(self).__name__}: {tests}, {mode}",
             f"  hits at FDR 0.05: {hits:,} (against p alone, {gained:,} gained and {lost:,} lost)",
+            *["  hits come in clumps, so each needs a small p of its own"] * self.is_clumped,
         ]
 
 

@@ -7,9 +7,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .. import _core
-from .._arrays import Floats, as_vector
+from .._arrays import as_vector
 from .._matrix import labelled_vector
-from ._align import aligned
+from .._p_values import as_neg_log10
+from ._align import aligned, require_same_length
 from ._folds import LEAVE_ONE_OUT, fold_codes
 
 if TYPE_CHECKING:
@@ -81,38 +82,26 @@ def stratified_qq(
     import pandas as pd
 
     _, (p, given) = aligned(p=p, given=given)
-    p, given = as_vector(p, "p"), as_vector(given, "given")
-    if len(p) != len(given):
-        raise ValueError(f"p has {len(p)} values and given has {len(given)}. Give one of each.")
+    p, given = (
+        as_neg_log10(values, name, neg_log10, of_every_test=True)
+        for name, values in (("p", p), ("given", given))
+    )
+    require_same_length(p, given=given)
     if at is None:
         at = [0, 1, 2, 3, 4] if neg_log10 else [1, 0.1, 0.01, 0.001, 0.0001]
     thresholds = as_vector(np.atleast_1d(at), "at")
-    for name, values in {"p": p, "given": given, "at": thresholds}.items():
-        if (values < 0).any() or (not neg_log10 and (values > 1).any()):
-            wanted = (
-                "not be negative" if neg_log10 else "lie in [0, 1], or be -log10 with neg_log10"
-            )
-            raise ValueError(f"The values of {name} must {wanted}.")
 
     curves, is_tested = [np.empty((0, 4))], ~np.isnan(p)
-    for threshold in thresholds:
-        chosen = p[is_tested & (given >= threshold if neg_log10 else given <= threshold)]
+    for threshold, least in zip(thresholds, as_neg_log10(thresholds, "at", neg_log10), strict=True):
+        chosen = p[is_tested & (given >= least)]
         chosen.sort()
         if n := len(chosen):
             first = np.arange(1, min(n, _QQ_POINTS) + 1)
             ranks = np.union1d(first, np.geomspace(first[-1], n, _QQ_POINTS).round().astype(int))
-            observed = chosen[n - ranks] if neg_log10 else _neg_log10(chosen[ranks - 1])
-            columns = np.broadcast_arrays(threshold, n, np.log10((n + 1) / ranks), observed)
-            curves.append(np.column_stack(columns))
+            columns = threshold, n, np.log10((n + 1) / ranks), chosen[n - ranks]
+            curves.append(np.column_stack(np.broadcast_arrays(*columns)))
     table = pd.DataFrame(np.vstack(curves), columns=["given", "tests", "expected", "observed"])
     # An exact 0 was too small to store: it ties with the smallest p that was not.
-    is_zero = np.isinf(table["observed"])
-    if is_zero.any():
-        stored = p[np.isfinite(p)] if neg_log10 else _neg_log10(p[p > 0])
-        table.loc[is_zero, "observed"] = stored.max(initial=0)
+    if (is_zero := np.isinf(table["observed"])).any():
+        table.loc[is_zero, "observed"] = p.max(initial=0, where=np.isfinite(p))
     return table.astype({"tests": int})
-
-
-def _neg_log10(p: Floats) -> Floats:
-    with np.errstate(divide="ignore"):
-        return 0.0 - np.log10(p)

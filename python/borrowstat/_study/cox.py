@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
@@ -13,6 +12,7 @@ from .. import _core, tails
 from .._arrays import Floats
 from .._checks import choice
 from .._matrix import as_matrix
+from .._p_values import neg_log10_p_of_z
 from .._samples import Samples
 from .._status import COX, Statuses
 from .._tables import Order, SingleTest, Statistics
@@ -67,22 +67,19 @@ def cox_fit(
     )
     COX.warn(status)
     z = estimate / se
-    ln_wald, ln_lr = (
-        np.minimum(tails.norm_logsf(size) + math.log(2), 0)
-        for size in (np.abs(z), np.sqrt(lr_chi2))
-    )
-    ln_p = ln_wald if is_wald else ln_lr
+    wald, lr = neg_log10_p_of_z(z), neg_log10_p_of_z(np.sqrt(lr_chi2))
+    neg_log10_p = wald if is_wald else lr
     statistics = CoxStatistics(
         "feature",
-        np.exp(ln_p),
-        np.abs(ln_p) / math.log(10),
+        10**-neg_log10_p,
+        neg_log10_p,
         estimate,
         se,
         _ratio(estimate),
         z,
-        np.exp(ln_wald),
+        10**-wald,
         lr_chi2,
-        np.exp(ln_lr),
+        10**-lr,
     )
     summary = (
         f"{known.count:,} samples, {ended.sum():,} events; {ties.capitalize()} ties, "

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 import pyarrow.compute as pc
 
-from .. import tails
 from .._arrays import Floats
+from .._p_values import neg_log10_p_of_z
 from ._cells import as_mask, as_text
 from ._source import counted
 
@@ -118,5 +118,4 @@ def _from_z(cells: Mapping[str, Any], numbers: Callable[[str, Any], Floats], row
         else:
             return np.full(len(rows), np.nan)
     # An infinite z is a failed fit, with a standard error of 0.
-    log_p = tails.norm_logsf(np.where(np.isinf(z), np.nan, np.abs(z))) + math.log(2)
-    return np.asarray(np.maximum(log_p / -math.log(10), 0.0))
+    return neg_log10_p_of_z(np.where(np.isinf(z), np.nan, z))

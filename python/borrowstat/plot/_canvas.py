@@ -9,7 +9,8 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import FuncFormatter, NullLocator
 from numpy.typing import ArrayLike, NDArray
 
-from .._arrays import Floats, as_vector
+from .._arrays import Floats
+from .._p_values import as_neg_log10
 
 Mask = NDArray[np.bool_]
 
@@ -67,13 +68,7 @@ def above(count: int) -> dict[str, Any]:
 
 def heights(p: ArrayLike, name: str, neg_log10: bool) -> Floats:
     """-log10 p, with an exact 0 just above all the rest."""
-    values = as_vector(p, name)
-    if (values < 0).any() or (not neg_log10 and (values > 1).any()):
-        wanted = "not be negative" if neg_log10 else "lie in [0, 1], or be -log10 with neg_log10"
-        raise ValueError(f"The values of {name} must {wanted}.")
-    if not neg_log10:
-        with np.errstate(divide="ignore"):
-            values = 0.0 - np.log10(values)
+    values = as_neg_log10(p, name, neg_log10)
     if (is_zero := np.isinf(values)).any():
         values = np.where(is_zero, 1.05 * extent(values)[1] + 1, values)
     return values

@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 
 from .. import conditional
 from .._arrays import Floats, as_vector
-from .._cfdr._align import aligned
+from .._cfdr._align import aligned, require_same_length
 from ._canvas import (
     BLUE,
     GREY,
@@ -57,7 +57,7 @@ def manhattan(
     _, (p, chrom, pos, hits, gained) = aligned(p=p, chrom=chrom, pos=pos, hits=hits, gained=gained)
     y = heights(p, "p", neg_log10)
     codes, names = _chromosomes(chrom)
-    _same_length(y, chrom=codes, pos=pos, hits=hits, gained=gained)
+    require_same_length(y, chrom=codes, pos=pos, hits=hits, gained=gained)
     x = np.full(len(y), np.nan) if pos is None else as_vector(pos, "pos").copy()
     if np.isnan(x).all():
         x = pd.Series(codes).groupby(codes).cumcount().to_numpy(float, copy=True)
@@ -105,12 +105,6 @@ def _chromosomes(chrom: Any) -> tuple[Any, list[Any]]:
     recode = np.zeros(len(factor.categories), np.int32)
     recode[order] = np.arange(len(order))
     return recode[factor.codes], factor.categories[order].tolist()
-
-
-def _same_length(p: Floats, **others: Any) -> None:
-    for name, values in others.items():
-        if values is not None and len(values) != len(p):
-            raise ValueError(f"p has {len(p)} values and {name} has {len(values)}.")
 
 
 def _mark(ax: Axes, x: Floats, y: Floats, masks: Mapping[str, tuple[Any, str]]) -> None:
@@ -177,7 +171,7 @@ def l_curves(
     """
     _, (p, given, hits) = aligned(p=p, given=given, hits=hits)
     x, y = heights(given, "given", neg_log10), heights(p, "p", neg_log10)
-    _same_length(y, given=x, hits=hits)
+    require_same_length(y, given=x, hits=hits)
     if curves is None:
         curves = conditional.l_curves(y, given=x, at=[1, 2, 3], neg_log10=True)
     ax = axes(ax, "−log₁₀ given", "−log₁₀ p")
@@ -211,7 +205,7 @@ def v_against_p(
         raise TypeError(f"Pass the result of bs.cfdr, not a {type(result).__name__}.")
     _, (v, p) = aligned(v=result.neg_log10_v, p=p)
     x, y = heights(p, "p", neg_log10), heights(v, "v", True)
-    _same_length(x, result=y)
+    require_same_length(x, result=y)
     ax, top = axes(ax, "−log₁₀ p", "−log₁₀ v"), max(extent(x)[1], extent(y)[1])
     evidence_axis(ax, "x", top)
     evidence_axis(ax, "y", top)
