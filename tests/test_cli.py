@@ -141,6 +141,18 @@ def test_several_tests_share_one_table(study, run, plots):
         assert term in page_text()[0]
 
 
+def test_numbered_groups_are_not_fitted_as_a_slope_unasked(study, run):
+    save(study[0], study[1].assign(patient=[1, 2, 3, 5, 6, 7] * 2, stage=[1, 2, 4] * 4))
+    assert "Write C(patient)" in run(f"{DE} --design '~ patient + group'", 1)
+    assert "slope" not in run(f"{DE} --design '~ I(patient) + C(stage) + group'")
+    assert "'stage' was fitted as a slope" in run(f"{DE} --design '~ stage + group'")
+
+
+def test_an_annotation_that_lists_only_its_members_is_refused(traits, run):
+    pd.read_csv("a.tsv", sep="\t").iloc[::3].assign(open=1).to_csv("open.csv", index=False)
+    assert "add the others with 0" in run(f"{CFDR} --annotations open.csv open", 1)
+
+
 def test_survival_from_raw_spots(run, plots):
     study = bs.simulate.array_study(normals=0)
     sheet = study.samples.assign(state=study.samples["died"].map({1: "dead", 0: "alive"}))

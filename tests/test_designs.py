@@ -246,3 +246,19 @@ def test_table_filters_apply_after_the_adjustment():
     assert_frame_equal(moderated.top_table(n=None, **options), expected)
     assert_frame_equal(moderated.top_table(n=None, adjust="holm", sort=False), whole.loc[Y.index])
     assert moderated.top_table(n=0).empty
+
+
+def test_the_weights_of_levels_must_cancel():
+    y, sheet = [1.0, 2, 4, 7, 8, 9], {"g": list("aabbcc")}
+    for formula, contrast in [("~ g", "b"), ("~ g", "b + c - a"), ("~ 0 + g", "b + c - a")]:
+        with pytest.raises(ValueError, match="add up to 1,"):
+            bs.lm_fit(y, formula, sheet).contrasts({"x": contrast})
+    mean = bs.lm_fit(y, "~ 0 + g", sheet).contrasts({"x": "(b + c)/2"})
+    assert mean.estimate() == pytest.approx([7])
+
+
+@pytest.mark.parametrize("formula", ["~ .", "~ . - age", "~ (.)^2"])
+def test_a_dot_is_refused_plainly(formula):
+    study = bs.simulate.two_groups(5)
+    with pytest.raises(ValueError, match="in place of the dot"):
+        bs.lm_fit(study.values, formula, study.samples)

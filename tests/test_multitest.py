@@ -108,3 +108,9 @@ def test_pi0_is_not_guessed_from_filtered_p_values():
         bs.q_values(p)
     whole = bs.q_values(p, n_tests=5000)
     np.testing.assert_array_equal(whole.q_value, bs.p_adjust(p, n_tests=5000))
+
+
+def test_few_tests_get_no_estimate_of_pi0():
+    p, _ = mixture(np.random.default_rng(0), 100, 0.5)
+    assert bs.q_values(p, pi0="smoother").pi0 < 0.9
+    np.testing.assert_array_equal(bs.q_values(p).q_value, bs.p_adjust(p))

@@ -219,3 +219,19 @@ def test_faulty_arrays_are_flagged_and_healthy_tissue_is_not():
     y[:, 3] += np.random.default_rng(0).normal(0, 0.8, len(y))
     reasons = bs.quality_control(y).table.query("outlier").reason.tolist()
     assert reasons == ["missing", "level", "spread", "correlation", "missing, correlation"]
+
+
+@pytest.mark.parametrize("placeholder", ["---", "NA", " ", None])
+def test_rows_without_an_id_are_not_averaged_together(placeholder):
+    with pytest.raises(ValueError, match="2 rows have no id"):
+        bs.average_replicates(np.ones((4, 2)), ["na", placeholder, "nan", placeholder])
+
+
+def test_no_step_loses_vooms_weights():
+    sheet = {"g": list("aaabbb")}
+    counts = np.random.default_rng(1).poisson(np.linspace(5, 500, 300)[:, None], (300, 6))
+    logged = bs.voom(counts, "~ g", sheet)
+    for step in (bs.quantile_normalize, bs.median_center, bs.average_replicates):
+        with pytest.raises(ValueError, match="voom's weights"):
+            step(logged)
+    assert bs.remove_batch_effects(logged, "g", sheet).shape == counts.shape

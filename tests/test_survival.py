@@ -160,3 +160,10 @@ def test_bad_outcomes_are_named(change, words):
     sheet = pd.DataFrame({"time": [1, 2, 3], "event": [1, 0, 1]} | change, ["s1", "s2", "s3"])
     with pytest.raises(ValueError, match=words):
         bs.cox_fit([[1, 3, 2]], sheet, time="time", event="event")
+
+
+def test_a_sorted_sheet_with_ids_in_a_column_is_matched_to_the_groups():
+    sheet = pd.DataFrame({"id": list("abcdef"), "time": [6, 2, 5, 1, 3, 4], "died": 1})
+    groups = pd.Series([1, 2, 1, 2, 2, 1], sheet["id"])
+    result = bs.log_rank(groups, sheet.sort_values("time"), time="time", event="died")
+    assert result.chi2 == bs.log_rank(groups.to_numpy(), sheet, time="time", event="died").chi2

@@ -15,8 +15,9 @@ def as_neg_log10(p: Any, name: str, neg_log10: bool, *, of_every_test: bool = Fa
     _core.check_p(values, name, neg_log10=bool(neg_log10), of_every_test=of_every_test)
     if neg_log10:
         return values
+    logs = values.copy()
     with np.errstate(divide="ignore"):
-        return 0.0 - np.log10(values)
+        return np.subtract(0.0, np.log10(logs, out=logs), out=logs)
 
 
 def neg_log10_p_of_z(z: Any) -> Floats:

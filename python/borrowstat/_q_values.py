@@ -12,6 +12,7 @@ from ._checks import choice, number_in
 from ._multitest import p_adjust
 from ._result import Result
 
+_FEWEST_TESTS = 300
 _CUTS = np.arange(1, 20) / 20
 
 
@@ -39,7 +40,7 @@ class QValues(Result):
 def q_values(
     p: ArrayLike,
     *,
-    pi0: str | float = "smoother",
+    pi0: str | float | None = None,
     cut: float = 0.5,
     neg_log10: bool = False,
     n_tests: int | None = None,
@@ -50,7 +51,8 @@ def q_values(
         p: The p-values. NaN is no test, and stays NaN.
         pi0: How to estimate π₀ from the p-values above a cut: ``"smoother"`` extrapolates over
             cuts from 0.05 to 0.95, ``"bootstrap"`` picks the one with least error, and
-            ``"fixed"`` uses `cut`. A number is taken as π₀ itself.
+            ``"fixed"`` uses `cut`. A number is taken as π₀ itself. By default it is
+            the smoother's or, with under 300 tests, 1: there its noise would raise the FDR.
         cut: The cut, known as λ, for ``"fixed"``.
         neg_log10: Take and give −log₁₀ p.
         n_tests: The number of tests in all, if `p` holds only some. The others count as p = 1.
@@ -61,12 +63,17 @@ def q_values(
     """
     values = as_floats(p, "p")
     adjusted = p_adjust(values, "bh", neg_log10=neg_log10, n_tests=n_tests)
-    if isinstance(pi0, str):
-        method = choice(pi0, "pi0", ("smoother", "bootstrap", "fixed"))
-        cuts = np.array([number_in(cut, "cut", 0, 1, "[)")]) if method == "fixed" else _CUTS
-        given, *counts = _core.count_at_least(values.ravel(), [0, *cuts], neg_log10=neg_log10)
+    if pi0 is None or isinstance(pi0, str):
+        method = choice(pi0 or "smoother", "pi0", ("smoother", "bootstrap", "fixed"))
+        given = int(np.count_nonzero(~np.isnan(values)))
         total = given if n_tests is None else int(n_tests)
-        share = _estimate_pi0(method, cuts, np.array(counts, float) + (total - given), total)
+        is_few = pi0 is None and total < _FEWEST_TESTS
+        # Even with few tests, an estimate at one cut shows whether they were filtered.
+        method = "fixed" if is_few else method
+        cuts = np.array([number_in(cut, "cut", 0, 1, "[)")]) if method == "fixed" else _CUTS
+        counts = _core.count_at_least(values.ravel(), cuts.tolist(), neg_log10=neg_log10)
+        estimate = _estimate_pi0(method, cuts, np.array(counts, float) + (total - given), total)
+        share = 1.0 if is_few else estimate
     else:
         share = number_in(pi0, "pi0", 0, 1, "(]")
     q_value = np.asarray(adjusted - np.log10(share) if neg_log10 else adjusted * share)

@@ -141,10 +141,22 @@ class Design(Result):
             return weights
         rows = [self._named_row(str(name), cells) for name, _ in given.items()]
         weights = as_floats([weight for _, weight in given.items()], "A contrast")
+        self._require_balance({n: w for (n, _), w in zip(given.items(), weights, strict=True)})
         parts = weights[:, None] * np.reshape(rows, (len(rows), len(self.columns)))
         # What the levels share must cancel exactly, even with weights such as thirds.
         total = parts.sum(axis=0)
         return np.where(np.abs(total) < 1e-14 * np.abs(parts).sum(axis=0), 0.0, total)
+
+    def _require_balance(self, weights: Mapping[Any, float]) -> None:
+        """Unless the weights of levels cancel, the test is of the overall mean too."""
+        levels = np.array([w for name, w in weights.items() if str(name) not in self.columns])
+        is_group_mean = "Intercept" not in self.columns and np.ptp(np.sign([*levels, 0])) < 2
+        if abs(levels.sum()) > 1e-9 * np.abs(levels).sum() and not is_group_mean:
+            raise ValueError(
+                f"The weights of the levels in {listing(weights)} add up to {levels.sum():g}, so "
+                "nearly every feature would differ. Balance them, as in '(b + c)/2 - a', or name "
+                f"coefficients instead: {listing(self.columns, 30)}."
+            )
 
     def _named_row(self, name: str, cells: Mapping[str, list[dict[str, Any]]]) -> Floats:
         if name in self.columns:

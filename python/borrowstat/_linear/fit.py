@@ -184,7 +184,8 @@ class LinearFit(Result):
         """Choose contrasts by name. Each is an expression, weights by name, or a row of weights.
 
         Names are columns of the design or, with a formula, levels (``b``, or ``group=b``) and
-        cells of an interaction (``b:F``). A level stands for its mean, as in `compare`.
+        cells of an interaction (``b:F``). A level stands for its mean, as in `compare`, so their
+        weights must add up to zero.
 
         >>> fit = bs.lm_fit([1.0, 2, 4, 7, 8, 9], "~ g", {"g": list("aabbcc")})
         >>> fit = fit.contrasts({"b": {"b": 1, "a": -1}, "late": "(b + c)/2 - a"})

@@ -21,6 +21,7 @@ from .._samples import Samples, as_levels, find_level, is_missing
 from .model import require_few_columns
 
 _QUOTED = re.compile(r"""(`[^`]*`|'[^']*'|"[^"]*")""")
+_MEASURE = re.compile(r"[-+]?\d[\d.,]*\s*(\D*)")
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,7 +44,7 @@ class Formula:
             {
                 name: _prepared(samples, name, text)
                 for name in sheet.columns.unique()
-                if isinstance(name, str) and (name in text or "." in text)
+                if isinstance(name, str) and name in text
             },
             index=range(samples.count),
         )
@@ -191,6 +192,8 @@ def _parse(text: str) -> Any:
         raise ValueError(f"The matrix is the response, so begin the formula {text!r} at its ~.")
     if re.search(r"(^|[~+(])\s*[01]\s*\|", bare):
         raise ValueError(f"The formula {text!r} has a random effect. Use block= for it.")
+    if re.search(r"(^|[~+(])\s*\.\s*($|[-+*:)^])", bare):
+        raise ValueError(f"In the formula {text!r}, name each column in place of the dot.")
     # Inside I(), Python would read R's power as a bitwise xor.
     pieces = [x if k % 2 else x.replace("^", "**") for k, x in enumerate(_QUOTED.split(text))]
     formula = formulaic.Formula("".join(pieces))
@@ -217,6 +220,13 @@ def _check_factors(spec: Any, data: pd.DataFrame, sheet: pd.DataFrame) -> None:
                 raise ValueError(
                     f"{name!r} holds numbers, but also {listing(map(repr, words))}. Correct that, "
                     f"or write C({name}) if it is a factor."
+                )
+            units = [_MEASURE.fullmatch(str(level)) for level in levels]
+            is_measure = all(units) and len({unit and unit[1] for unit in units}) == 1
+            if is_measure and len(levels) > max(5, len(data) / 2):
+                raise ValueError(
+                    f"{name!r} holds numbers as text ({listing(map(repr, levels), 3)}). Remove "
+                    f"any unit to fit a slope, or write C({name}) if it is a factor."
                 )
         return max(len(levels) - 1, 1)
 

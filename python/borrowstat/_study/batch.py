@@ -39,7 +39,7 @@ def remove_batch_effects(
     >>> bs.remove_batch_effects([[1.0, 3.0, 11.0, 13.0]], list("aabb")).round(6)
     array([[6., 8., 6., 8.]])
     """
-    matrix = as_arrays(y, layer)
+    matrix = as_arrays(y, layer, for_plots=True)
     known = Samples(matrix, samples)
     if batch is None and covariates is None:
         raise ValueError("Name the batch, or the covariates, to remove.")

@@ -12,7 +12,7 @@ from .. import _core
 from .._arrays import is_pandas
 from .._checks import BorrowstatWarning, choice, listing, number_in
 from .._matrix import Matrix, feature_order, is_anndata
-from .._samples import Samples, is_missing
+from .._samples import Samples
 from .values import as_arrays, labels, like, refuse
 
 # By the core's code for how a fit ended.
@@ -22,6 +22,8 @@ _NORMEXP_FAULTS = {
     4: "gave a fit that did not converge",
 }
 _NO_NOISE = 3
+# What annotation files write for a probe without a gene. In flies, na and nan are genes.
+_NO_ID = r"\s*([-.?_]*|NA|#?N/A|<NA>|NaN|NULL)\s*"
 
 
 def normexp(
@@ -192,7 +194,8 @@ def average_replicates(y: Any, ids: Any = None, *, layer: str | None = None) -> 
     if np.shape(ids) != (rows,):
         raise ValueError(f"ids must have one id for each of the {rows} rows, not {np.shape(ids)}.")
     codes, unique = pd.Index(ids).factorize()
-    if (lacking := np.append(is_missing(unique), True)[codes]).any():
+    is_placeholder = np.asarray(unique.astype(str).str.fullmatch(_NO_ID), bool)
+    if (lacking := np.append(is_placeholder, True)[codes]).any():
         raise ValueError(
             f"{lacking.sum()} rows have no id ({listing(labels(matrix.features, rows)[lacking])}). "
             "Name them, or leave them out."

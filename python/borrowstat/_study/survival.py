@@ -54,9 +54,8 @@ def _read(group: Any, sheet: Any, time: Any, event: Any) -> tuple[pd.Categorical
     if not given:
         raise ValueError("time and event name columns, so pass the sample sheet too.")
     indexes = [x.index for x in given if is_pandas(x, "Series") or x is sheet]
-    labels = next((index for index in indexes if not is_default_index(index)), None)
-    if labels is None and indexes:
-        labels = indexes[0]
+    # A sheet that was sorted has shuffled row numbers, so names come first.
+    labels = min(indexes, key=lambda x: (is_default_index(x), x.dtype.kind in "iu"), default=None)
     samples = labelled_samples(labels, len(given[0] if labels is None else labels), sheet)
     if not samples.count:
         raise ValueError("There are no samples.")
@@ -122,7 +121,7 @@ def log_rank(group: Any, samples: Any = None, *, time: Any, event: Any) -> LogRa
 
 @dataclass(frozen=True, eq=False, repr=False)
 class LogRank(Result):
-    """The result of `log_rank`. If no event compares two groups, `df` is 0 and the test is NaN."""
+    """The result of `log_rank`."""
 
     chi2: float
     df: int

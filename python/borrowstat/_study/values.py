@@ -15,9 +15,14 @@ from .._matrix import Matrix, as_matrix, is_anndata
 Test = Callable[[Any], Any]
 
 
-def as_arrays(y: Any, layer: str | None, name: str = "y") -> Matrix:
+def as_arrays(y: Any, layer: str | None, name: str = "y", *, for_plots: bool = False) -> Matrix:
     """As `as_matrix`, but one vector is one array, and infinite values are refused."""
     matrix = as_matrix(y, name, layer)
+    if matrix.weights is not None and not for_plots:
+        raise ValueError(
+            "This step would lose voom's weights. Do it to the counts first, or pass the result's "
+            ".values to go on without weights."
+        )
     if _is_vector(y, matrix):
         matrix = Matrix(matrix.values.T, features=matrix.samples)
     fault = f"of {name} are infinite or beyond 1e300"

@@ -130,6 +130,12 @@ def _test(run: Run, variants: pd.DataFrame, p: Any, given: dict[str, Any]) -> An
             "All variants are on one chromosome. Each is scored by the others, so give the "
             "genome-wide files."
         )
+    for name, values in annotations.items():
+        if values.min() == values.max():
+            raise ValueError(
+                f"The annotation {name!r} is {values.min():g} for every variant that was matched. "
+                "If its file lists only the marked variants, add the others with 0."
+            )
     known = options.null_correlation
     correlation = dict(zip(given, known, strict=True)) if len(known) > 1 else (*known, None)[0]
     keywords = {

@@ -18,6 +18,12 @@ from ._tables import Probabilities
 
 _READING = "id_column sample_column quantity matrix_worksheet sheet_worksheet decimal"
 _LINEAR_ONLY = "compare contrast term block correlation weights trend robust threshold"
+_GROUPING = re.compile(
+    r"(.*[\W_])?(patient|donor|subject|individual|participant|animal|mouse|litter|cage|family|pair"
+    r"|batch|block|plate|plex|chip|slide|lane|site|cent(re|er)|cohort|group|cluster|id)"
+    r"[\W_]?(id|no|nr|number)?",
+    re.IGNORECASE,
+)
 
 
 def run_de(options: SimpleNamespace) -> None:
@@ -33,6 +39,7 @@ def run_de(options: SimpleNamespace) -> None:
         if options.label is not None:
             _require_column(study.features, options.label, "The matrix's text")
         samples, comparisons = _with_groups(run, study.samples)
+        _check_slopes(run, design, samples)
         with run.step("Fitting"):
             kind = kind_of_values(run, study)
             y, rows = log_values(run, study, kind, design, samples)
@@ -69,8 +76,11 @@ def _design(options: SimpleNamespace) -> str:
             "--event."
         )
     columns = dict.fromkeys(column for column, *_ in options.compare)
-    quoted = (name if name.isidentifier() else f"`{name}`" for name in columns)
-    return str(options.design or "~ " + " + ".join(quoted))
+    return str(options.design or "~ " + " + ".join(map(_quoted, columns)))
+
+
+def _quoted(column: str) -> str:
+    return column if column.isidentifier() else f"`{column}`"
 
 
 def _is_named(column: str, formula: str) -> bool:
@@ -103,6 +113,23 @@ def _with_groups(run: Run, samples: pd.DataFrame) -> tuple[pd.DataFrame, list[tu
     return grouped, comparisons
 
 
+def _check_slopes(run: Run, design: str, samples: pd.DataFrame) -> None:
+    """Whole numbers that repeat may number groups, which a slope would not adjust for."""
+    terms = {term.strip("` ") for term in re.split(r"[~+*:]", design)}
+    for name in samples.columns.intersection(list(terms)):
+        values = samples[name]
+        if values.dtype.kind not in "iu" or not 2 < values.nunique() < len(values):
+            continue
+        quoted, sizes = _quoted(name), values.value_counts()
+        if _GROUPING.fullmatch(name):
+            raise ValueError(
+                f"{name!r} holds numbers, which would be fitted as a slope. Write C({quoted}) for "
+                f"groups, or I({quoted}) if you mean a slope."
+            )
+        if len(sizes) <= min(12, len(values) / 2) or sizes.nunique() == 1:
+            run.note(f"{name!r} was fitted as a slope. If it numbers groups, write C({quoted}).")
+
+
 def _linear(
     run: Run, y: Any, design: str, samples: pd.DataFrame, comparisons: list[tuple[str, ...]]
 ) -> tuple[Any, dict[str, tuple[Any, Any]]]:
@@ -110,11 +137,6 @@ def _linear(
     options = run.options
     model = {name: getattr(options, name) for name in ("weights", "block", "correlation")}
     fit = bs.lm_fit(y, design, samples, **model)
-    for name in samples.columns.intersection(fit.design.columns):
-        values = samples[name]
-        is_coded = values.dtype.kind in "iu" and 2 < values.nunique() <= len(values) / 2
-        if is_coded and (np.diff(np.unique(values)) == 1).all():
-            run.note(f"{name!r} was fitted as a slope. If it numbers groups, write C({name}).")
     chosen: dict[str, tuple[Any, Any]] = {}
     is_one_column = len({column for column, *_ in comparisons}) == 1
     for column, level, reference in comparisons:

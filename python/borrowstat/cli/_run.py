@@ -24,7 +24,9 @@ from ._tables import write_table
 from ._terminal import progress, say
 
 # How the library's messages name options: as (trait), or as block=.
-_IN_BRACKETS = re.compile(r"\((by|columns|decimal|id_column|quantity|sample_column|test|trait)\)")
+_IN_BRACKETS = re.compile(
+    r"\((by|columns|decimal|quantity|test|trait|[a-z]+_(?:column|worksheet))\)"
+)
 _KEYWORD = re.compile(r"(?<!\S)(block|correlation|event|null_correlation)=(?=[\s.,0])")
 
 

@@ -1,7 +1,7 @@
 """Turns columns of cells, as Arrow arrays, into text and numbers."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -32,6 +32,20 @@ def is_numeric(cells: Iterable[str]) -> bool:
     """Whether most of the cells that have a value are numbers. A stray word is an error later."""
     numbers = [is_number(cell) for cell in cells if cell.lower() not in MISSING]
     return 2 * sum(numbers) >= len(numbers)
+
+
+def counts_rows(cells: Sequence[str]) -> bool:
+    """Whether the cells are 0, 1, 2, … or 1, 2, 3, …"""
+    return any(list(cells) == [str(k + start) for k in range(len(cells))] for start in (0, 1))
+
+
+def may_be_row_numbers(name: str, cells: Sequence[str]) -> bool:
+    """R and pandas write row numbers without a heading, and with gaps once rows are filtered."""
+    return key(name) in ("", "x", "unnamed0") and all(cell.isdecimal() for cell in cells)
+
+
+def is_id_heading(name: str) -> bool:
+    return re.search(r"(id|gene)$|entrez", key(name)) is not None
 
 
 def decimal_mark(cells: Iterable[str], separator: str, name: str) -> str:

@@ -180,7 +180,7 @@ class _Reader:
         pos = np.concatenate(taken("pos"))
         columns: dict[str, Any] = {
             "id": _variants.as_ids(pa.concat_arrays(taken("id"))),
-            "chrom": _variants.chromosomes(taken("chrom")),
+            "chrom": _variants.chromosomes(taken("chrom"), self._where("chrom")),
             "pos": pd.arrays.IntegerArray(pos, pos <= 0),
             "ref": _variants.alleles(taken("ref")),
             "alt": _variants.alleles(taken("alt")),

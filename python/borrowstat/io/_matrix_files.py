@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from .._checks import choice, listing
-from ._cells import is_numeric
+from ._cells import is_number
 from ._matrix_formats import TABLE, Format
 from ._matrix_table import RawMatrix, note_ignored, pick_samples, read_cells
 from ._sheet import Sheet, file_stem, refuse_repeats
@@ -50,7 +50,7 @@ def read_folder(folder: Path, sheet: Sheet | None, quantity: str | None) -> RawM
                     "fits the library (quantity)."
                 )
             column = 1 + _STRANDS.index(choice(quantity, "quantity", _STRANDS))
-        elif not column or is_numeric(table.first_cells(column - 1)[-1:]):
+        elif not column or (column > 1 and all(map(is_number, table.first_cells(column - 1)[-9:]))):
             raise ValueError(f"{path} does not hold the counts of one sample from STAR or HTSeq.")
         own, values, _ = read_cells(table, 0, [column], [], ".")
         if columns and own != ids:

@@ -1,7 +1,8 @@
 """Reads a matrix from a table: finds its header, ids and samples, and parses the numbers."""
 
+import re
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,17 @@ import pyarrow as pa
 from .._arrays import Floats
 from .._checks import listing
 from . import _matrix_formats as formats
-from ._cells import as_text, is_number, is_numeric, key, not_a_number, parse_numbers
+from ._cells import (
+    as_text,
+    counts_rows,
+    is_id_heading,
+    is_number,
+    is_numeric,
+    key,
+    may_be_row_numbers,
+    not_a_number,
+    parse_numbers,
+)
 from ._matrix_formats import Format
 from ._sheet import Match, Sheet, file_stem, refuse_repeats
 from ._source import counted
@@ -68,6 +79,8 @@ def read_matrix_table(
         labels[: 1 + gct[2]] = [""] * (1 + gct[2])
     if id_column is not None:
         labels[table.position(id_column)] = ""
+    if quantity and not re.search("intensity|ibaq|top3", quantity, re.IGNORECASE):
+        found = replace(found, kind="unknown") if found.quantities else found
     numeric = [k for k in range(len(names)) if is_numeric(table.first_cells(k)[:50])]
     if sheet is None:
         first = _id_column(table, found, id_column, range(len(names)))
@@ -99,12 +112,18 @@ def read_matrix_table(
         candidates = [match.labels[k] for k in numeric if k and labels[k]] or names
         chosen, samples = pick_samples(sheet, match, table.name, candidates, notes)
         first = _id_column(table, found, id_column, sorted(set(range(len(names))) - set(chosen)))
-    used = {*chosen, first}
+    used, flags = {*chosen, first}, set(map(key, found.flags))
     spare = [k for k in range(len(names)) if k not in used and names[k]]
+
+    def describes_features(k: int) -> bool:
+        has_numbers = k in numeric and any(map(is_number, table.first_cells(k)[:50]))
+        return not has_numbers or key(names[k]) in flags or is_id_heading(names[k])
+
+    described = list(filter(describes_features, spare))
+    if first and not names[0] and 0 not in used and not counts_rows(table.first_cells(0)):
+        described.insert(0, 0)
     if sheet is not None:
         note_ignored(notes, [names[k] for k in spare if labels[k]], "column")
-    flags = set(map(key, found.flags))
-    described = [k for k in spare if k not in numeric or key(names[k]) in flags]
     ids, values, texts = read_cells(table, first, chosen, described, decimal)
     if gct and (len(ids), sum(map(bool, labels))) != gct[:2]:
         raise ValueError(
@@ -114,7 +133,7 @@ def read_matrix_table(
     if geo and len(ids) < (promised := formats.geo_row_count(table)):
         notes.append(f"The header promises {promised:,} rows: the file may be incomplete.")
     roles = {} if first is None else {"id": names[first]}
-    features = {names[k]: cells for k, cells in zip(described, texts, strict=True)}
+    features = {names[k] or "row_name": cells for k, cells in zip(described, texts, strict=True)}
     return RawMatrix(found, values, ids, samples, features, roles, notes)
 
 
@@ -178,41 +197,64 @@ def _id_column(table: Table, found: Format, named: str | None, free: Sequence[in
     if first is None:
         table.notes.append("No column holds feature ids, so the rows were numbered.")
         return None
-    cells = table.first_cells(first)
-    numbers_rows = any(cells == [str(k + start) for k in range(len(cells))] for start in (0, 1))
-    if numbers_rows and key(table.names[first]) in ("", "x", "unnamed0") and first + 1 in free:
-        second = table.first_cells(first + 1)
-        if not is_numeric(second) or key(table.names[first + 1]).endswith(("id", "gene")):
-            first += 1
+    if first + 1 in free and _gives_way(table, first):
+        first += 1
     if first:
         table.notes.append(f"Feature ids were taken from column {table.names[first]!r}.")
     return first
+
+
+def _gives_way(table: Table, column: int) -> bool:
+    """Whether the column numbers the rows, and the next one names them."""
+    cells, following = table.first_cells(column), column + 1
+    if following == len(table.names) or not may_be_row_numbers(table.names[column], cells):
+        return False
+    # Numbers with gaps may be Entrez ids, with their symbols beside them.
+    is_text = not is_numeric(table.first_cells(following))
+    return is_id_heading(table.names[following]) or (is_text and counts_rows(cells))
 
 
 def _turned(table: Table, sheet: Sheet, in_header: Match, decimal: str | None) -> RawMatrix | None:
     """The matrix, if a column at its left names more of the samples than its header does."""
     left = range(min(2, len(table.names)))
     blocks = table.map(left, lambda block: [as_text(c).to_pylist() for c in block.values()])
-    matches = [sheet.match([name for block in blocks for name in block[k]]) for k in left]
-    first = max(left, key=lambda k: matches[k].count)
-    if matches[first].count <= max(in_header.count, len(sheet) // 2):
+    cells = [[name for block in blocks for name in block[k] if name] for k in left]
+
+    def evidence(k: int) -> tuple[bool, bool, int]:
+        count = sheet.match(cells[k]).count
+        is_text = not all(map(str.isdecimal, cells[k]))
+        is_enough = count > max(in_header.count, len(sheet) // 2)
+        # Numbers match by chance: those of many features hold those of a few samples.
+        is_alone = 2 * in_header.count <= len(sheet) and len(cells[k]) <= 2 * len(sheet)
+        is_sure = is_text or (is_alone and not _gives_way(table, k))
+        return is_enough and is_sure, is_text, count
+
+    first = max(left, key=evidence)
+    if not evidence(first)[0]:
         return None
     notes, rest = table.notes, range(first + 1, len(table.names))
     notes.append("The samples are in rows, so the matrix was transposed.")
     columns = [
-        k
-        for k in rest
-        if table.names[k] not in ("", *sheet.columns) and is_numeric(table.first_cells(k)[:8])
+        k for k in rest if table.names[k] not in ("", *sheet.columns) and _has_values(table, k)
     ]
     if others := [table.names[k] for k in sorted(set(rest) - set(columns)) if table.names[k]]:
         notes.append(f"Left out columns that describe the samples: {listing(others)}.")
     if not columns:
-        raise ValueError(f"{table.name} has no columns of numbers. Is it the sample sheet?")
+        raise ValueError(
+            f"{table.name} has no columns of numbers. Is it the sample sheet? If one workbook "
+            "holds both, say where each is: (matrix_worksheet) and (sheet_worksheet)."
+        )
     labels, values, _ = read_cells(table, first, columns, [], decimal)
     chosen, samples = pick_samples(sheet, sheet.match(labels), table.name, labels, notes)
     note_ignored(notes, np.delete(labels, chosen).tolist(), "sample")
     ids = [table.names[k] for k in columns]
     return RawMatrix(formats.TABLE, values[chosen].T, ids, samples, notes=notes)
+
+
+def _has_values(table: Table, column: int) -> bool:
+    """Whether it has a number, or nothing but gaps. Words among numbers are an error later."""
+    cells = table.first_cells(column)
+    return any(map(is_number, cells)) or is_numeric(cells)
 
 
 def read_cells(

@@ -11,11 +11,19 @@ import pandas as pd
 import pyarrow as pa
 
 from .._checks import listing
-from ._cells import MISSING, as_text, decimal_mark, is_number, parse_numbers
+from ._cells import (
+    MISSING,
+    as_text,
+    counts_rows,
+    decimal_mark,
+    is_number,
+    may_be_row_numbers,
+    parse_numbers,
+)
 from ._table import PathLike, open_table
 
 # "None" and "null" are names of groups.
-_NO_LEVEL = ("", "NA", "N/A", "n/a", "#N/A", "NaN", "nan")
+_NO_LEVEL = ("", ".", "?", "NA", "na", "#NA", "<NA>", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL")
 _FILE_ENDING = re.compile(
     r"([._]?(Aligned|ReadsPerGene)\b.*|(\.(sorted|markdup|dedup|htseq|counts?))*"
     r"\.(bam|sam|cram|raw|d|dia|mzml|wiff|cel|txt|tsv|tab|counts?))(\.gz|\.dia)?$",
@@ -117,15 +125,29 @@ class Sheet:
         refuse_repeats(
             [n for n, key in zip(names, keys, strict=True) for _ in range(found[key])], matrix
         )
-        for column, cells in self.columns.items():
-            theirs = [spell(cell) for cell in cells]
-            if self.sample_column is None and theirs != keys and set(theirs) == set(keys):
-                raise ValueError(
-                    f"Columns {match.column!r} and {column!r} of {self.name} both hold the "
-                    "samples' names, in different orders. Name the right one (sample_column)."
-                )
+        if self.sample_column is None:
+            self._refuse_rivals(match)
         place = {label: k for k, label in enumerate(labels)}
         return [place[key] for key in keys]
+
+    def _refuse_rivals(self, match: Match) -> None:
+        """Stops if another column could name the samples, and would pair them differently."""
+        spell, names = _SPELLINGS[match.spelling], self.columns[match.column]
+        keys, known = list(map(spell, names)), set(map(spell, filter(None, match.labels)))
+        # Row numbers fit numbered samples by chance, so even a column with slips is their rival.
+        is_weak = counts_rows(names) or may_be_row_numbers(match.column, names)
+        enough = len(self) // 2 + 1 if is_weak else len(self)
+        for column, cells in self.columns.items():
+            theirs = list(map(spell, cells))
+            is_distinct = len(set(theirs)) == len(theirs)
+            if is_distinct and theirs != keys and len(known.intersection(theirs)) >= enough:
+                first, second = (repr(x) if x else "the first" for x in (match.column, column))
+                raise ValueError(
+                    f"Two columns of {self.name} could hold the samples' names, and they differ: "
+                    f"{first} and {second}. Name the right one (sample_column)."
+                )
+        if not match.column and is_weak:
+            self.notes.append("Samples were matched by the numbers in the first, unnamed column.")
 
     def frame(self, column: str) -> pd.DataFrame:
         """The table, indexed by `column`, with numbers as numbers."""
@@ -136,11 +158,7 @@ class Sheet:
         cells = [unicodedata.normalize("NFKC", cell) for cell in self.columns[name]]
         filled = [cell for cell in cells if cell.lower() not in MISSING or cell.lower() == "none"]
         words = [cell for cell in filled if not is_number(cell)]
-        # Batch 007 is a name, and so is a slide's barcode that several samples share.
-        is_code = any(re.fullmatch(r"0\d+", cell) for cell in filled) or (
-            all(re.fullmatch(r"\d{10,}", cell) for cell in filled)
-            and len(set(filled)) < len(filled)
-        )
+        is_code = _are_codes(filled)
         if filled and not words and not is_code:
             mark = self.decimal or decimal_mark(filled, self.separator, self.name)
             numbers, bad = parse_numbers(pa.array(cells), mark)
@@ -168,6 +186,16 @@ class Sheet:
         if respelt := [f"{level!r} as {to!r}" for level, to in levels.items() if level != to]:
             self.notes.append(f"In column {name!r}, read {listing(respelt)}.")
         return [cell and levels[cell] for cell in cells]
+
+
+def _are_codes(cells: list[str]) -> bool:
+    """Batch 007, a slide's barcode that several samples share, or patients 1.1 and 1.10."""
+    distinct = set(cells)
+    if all(re.fullmatch(r"\d{10,}", cell) for cell in cells) and len(distinct) < len(cells):
+        return True
+    if all(re.fullmatch(r"\d+\.\d+", cell) for cell in cells):
+        return len(set(map(float, distinct))) < len(distinct)
+    return any(re.fullmatch(r"0\d+", cell) for cell in cells)
 
 
 def _level_key(level: str) -> str:

@@ -147,8 +147,10 @@ def _kind(raw: RawMatrix) -> Kind:
     if kind == "unknown":
         return kind
     is_small = not (values > _LARGEST_LOG).any()
-    has_fractions = bool((np.floor(values) < values).any())
-    if (values < 0).any() or (is_small and (kind == "intensities" or has_fractions)):
+    fractions = np.count_nonzero(np.floor(values) < values)
+    # Shared reads give some fractions, but TPM and the like give little else.
+    is_scaled = fractions > (0 if is_small else np.count_nonzero(values) / 2)
+    if (values < 0).any() or (is_small if kind == "intensities" else is_scaled):
         raw.notes.append(f"{raw.format.name} writes {kind}, but these values look transformed.")
         return "unknown"
     if kind == "intensities" and (zeros := int((values == 0).sum())):

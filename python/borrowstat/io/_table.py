@@ -25,7 +25,7 @@ import pyarrow.csv
 from .._checks import listing
 from .._threads import get_threads
 from ._bytes import first_bytes, line_blocks, open_bytes
-from ._cells import decimal_mark
+from ._cells import decimal_mark, is_number
 from ._source import counted
 
 T = TypeVar("T")
@@ -34,7 +34,7 @@ PathLike = str | os.PathLike[str]
 BLOCK_BYTES = 1 << 22
 _HEAD_ROWS = 200
 _LONGEST_LINE = 1 << 27
-_COMMENT = re.compile(r'"?(##|# |![A-Za-z]+_|```)')
+_COMMENT = re.compile(r'"?(##|# |![A-Za-z]+_|```|sep=.\s*$)')
 
 
 class Table:
@@ -140,6 +140,8 @@ class _Text(Table):
         self.separator = separator or _separator(
             [line for line in lines if line.strip() and not _COMMENT.match(line)]
         )
+        if _is_header(self.comments[-1:], lines[:1], self.separator):
+            lines, ends = [self.comments.pop()[2:], *lines], [self._start, *ends]
         self._refuse_no_break_spaces(re.sub(r'"[^"]*"', "", line) for line in lines)
         self._ends: list[int] = []
         reader = _split(lines, self.separator)
@@ -300,6 +302,14 @@ def _split(lines: list[str], separator: str) -> Any:
     if separator == " ":
         lines = [line.replace("\t", " ").strip() + "\n" for line in lines]
     return csv.reader(lines, delimiter=separator, skipinitialspace=True)
+
+
+def _is_header(comment: list[str], first: list[str], separator: str) -> bool:
+    """Whether the last comment names the columns of the data below, as `numpy.savetxt` has it."""
+    if not (comment and first and comment[0].startswith("# ")):
+        return False
+    names, cells = (x.strip().split(separator.strip(" ") or None) for x in (comment[0][2:], *first))
+    return len(names) == len(cells) > 1 and all(names) and any(map(is_number, cells))
 
 
 def _separator(lines: list[str]) -> str:

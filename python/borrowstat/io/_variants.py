@@ -49,11 +49,17 @@ def parts_of_ids(ids: Any) -> dict[str, Any]:
     return {role: pc.struct_field(parts, role).fill_null("") for role in IDENTITY[1:]}
 
 
-def chromosomes(blocks: Sequence[Any]) -> pd.Categorical:
+def chromosomes(blocks: Sequence[Any], where: str) -> pd.Categorical:
     """One spelling for each chromosome, in their natural order."""
 
     def spell(text: Any) -> Any:
         names = [unicodedata.normalize("NFKC", name or "") for name in text.to_pylist()]
+        # A dash or a question mark stands for an unknown chromosome.
+        names = [name if any(map(str.isalnum, name)) else "" for name in names]
+        if stray := next((x for x in names if not re.fullmatch(r"(\w[\w.:|*+-]*)?", x)), None):
+            raise ValueError(
+                f"{where} has {stray[:60]!r}, which is no chromosome. Correct it, or write NA."
+            )
         names = [f"{float(x):g}" if re.fullmatch(_FLOAT, x) else x for x in names]
         names = [_from_accession(name) for name in names]
         names = [re.sub(r"(?i)^chr(om(osome)?)?_?", "", name).lstrip("0") for name in names]
