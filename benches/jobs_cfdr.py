@@ -1,13 +1,14 @@
 """cFDR beside one NumPy sort, and beside the R package cfdr."""
 
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 import borrowstat as bs
-from harness import Row, has_r, measure, measure_r, one_read
+from harness import Row, has_r, measure, measure_r, one_read, ours
 
 # The calls of the R package's vignette, at its defaults.
 R_JOB = """
@@ -27,18 +28,17 @@ def _repeats(p):
     return 5 if len(p) <= 10**7 else 1
 
 
-def ours(job, p, given, folds, contender="borrowstat", target="", **options):
-    _, seconds, extra_mb = measure(
-        lambda: bs.cfdr(p, given=given, folds=folds, **options).adj_v_value, _repeats(p)
-    )
-    return Row(job, contender, seconds, bs.get_threads(), extra_mb, target=target)
+def cfdr_row(job, p, given, folds, **options):
+    return ours(
+        job, lambda: bs.cfdr(p, given=given, folds=folds, **options).adj_v_value, _repeats(p)
+    )[1]
 
 
 def at_the_defaults(options):
     pair = bs.simulate.gwas_pair(10**7 * options.scale, null_correlation=0.2, mhc=0.002, seed=1)
-    for name, folds, most in [("22 folds", pair.chromosome, 3), ("leave-one-out",) * 2 + (4,)]:
+    for name, folds, most in [("22 folds", pair.chrom, 3), ("leave-one-out",) * 2 + (4,)]:
         job = f"cFDR at its defaults, {len(pair.p):,} variants, {name}"
-        yield ours(job, pair.p, pair.given, folds)
+        yield cfdr_row(job, pair.p, pair.given, folds)
         _, seconds, extra_mb = measure(lambda: np.argsort(pair.p), _repeats(pair.p))
         yield Row(job, "np.argsort of p alone", seconds, 1, extra_mb, target=f"{1 / most:.2f}")
         yield one_read(job, np.stack([pair.p, pair.given]))
@@ -46,10 +46,10 @@ def at_the_defaults(options):
 
 def estimators(options):
     pair = bs.simulate.gwas_pair(10**7, null_correlation=0.2, seed=1)
-    study = ("cFDR by each estimator, 1e7 variants", pair.p, pair.given, pair.chromosome)
-    yield ours(*study, "empirical (the default)")
+    study = ("cFDR by each estimator, 1e7 variants", pair.p, pair.given, pair.chrom)
+    yield replace(cfdr_row(*study), contender="empirical (the default)")
     for name in ("parametric", "kernel", "local-parametric", "local-kernel"):
-        yield ours(*study, name, "≤ 3", estimator=name)
+        yield replace(cfdr_row(*study, estimator=name), contender=name, target="≤ 3")
 
 
 def t1d_given_ra(options):
@@ -64,7 +64,7 @@ def t1d_given_ra(options):
     together = {"annotations": annotations[["DGF", "H3K27ac"]]}
     for name, more in [("RA", {}), ("RA, DGF and H3K27ac", together)]:
         job = f"cFDR, T1D given {name}, {len(p):,} variants"
-        yield ours(job, p, q, chromosome, **more)
+        yield cfdr_row(job, p, q, chromosome, **more)
         yield from (Row(job, *fields) for fields in rivals)
 
 

@@ -53,7 +53,7 @@ def methods(scenario):
         chosen |= {"t null": {"null_df": 3}, "Cauchy null": {"null_df": 1}}
     elif scenario.shared and not scenario.unrelated and scenario.deflation == 1:
         fields = ("p_only", "given_only", "shared", "effect_sd", "given_effect_sd")
-        truth = bs.conditional.Model(**{field: getattr(scenario, field) for field in fields})
+        truth = bs.conditional.Oracle(**{field: getattr(scenario, field) for field in fields})
         chosen["oracle"] = {"estimator": truth}
     if scenario.shared and not scenario.unrelated and scenario.n < 10**6:
         chosen["conjunction"] = {}

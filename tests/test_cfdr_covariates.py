@@ -9,12 +9,12 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import stats
 
 import borrowstat as bs
-from borrowstat.conditional import Model, Null, conjunction, estimated_cfdr, stratified_qq
+from borrowstat.conditional import Null, Oracle, conjunction, estimated_cfdr, stratified_qq
 from reference import cfdr as twin
 
 N = 12_000
-PAIR = bs.simulate.gwas_pair(N, shared=0.06, n_chromosomes=4, seed=1)
-P, Q, FOLDS = PAIR.p, PAIR.given, PAIR.chromosome
+PAIR = bs.simulate.gwas_pair(N, shared=0.06, chromosomes=4, seed=1)
+P, Q, FOLDS = PAIR.p, PAIR.given, PAIR.chrom
 IDS = pd.Index([f"rs{i}" for i in range(N)])
 RNG = np.random.default_rng(2)
 IS_OPEN = RNG.random(N) < np.where(PAIR.associated, 0.7, 0.1)
@@ -225,7 +225,7 @@ REFUSED = [
     ({"given": Q, "estimator": "local"}, "estimator must be one of"),
     ({"annotations": TRACK, "null": Null(0.9, 2)}, "single given"),
     (
-        {"annotations": TRACK, "estimator": Model(p_only=0, given_only=0, shared=0, effect_sd=1)},
+        {"annotations": TRACK, "estimator": Oracle(p_only=0, given_only=0, shared=0, effect_sd=1)},
         "single given",
     ),
     ({"given": Q, "null": Null(0.9, 2), "null_df": 3}, "its own df"),

@@ -75,8 +75,8 @@ def test_the_estimated_cfdr_follows_the_definition(study, by_folds, adjusted):
 
 @pytest.mark.parametrize("leave_one_out", [False, True])
 def test_rounding_in_a_large_study_moves_small_v_by_under_one_percent(leave_one_out):
-    pair = bs.simulate.gwas_pair(35_000, shared=0.1, effect_sd=1.5, n_chromosomes=3, seed=4)
-    p, q, folds = pair.p, pair.given, None if leave_one_out else pair.chromosome
+    pair = bs.simulate.gwas_pair(35_000, shared=0.1, effect_sd=1.5, chromosomes=3, seed=4)
+    p, q, folds = pair.p, pair.given, None if leave_one_out else pair.chrom
     mode = "leave-one-out" if leave_one_out else folds
     result = bs.cfdr(p, given=q, folds=mode, null_correlation=0)
     tests = np.argsort(result.v_value)[[0, 30, 500, 1200, 2000, 3000, 4000]]
@@ -95,7 +95,7 @@ def test_shared_regions_are_close_to_each_tests_own():
 
 def test_a_fold_cut_into_pieces_is_scored_as_one():
     pair = bs.simulate.gwas_pair(2_600_000, seed=3)
-    fold, null = pair.chromosome > 1, Null(0.98, 3)
+    fold, null = pair.chrom > 1, Null(0.98, 3)
     v = bs.cfdr(pair.p, given=pair.given, folds=fold, null=null, null_correlation=0).v_value
     tests = np.flatnonzero(fold)[::2000]
     curves = l_curves(pair.p, given=pair.given, through=tests, leave_out=fold)
@@ -141,7 +141,7 @@ def test_the_null_fit_reaches_the_maximum_likelihood(df, seed, share, sigma):
 @pytest.mark.parametrize("rho", [0.1, -0.4, 0.8])
 def test_the_correction_for_shared_samples_follows_the_definition(rho):
     pair = bs.simulate.gwas_pair(4000, shared=0.05, effect_sd=6, null_correlation=rho, seed=5)
-    options = {"given": pair.given, "folds": pair.chromosome}
+    options = {"given": pair.given, "folds": pair.chrom}
     result = bs.cfdr(pair.p, **options, null_correlation=rho)
     expected = bs.cfdr(twin.conditioned(pair.p, pair.given, rho), **options, null_correlation=0)
     assert result.null_correlation == abs(rho)
@@ -151,7 +151,7 @@ def test_the_correction_for_shared_samples_follows_the_definition(rho):
 def test_a_covariate_filled_with_ones_is_not_taken_for_deflated():
     pair = bs.simulate.gwas_pair(4000, shared=0.1, effect_sd=6, null_correlation=0.5, seed=5)
     q = np.where(np.arange(4000) % 3, pair.given, 1)
-    options = {"given": q, "folds": pair.chromosome}
+    options = {"given": q, "folds": pair.chrom}
     result = bs.cfdr(pair.p, **options, null_correlation=0.5)
     expected = bs.cfdr(twin.conditioned(pair.p, q, 0.5), **options, null_correlation=0)
     assert_allclose(result.v_value, expected.v_value, rtol=1e-3)
@@ -159,7 +159,7 @@ def test_a_covariate_filled_with_ones_is_not_taken_for_deflated():
 
 def test_the_margin_of_an_estimate_moves_the_mean_alone():
     pair = bs.simulate.gwas_pair(2000, shared=0.05, null_correlation=0.4, seed=5)
-    options = {"given": pair.given, "folds": pair.chromosome}
+    options = {"given": pair.given, "folds": pair.chrom}
     result, margin = bs.cfdr(pair.p, **options), 50 / 2000
     p = twin.conditioned(pair.p, pair.given, np.sqrt(result.null_correlation**2 - margin), margin)
     assert_allclose(result.v_value, bs.cfdr(p, **options, null_correlation=0).v_value, rtol=1e-3)
@@ -168,7 +168,7 @@ def test_the_margin_of_an_estimate_moves_the_mean_alone():
 @pytest.mark.parametrize("rho", [0, 0.3, 0.7])
 def test_the_estimated_correlation_follows_the_definition(rho):
     pair = bs.simulate.gwas_pair(100_000, null_correlation=rho, seed=6)
-    estimate = bs.cfdr(pair.p, given=pair.given, folds=pair.chromosome).null_correlation
+    estimate = bs.cfdr(pair.p, given=pair.given, folds=pair.chrom).null_correlation
     assert estimate == pytest.approx(twin.null_correlation(pair.p, pair.given), abs=0.005)
     assert estimate**2 == pytest.approx(rho**2, abs=0.03)
 

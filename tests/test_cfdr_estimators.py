@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import stats
 
 import borrowstat as bs
-from borrowstat.conditional import Model, Null
+from borrowstat.conditional import Null, Oracle
 from reference import cfdr_smooth as twin
 
 NAMES = ["empirical", "parametric", "kernel", "local-parametric", "local-kernel"]
@@ -21,11 +21,11 @@ NULL = Null(0.9, 3)
 @settings(max_examples=3)
 @given(st.integers(0, 2**32))
 def test_v_values_follow_the_definition(name, seed):
-    pair = bs.simulate.gwas_pair(8000, **SHAPE, n_chromosomes=3, seed=seed)
-    p, q, fold = pair.p, pair.given, pair.chromosome == 2
-    estimator = Model(**SHAPE, given_effect_sd=2) if name == "oracle" else name
+    pair = bs.simulate.gwas_pair(8000, **SHAPE, chromosomes=3, seed=seed)
+    p, q, fold = pair.p, pair.given, pair.chrom == 2
+    estimator = Oracle(**SHAPE, given_effect_sd=2) if name == "oracle" else name
     options = {"estimator": estimator, "null": NULL, "null_correlation": 0}
-    v = bs.cfdr(p, given=q, folds=pair.chromosome, **options).v_value[fold]
+    v = bs.cfdr(p, given=q, folds=pair.chrom, **options).v_value[fold]
 
     z_q = twin.row_edges(q)
     if name == "oracle":
@@ -49,11 +49,11 @@ def test_v_values_follow_the_definition(name, seed):
 @pytest.mark.parametrize("covariates", ["given", "merged"])
 def test_no_test_trains_its_own_fold(estimator, covariates):
     """The small p-values of a fold change nothing for its other tests, but do for other folds."""
-    pair = bs.simulate.gwas_pair(6000, **SHAPE, n_chromosomes=3, seed=1)
-    options = {"given": pair.given, "folds": pair.chromosome, "null_correlation": 0}
+    pair = bs.simulate.gwas_pair(6000, **SHAPE, chromosomes=3, seed=1)
+    options = {"given": pair.given, "folds": pair.chrom, "null_correlation": 0}
     if covariates == "merged":
         options["annotations"] = pair.associated | (np.arange(6000) % 3 == 0)
-    fold = pair.chromosome == 1
+    fold = pair.chrom == 1
     moved = fold & (pair.p < 0.5) & (pair.given < 0.2)
     before, after = (
         bs.cfdr(p, estimator=estimator, **options).v_value
@@ -66,10 +66,10 @@ def test_no_test_trains_its_own_fold(estimator, covariates):
 @ESTIMATORS
 @pytest.mark.parametrize("covariates", ["given", "annotations"])
 def test_a_test_outside_the_mask_is_scored_and_trains_nothing(estimator, covariates):
-    pair = bs.simulate.gwas_pair(6000, **SHAPE, n_chromosomes=3, seed=2)
+    pair = bs.simulate.gwas_pair(6000, **SHAPE, chromosomes=3, seed=2)
     train = np.arange(6000) % 2 == 0
     moved = ~train & (pair.p < 0.5) & (pair.given < 0.2)
-    options = {covariates: pair.given, "folds": pair.chromosome, "null_correlation": 0}
+    options = {covariates: pair.given, "folds": pair.chrom, "null_correlation": 0}
     before, after = (
         bs.cfdr(p, estimator=estimator, train=train, **options).v_value
         for p in (pair.p, np.where(moved, pair.p * 1e-6, pair.p))
@@ -91,9 +91,7 @@ def test_threads_change_no_bit(estimator):
         try:
             for threads in (1, 5):
                 bs.set_threads(threads)
-                results.append(
-                    bs.cfdr(pair.p, folds=pair.chromosome, estimator=estimator, **covariates)
-                )
+                results.append(bs.cfdr(pair.p, folds=pair.chrom, estimator=estimator, **covariates))
         finally:
             bs.set_threads(None)
         assert_array_equal(results[0].neg_log10_v, results[1].neg_log10_v)
@@ -103,10 +101,10 @@ def test_threads_change_no_bit(estimator):
 @pytest.mark.parametrize("null", [None, NULL])
 @pytest.mark.parametrize("shared", [0, 0.1])
 def test_a_lone_far_hit_keeps_its_depth(estimator, null, shared):
-    pair = bs.simulate.gwas_pair(3000, p_only=0, shared=shared, n_chromosomes=3, seed=4)
+    pair = bs.simulate.gwas_pair(3000, p_only=0, shared=shared, chromosomes=3, seed=4)
     p, q = -np.log10(pair.p), -np.log10(pair.given)
     p[:4], q[:4] = [30, 400, 1e6, 1e100], [0, 1e5, 300, 5]
-    options = {"folds": pair.chromosome, "neg_log10": True, "null": null, "null_correlation": 0}
+    options = {"folds": pair.chrom, "neg_log10": True, "null": null, "null_correlation": 0}
     v = bs.cfdr(p, given=q, estimator=estimator, **options).neg_log10_v
     assert np.isfinite(v).all()
     assert_allclose(v[:4], p[:4], atol=4, rtol=1e-12)
@@ -115,14 +113,14 @@ def test_a_lone_far_hit_keeps_its_depth(estimator, null, shared):
 @ESTIMATORS
 @pytest.mark.parametrize("kind", ["constant", "deflated", "censored", "filtered"])
 def test_a_given_that_fits_no_null_costs_no_power(estimator, kind):
-    pair = bs.simulate.gwas_pair(50_000, shared=0.02, n_chromosomes=4, seed=5)
+    pair = bs.simulate.gwas_pair(50_000, shared=0.02, chromosomes=4, seed=5)
     q = {
         "constant": np.full(50_000, 0.3),
         "deflated": 2 * stats.norm.sf(0.7 * stats.norm.isf(pair.given / 2)),
         "censored": np.where(pair.given < 0.01, pair.given, 1),
         "filtered": np.where(pair.given < 0.1, pair.given, np.nan),
     }[kind]
-    result = bs.cfdr(pair.p, given=q, folds=pair.chromosome, estimator=estimator)
+    result = bs.cfdr(pair.p, given=q, folds=pair.chrom, estimator=estimator)
     assert result.null is None
     alone = result.hits(0.1).sum() - result.gained(0.1).sum() + result.lost(0.1).sum()
     assert result.hits(0.1).sum() >= 0.98 * alone

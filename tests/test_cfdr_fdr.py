@@ -12,13 +12,13 @@ MODES = pytest.mark.parametrize("mode", ["folds", "leave-one-out"])
 
 
 def analyse(pair, mode, **options):
-    folds = pair.chromosome if mode == "folds" else mode
+    folds = pair.chrom if mode == "folds" else mode
     return bs.cfdr(pair.p, given=pair.given, folds=folds, **options)
 
 
 def studies(**scenario):
     for seed in range(RUNS):
-        yield bs.simulate.gwas_pair(100_000, n_chromosomes=5, seed=seed, **scenario)
+        yield bs.simulate.gwas_pair(100_000, chromosomes=5, seed=seed, **scenario)
 
 
 def false_share(pair, result):
@@ -78,7 +78,7 @@ def test_noise_in_the_estimated_correlation_adds_no_false_hits():
             given_only=0,
             shared=0,
             null_correlation=0.25,
-            n_chromosomes=2,
+            chromosomes=2,
             seed=seed,
         )
         for rho in found:

@@ -11,8 +11,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 import borrowstat as bs
 from borrowstat.conditional import Null, fit_null, integrate, l_curves
 
-PAIR = bs.simulate.gwas_pair(2000, shared=0.05, n_chromosomes=4, seed=1)
-P, Q, FOLDS = PAIR.p, PAIR.given, PAIR.chromosome
+PAIR = bs.simulate.gwas_pair(2000, shared=0.05, chromosomes=4, seed=1)
+P, Q, FOLDS = PAIR.p, PAIR.given, PAIR.chrom
 N = len(P)
 IDS = pd.Index([f"rs{i}" for i in range(N)])
 MODES = pytest.mark.parametrize("folds", [FOLDS, "leave-one-out"], ids=["folds", "leave-one-out"])
@@ -40,7 +40,7 @@ def test_threads_change_no_bit(mode):
     try:
         for threads in (1, 5):
             bs.set_threads(threads)
-            results.append(run(pair.p, pair.given, pair.chromosome if mode == "folds" else mode))
+            results.append(run(pair.p, pair.given, pair.chrom if mode == "folds" else mode))
     finally:
         bs.set_threads(None)
     assert_array_equal(results[0].neg_log10_v, results[1].neg_log10_v)
@@ -179,10 +179,10 @@ def test_many_folds_are_pooled_whole():
 
 def test_an_extreme_fold_is_named():
     pair = bs.simulate.gwas_pair(20_000, mhc=0.02, seed=3)
-    result = run(pair.p, pair.given, np.char.add("chr", pair.chromosome.astype(str)))
+    result = run(pair.p, pair.given, np.char.add("chr", pair.chrom.astype(str)))
     assert "chr6" in result.widened_folds
     assert "chr6" in repr(result)
-    assert run(pair.p, pair.given, pair.chromosome, null=result.null).widened_folds == ()
+    assert run(pair.p, pair.given, pair.chrom, null=result.null).widened_folds == ()
 
 
 def test_arrays_are_taken_as_they_come(plain):
@@ -303,7 +303,7 @@ def test_the_simulator_is_seeded_and_as_described():
     pair = bs.simulate.gwas_pair(100_000, **options)
     assert_array_equal(pair.p, bs.simulate.gwas_pair(100_000, **options).p)
     assert pair.associated.mean() == pytest.approx(0.04 * 0.98, abs=0.002)
-    block = np.flatnonzero(pair.chromosome == 6)[:2000]
+    block = np.flatnonzero(pair.chrom == 6)[:2000]
     assert not pair.associated[block].any()
     assert np.median(pair.given[block]) < 1e-20
     neither = ~(pair.associated | pair.given_associated)

@@ -69,7 +69,7 @@ def study():
 def traits():
     pair = bs.simulate.gwas_pair(6000, shared=0.03, seed=1)
     rows = np.arange(6000)
-    table = pd.DataFrame({"SNP": [f"rs{k + 1}" for k in rows], "CHR": pair.chromosome})
+    table = pd.DataFrame({"SNP": [f"rs{k + 1}" for k in rows], "CHR": pair.chrom})
     table["BP"] = (rows % 273 + 1) * 200_000
     table.assign(P=pair.p).to_csv("a.tsv", sep="\t", index=False)
     table.assign(P=pair.given, hit=rows % 3).to_csv("b.tsv", sep="\t", index=False)

@@ -244,7 +244,7 @@ def test_calls_from_several_python_threads_do_not_disturb_each_other():
     study, pair = bs.simulate.two_groups(40_000), bs.simulate.gwas_pair(40_000)
     jobs = [
         lambda: bs.lm_fit(study.values, "~ group", study.samples).e_bayes().top_table(n=None),
-        lambda: bs.cfdr(pair.p, given=pair.given, folds=pair.chromosome).adj_v_value,
+        lambda: bs.cfdr(pair.p, given=pair.given, folds=pair.chrom).adj_v_value,
         lambda: bs.quantile_normalize(study.values),
     ]
     expected = [job() for job in jobs]

@@ -18,7 +18,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import borrowstat as bs
-from borrowstat.io import _table
+from borrowstat.io import _text_table
 
 GWAS, MATRICES = (Path(__file__).parent / "inputs" / name for name in ("gwas", "matrices"))
 MATRIX, SHEET, TRAIT = MATRICES / "expected.tsv", MATRICES / "samples.csv", GWAS / "trait2.tsv"
@@ -58,7 +58,7 @@ def assert_same_study(study):
 @pytest.mark.parametrize("change", RESAVED)
 def test_resaved_files_read_the_same(write, monkeypatch, change, block):
     clean = bs.io.read_gwas(TRAIT)
-    monkeypatch.setattr(_table, "BLOCK_BYTES", block)
+    monkeypatch.setattr(_text_table, "BLOCK_BYTES", block)
     again = bs.io.read_gwas(write(RESAVED[change](TRAIT.read_text())))
     assert again.variants.to_csv() == clean.variants.to_csv() and not again.source.dropped
     sheet = RESAVED[change](SHEET.read_text().replace(",", "\t"))

@@ -91,7 +91,7 @@ def our_columns(case, moderated, expected):
         calls = tests.calls(
             strategy=setting["method"].replace("nestedF", "nested_f"),
             adjust=setting["adjust"],
-            level=setting["level"],
+            max_adj_p=setting["level"],
             min_estimate=setting["lfc"],
         )
         columns |= {f"decide.{name}.{term}": calls[term].astype(float) for term in calls}

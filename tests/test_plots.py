@@ -95,8 +95,8 @@ def test_underflow_is_plotted_where_it_belongs(name, ax):
     pair = bs.simulate.gwas_pair(30_000, seed=1)
     p, given = -np.log10(pair.p), -np.log10(pair.given)
     p[:2] = 900, np.nan
-    result = bs.cfdr(p, given=given, folds=pair.chromosome, neg_log10=True)
-    options = {"qq": {}, "manhattan": {"chrom": pair.chromosome}, "v_against_p": {}}
+    result = bs.cfdr(p, given=given, folds=pair.chrom, neg_log10=True)
+    options = {"qq": {}, "manhattan": {"chrom": pair.chrom}, "v_against_p": {}}
     first = (result, p) if name == "v_against_p" else (p,)
     getattr(bs.plot, name)(*first, **options.get(name, {"given": given}), neg_log10=True, ax=ax)
     layers = ax.lines if name == "stratified_qq" else ax.collections

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 Floats = NDArray[np.float64]
+Mask = NDArray[np.bool_]
 # The core numbers features and tests with 32 bits.
 MOST_VALUES = 2**32 - 1
 

@@ -153,3 +153,9 @@ def feature_order(
 def is_default_index(index: pd.Index[Any]) -> bool:
     """Whether the labels are only the numbers 0, 1, 2, … that pandas gives when there are none."""
     return index.dtype.kind in "iu" and np.array_equal(index, np.arange(len(index)))
+
+
+def labels_or_positions(given: Any, count: int) -> Any:
+    import pandas as pd
+
+    return pd.RangeIndex(count) if given is None else given

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ._arrays import is_pandas
+from ._arrays import Mask, is_pandas
 from ._checks import listing
 from ._matrix import Matrix, is_default_index
 
@@ -26,11 +26,16 @@ class Samples:
         self.labels = matrix.samples
         self._sheet_rows: tuple[pd.Index[Any], NDArray[np.intp]] | None = None
         self.sheet: pd.DataFrame | None = None
-        given = matrix.sheet if sheet is None else _as_frame(sheet)
+        given = matrix.sheet if sheet is None else as_sheet(sheet)
         if given is not None:
             order, _ = self._match(given, "the sample sheet", isinstance(sheet, Mapping))
             self._sheet_rows = given.index, order
             self.sheet = given.iloc[order].copy()
+
+    @classmethod
+    def labelled(cls, labels: pd.Index[Any] | None, count: int, sheet: Any) -> Samples:
+        """Samples that no matrix describes."""
+        return cls(Matrix(np.empty((0, count)), samples=labels), sheet)
 
     def names(self, chosen: Any) -> str:
         """The samples that a mask picks, for messages."""
@@ -63,7 +68,7 @@ class Samples:
         self.require(~is_missing(values), f"no value for {name}")
         return values
 
-    def require(self, holds: NDArray[np.bool_], lack: str) -> None:
+    def require(self, holds: Mask, lack: str) -> None:
         """Stops, naming the samples, unless something `holds` for all of them."""
         if not holds.all():
             raise ValueError(
@@ -170,7 +175,7 @@ def _possible_ids(table: pd.DataFrame) -> dict[int | None, list[str]]:
     }
 
 
-def is_missing(values: Any) -> NDArray[np.bool_]:
+def is_missing(values: Any) -> Mask:
     """NaN, None, masked or blank."""
     if isinstance(values, np.ndarray) and values.dtype.kind in "biuf":
         return np.asarray(np.ma.filled(np.isnan(values), True))
@@ -207,7 +212,7 @@ def find_level(levels: Any, level: object, name: str) -> int:
     raise ValueError(f"{name!r} has no level {level!r}. Its levels are: {listing(levels, 30)}.")
 
 
-def _as_frame(sheet: Any) -> pd.DataFrame:
+def as_sheet(sheet: Any) -> pd.DataFrame:
     import pandas as pd
 
     if hasattr(type(sheet), "to_pandas"):

@@ -16,8 +16,8 @@ from . import _core, tails
 from ._arrays import Floats, as_vector
 from ._cfdr._align import aligned
 from ._cfdr._conjunction import Conjunction, conjunction
-from ._cfdr._model import Model
 from ._cfdr._null import Null, degrees_of_freedom, parameters
+from ._cfdr._oracle import Oracle
 from ._cfdr._views import estimated_cfdr, stratified_qq
 from ._checks import listing
 from ._matrix import labelled_vector
@@ -27,8 +27,8 @@ from ._result import Result
 __all__ = [
     "Conjunction",
     "LCurves",
-    "Model",
     "Null",
+    "Oracle",
     "conjunction",
     "estimated_cfdr",
     "fit_null",
@@ -47,6 +47,10 @@ class LCurves(Result):
     Row j holds the tests whose `given` is at most ``given[j]`` and above ``given[j + 1]``. There,
     region i holds those whose p-value is at most ``p[i, j]``.
 
+    Attributes:
+        z_given: The z-score of `given` at which each row starts.
+        labels: The pandas labels of the tests that the curves pass through, or None.
+
     >>> pair = bs.simulate.gwas_pair(5000, seed=1)
     >>> curves = bs.conditional.l_curves(pair.p, given=pair.given, at=[0.01, 0.1])
     >>> curves.p.shape == (2, len(curves.given))
@@ -54,11 +58,9 @@ class LCurves(Result):
     """
 
     z_given: Floats
-    """The z-score of `given` at which each row starts."""
     _ln_level: Floats
     _ln_p: Floats
     labels: Any
-    """The pandas labels of the tests that the curves pass through, or None."""
 
     @property
     def level(self) -> Floats:
@@ -122,25 +124,17 @@ def l_curves(
 ) -> LCurves:
     """Contours of the estimated cFDR, either `through` chosen tests or `at` chosen levels.
 
-    Parameters
-    ----------
-    p, given
-        The p-values of every test, as for `bs.cfdr`.
-    through
-        The tests to draw a curve through: positions from 0, or a boolean mask.
-    at
-        Levels of the estimated cFDR.
-    leave_out
-        The tests that do not shape the curves: none by default, a fold as positions or a mask, or
-        ``"each"`` to leave each test of `through` out of its own curve. The integral of a curve is
-        a valid v-value only for a test that was left out.
-    neg_log10
-        Whether `p`, `given` and `at` are all on the -log10 scale.
+    Args:
+        p, given: The p-values of every test, as for `bs.cfdr`.
+        through: The tests to draw a curve through: positions from 0, or a boolean mask.
+        at: Levels of the estimated cFDR.
+        leave_out: The tests that do not shape the curves: none by default, a fold as positions or a
+            mask, or ``"each"`` to leave each test of `through` out of its own curve. The integral
+            of a curve is a valid v-value only for a test that was left out.
+        neg_log10: Whether `p`, `given` and `at` are all on the -log10 scale.
 
-    Examples
-    --------
     >>> pair = bs.simulate.gwas_pair(5000, seed=1)
-    >>> fold = pair.chromosome == 1
+    >>> fold = pair.chrom == 1
     >>> len(bs.conditional.l_curves(pair.p, given=pair.given, through=[0, 1], leave_out=fold))
     2
     """

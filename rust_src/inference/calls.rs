@@ -8,7 +8,7 @@ use crate::multitest::{Method, Scale, adjust_ranked};
 use crate::parallel::{Workers, ranges};
 use crate::special::{Distribution, FisherF};
 
-/// Whether each p-value, adjusted among the `width` of its own feature, is below `level`.
+/// Whether each p-value, adjusted among the `width` of its own feature, is at most `level`.
 pub fn hierarchical(
     p: &[f64],
     width: usize,
@@ -23,14 +23,14 @@ pub fn hierarchical(
             let order = descending(p, |p| -p);
             let mut ranked: Vec<f64> = order.iter().map(|&k| p[k]).collect();
             adjust_ranked(&mut ranked, Scale::Plain, method, None, &alone)?;
-            order.iter().zip(ranked).for_each(|(&k, adjusted)| calls[k] = adjusted < level);
+            order.iter().zip(ranked).for_each(|(&k, adjusted)| calls[k] = adjusted <= level);
         }
         Ok(calls)
     })?;
     Ok(blocks.into_iter().collect::<Result<Vec<_>>>()?.concat())
 }
 
-/// Calls contrasts in order of decreasing |t|, while F stays below `level` with every larger |t|
+/// Calls contrasts in order of decreasing |t|, while F stays within `level` with every larger |t|
 /// shrunk to the current one. `t` holds each feature's statistics in turn, and NaN is no test.
 pub fn nested_f(
     fitted: &Fitted,
@@ -103,7 +103,7 @@ impl JointTest {
             let shrunk: Vec<f64> =
                 t.iter().map(|&t| if t.is_nan() { 0.0 } else { t.clamp(-cap, cap) }).collect();
             let f = self.axes.iter().map(|axis| dot(axis, &shrunk).powi(2)).sum::<f64>() / rank;
-            calls[current] = FisherF::new(rank, df).ln_sf(f) < level.ln();
+            calls[current] = FisherF::new(rank, df).ln_sf(f) <= level.ln();
             if !calls[current] {
                 break;
             }

@@ -4,17 +4,17 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
 from .. import _core
-from .._arrays import as_vector, is_pandas
+from .._arrays import Mask, as_vector, is_pandas
 from .._checks import choice, listing, number_in
 from . import _diagnostics
 from ._align import aligned
 from ._covariates import Covariate, check_names, is_table, levels_of, unpack
 from ._folds import LEAVE_ONE_OUT, fold_codes
-from ._model import Model, groups
 from ._null import Null, degrees_of_freedom, parameters
+from ._oracle import Oracle, groups
 from ._result import CfdrResult
 
 ESTIMATORS = ("empirical", "parametric", "kernel", "local-parametric", "local-kernel")
@@ -26,7 +26,7 @@ def cfdr(
     given: Any = None,
     annotations: Any = None,
     folds: Any,
-    estimator: str | Model = "empirical",
+    estimator: str | Oracle = "empirical",
     train: ArrayLike | None = None,
     neg_log10: bool = False,
     null: Null | None = None,
@@ -39,48 +39,38 @@ def cfdr(
     enrichment. Benjamini-Hochberg on the v-values controls the false discovery rate. If hits
     come in clumps, as linked variants do, each must also have a p of at most that rate, or 0.001.
 
-    Parameters
-    ----------
-    p
-        Two-sided p-values for the trait of interest. Give every test, not only the significant
-        ones. A test with NaN here or in any covariate gets NaN. Series are matched by label.
-    given
-        The p-values of a related trait, or of several as a dict or DataFrame.
-    annotations
-        A covariate that is not a p-value, or several as a dict or DataFrame: booleans, numbers,
-        text or categoricals. Which values are enriched is learned.
-    folds
-        A label for each test, such that correlated tests share one: in a GWAS, the chromosome.
-        Each fold is scored by the tests outside it, and more than 100 are pooled into 100.
-        ``"leave-one-out"`` is for independent tests, one `given` and the default estimator.
-    estimator
-        ``"empirical"``, ``"parametric"``, ``"kernel"``, ``"local-parametric"`` or
-        ``"local-kernel"``; or a `conditional.Model`, for the oracle score in a simulation.
-    train
-        A mask of the tests to learn the score from, such as LD-pruned variants. All are scored.
-    neg_log10
-        Whether `p` and `given` are all -log10 p.
-    null
-        The distribution of a single `given` among null tests, used as it is. By default it is
-        fitted, and widened for any fold with more extreme values, such as the MHC's.
-    null_df
-        Fit that null with t tails on these degrees of freedom: 1 is Cauchy.
-    null_correlation
-        The correlation of the z-scores of `p` and `given` among null tests, which shared samples
-        cause. By default it is estimated, from 1,000 tests or more. Pass 0 for disjoint cohorts,
-        or a dict for those of several traits that are known. Its sign does not matter.
+    Args:
+        p: Two-sided p-values for the trait of interest. Give every test, not only the significant
+            ones. A test with NaN here or in any covariate gets NaN. Series are matched by label.
+        given: The p-values of a related trait, or of several as a dict or DataFrame.
+        annotations: A covariate that is not a p-value, or several as a dict or DataFrame: booleans,
+            numbers, text or categoricals. Which values are enriched is learned.
+        folds: A label for each test, such that correlated tests share one: in a GWAS, the
+            chromosome. Each fold is scored by the tests outside it, and more than 100 are pooled
+            into 100. ``"leave-one-out"`` is for independent tests, one `given` and the default
+            estimator.
+        estimator: ``"empirical"``, ``"parametric"``, ``"kernel"``, ``"local-parametric"`` or
+            ``"local-kernel"``; or a `conditional.Oracle`, for the oracle score in a simulation.
+        train: A mask of the tests to learn the score from, such as LD-pruned variants. All are
+            scored.
+        neg_log10: Whether `p` and `given` are all -log10 p.
+        null: The distribution of a single `given` among null tests, used as it is. By default it is
+            fitted, and widened for any fold with more extreme values, such as the MHC's.
+        null_df: Fit that null with t tails on these degrees of freedom: 1 is Cauchy.
+        null_correlation: The correlation of the z-scores of `p` and `given` among null tests, which
+            shared samples cause. By default it is estimated, from 1,000 tests or more. Pass 0 for
+            disjoint cohorts, or a dict for those of several traits that are known. Its sign does
+            not matter.
 
-    Examples
-    --------
     >>> pair = bs.simulate.gwas_pair(50_000, p_only=0, shared=0.05, seed=1)
-    >>> result = bs.cfdr(pair.p, given=pair.given, folds=pair.chromosome)
+    >>> result = bs.cfdr(pair.p, given=pair.given, folds=pair.chrom)
     >>> bool(result.gained(0.05).sum() > result.lost(0.05).sum())
     True
     """
     traits, others = unpack(given, "given"), unpack(annotations, "annotations")
     check_names(traits + others)
     known = _known_correlations(null_correlation, traits)
-    if not isinstance(estimator, Model):
+    if not isinstance(estimator, Oracle):
         estimator = choice(estimator, "estimator", ESTIMATORS)
     if null is not None and null_df is not None:
         raise ValueError("null_df is for a null that is fitted. Give the Null its own df instead.")
@@ -93,7 +83,7 @@ def cfdr(
     codes, members = fold_codes(folds)
     options: dict[str, Any] = {
         "train": None if train is None else _mask(train, len(p)),
-        "estimator": groups(estimator) if isinstance(estimator, Model) else estimator,
+        "estimator": groups(estimator) if isinstance(estimator, Oracle) else estimator,
         "neg_log10": bool(neg_log10),
     }
 
@@ -114,9 +104,9 @@ def cfdr(
         null_fit = _diagnostics.NullFit(fitted, high)
         strata = _diagnostics.strata_of_cells(traits[0].name, everyone, small)
     else:
-        if null is not None or null_df is not None or isinstance(estimator, Model):
+        if null is not None or null_df is not None or isinstance(estimator, Oracle):
             raise ValueError(
-                "null, null_df and a Model describe a single given. With annotations or several "
+                "null, null_df and an Oracle describe a single given. With annotations or several "
                 "traits, leave them out: each fold's own tests stand for the null."
             )
         if codes is None:
@@ -155,7 +145,7 @@ def cfdr(
         _is_neg_log10=bool(neg_log10),
         _null_fit=null_fit,
         _strata=strata,
-        estimator="oracle" if isinstance(estimator, Model) else estimator,
+        estimator="oracle" if isinstance(estimator, Oracle) else estimator,
         null=null,
         null_correlation=by_name if is_table(given) else by_name.get("given"),
         widened_folds=labels(analysis["widened"]),
@@ -177,7 +167,7 @@ def _known_correlations(value: Any, traits: list[Covariate]) -> list[float | Non
     return [None if x is None else number_in(x, "null_correlation", -most, most) for x in known]
 
 
-def _mask(train: Any, n: int) -> NDArray[np.bool_]:
+def _mask(train: Any, n: int) -> Mask:
     values = np.asarray(train)
     if values.shape != (n,):
         raise ValueError(f"train must be a mask of {n} tests, but its shape is {values.shape}.")

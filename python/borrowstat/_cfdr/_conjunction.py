@@ -22,16 +22,18 @@ class Conjunction(VValues):
     for one of them: judge by `adj_v_value` or `hits`. `gained` and `lost` compare with
     Benjamini-Hochberg on the larger of the two p-values.
 
+    Attributes:
+        forward: `p` given `given`.
+        reverse: `given` given `p`.
+
     >>> pair = bs.simulate.gwas_pair(20_000, seed=1)
-    >>> both = bs.conditional.conjunction(pair.p, given=pair.given, folds=pair.chromosome)
+    >>> both = bs.conditional.conjunction(pair.p, given=pair.given, folds=pair.chrom)
     >>> bool((both.v_value >= both.forward.v_value).all())
     True
     """
 
     forward: CfdrResult
-    """`p` given `given`."""
     reverse: CfdrResult
-    """`given` given `p`."""
 
     def __repr__(self) -> str:
         correlation = f"  null correlation: {self.forward.null_correlation:.2f}"
@@ -54,7 +56,7 @@ def conjunction(
     for either trait, and each kind can use up the whole rate, so the adjustment is doubled.
 
     >>> pair = bs.simulate.gwas_pair(50_000, shared=0.03, seed=1)
-    >>> both = bs.conditional.conjunction(pair.p, given=pair.given, folds=pair.chromosome)
+    >>> both = bs.conditional.conjunction(pair.p, given=pair.given, folds=pair.chrom)
     >>> bool((pair.associated & pair.given_associated)[both.hits(0.05)].mean() > 0.95)
     True
     """

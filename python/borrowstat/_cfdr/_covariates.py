@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .. import _core
-from .._arrays import Floats, as_vector, is_pandas
+from .._arrays import Floats, Mask, as_vector, is_pandas
 from .._checks import listing
 from ._align import require_same_length
 from ._folds import factorize
@@ -111,7 +111,7 @@ def _numbers(covariate: Covariate) -> Floats | None:
         return None
 
 
-def _categories(covariate: Covariate) -> tuple[Levels, NDArray[np.bool_]]:
+def _categories(covariate: Covariate) -> tuple[Levels, Mask]:
     codes, labels, ranked = factorize(covariate.values, covariate.title)
     if len(ranked) > MAX_CATEGORIES:
         raise ValueError(

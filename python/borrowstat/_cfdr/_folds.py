@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .. import _core
-from .._arrays import is_pandas
+from .._arrays import Mask, is_pandas
 
 LEAVE_ONE_OUT = "leave-one-out"
 
@@ -45,7 +45,7 @@ def factorize(values: Any, name: str) -> tuple[NDArray[Any], NDArray[Any], NDArr
     return codes, labels, present[np.argsort(keys, kind="stable")]
 
 
-def _distinct(values: Any, name: str) -> tuple[NDArray[Any], NDArray[Any], NDArray[np.bool_]]:
+def _distinct(values: Any, name: str) -> tuple[NDArray[Any], NDArray[Any], Mask]:
     """Codes, the distinct labels that they index, and which of those mean "missing"."""
     if is_pandas(values, "Series") or is_pandas(values, "Index"):
         values = values.to_numpy() if isinstance(values.dtype, np.dtype) else values.array

@@ -4,10 +4,9 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from .. import _core
-from .._arrays import Floats
+from .._arrays import Floats, Mask
 from .._checks import listing, number_in
 from .._matrix import labelled_vector
 from .._multitest import p_adjust
@@ -21,7 +20,14 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class VValues(Result):
-    """v-values for every test, in the order of the input and with its pandas labels, if any."""
+    """v-values for every test, in the order of the input and with its pandas labels, if any.
+
+    Attributes:
+        n_tests: The tests that have p and every covariate.
+        n_folds: The folds that were removed in turn, or None for leave-one-out.
+        is_clumped: Whether the hits come in clumps, as linked variants do. Each then needs a small
+            p.
+    """
 
     _neg_log10_v: Floats
     _neg_log10_adj_v: Floats
@@ -29,11 +35,8 @@ class VValues(Result):
     _p: Floats
     _is_neg_log10: bool
     n_tests: int
-    """The tests that have p and every covariate."""
     n_folds: int | None
-    """The folds that were removed in turn, or None for leave-one-out."""
     is_clumped: bool
-    """Whether the hits come in clumps, as linked variants do. Each then needs a small p."""
 
     @property
     def v_value(self) -> Any:
@@ -62,7 +65,7 @@ class VValues(Result):
         """A mask of the discoveries at this false discovery rate. A missing test is no hit.
 
         >>> pair = bs.simulate.gwas_pair(20_000, seed=1)
-        >>> hits = bs.cfdr(pair.p, given=pair.given, folds=pair.chromosome).hits(0.05)
+        >>> hits = bs.cfdr(pair.p, given=pair.given, folds=pair.chrom).hits(0.05)
         >>> bool(pair.associated[hits].mean() > 0.9)
         True
         """
@@ -72,7 +75,7 @@ class VValues(Result):
         """A mask of the discoveries that Benjamini-Hochberg on the same tests' p alone misses.
 
         >>> pair = bs.simulate.gwas_pair(20_000, seed=1)
-        >>> result = bs.cfdr(pair.p, given=pair.given, folds=pair.chromosome)
+        >>> result = bs.cfdr(pair.p, given=pair.given, folds=pair.chrom)
         >>> np.array_equal(result.gained(0.1), result.hits(0.1) & (bs.p_adjust(pair.p) > 0.1))
         True
         """
@@ -82,16 +85,16 @@ class VValues(Result):
         """A mask of the discoveries that only p alone makes.
 
         >>> pair = bs.simulate.gwas_pair(20_000, seed=1)
-        >>> result = bs.cfdr(pair.p, given=pair.given, folds=pair.chromosome)
+        >>> result = bs.cfdr(pair.p, given=pair.given, folds=pair.chrom)
         >>> np.array_equal(result.lost(0.1), ~result.hits(0.1) & (bs.p_adjust(pair.p) <= 0.1))
         True
         """
         return self._labelled(~self._hits(fdr) & self._hits_of_p(fdr), "lost")
 
-    def _hits(self, fdr: float) -> NDArray[np.bool_]:
+    def _hits(self, fdr: float) -> Mask:
         return self._plain("_neg_log10_adj_v") <= number_in(fdr, "fdr", 0, 1, "(]")
 
-    def _hits_of_p(self, fdr: float) -> NDArray[np.bool_]:
+    def _hits_of_p(self, fdr: float) -> Mask:
         if "_adj_p_plain" not in vars(self):
             p = np.where(np.isnan(self._neg_log10_v), np.nan, self._p)
             adjusted = p_adjust(p, neg_log10=self._is_neg_log10)
@@ -130,8 +133,21 @@ class VValues(Result):
 class CfdrResult(VValues):
     """v-values for every test, in the order of the input and with its pandas labels, if any.
 
+    Attributes:
+        estimator: The estimator's name, or ``"oracle"``.
+        null: The null distribution of `given`, fitted or as passed. It is None if each fold's own
+            tests stood for the null: with annotations or several traits, or if the model fitted
+            badly.
+        null_correlation: The size of the correlation between the z-scores of null tests, estimated
+            or as passed: a dict if `given` was a dict or DataFrame, and None if there was no
+            `given`.
+        widened_folds: Labels of the folds that got a wider null, because their covariate exceeds
+            the expected one. For leave-one-out, the only fold is ``"leave-one-out"``.
+        p_alone_folds: Labels of the folds whose training tests showed no enrichment. Their v-values
+            are their p-values.
+
     >>> pair = bs.simulate.gwas_pair(20_000, seed=1)
-    >>> result = bs.cfdr(pair.p, given=pair.given, folds=pair.chromosome)
+    >>> result = bs.cfdr(pair.p, given=pair.given, folds=pair.chrom)
     >>> result.n_tests, result.n_folds, result.v_value.shape
     (20000, 22, (20000,))
     """
@@ -139,26 +155,17 @@ class CfdrResult(VValues):
     _null_fit: _diagnostics.NullFit | None
     _strata: _diagnostics.Strata
     estimator: str
-    """The estimator's name, or ``"oracle"``."""
     null: Null | None
-    """The null distribution of `given`, fitted or as passed. It is None if each fold's own tests
-    stood for the null: with annotations or several traits, or if the model fitted badly."""
     null_correlation: Any
-    """The size of the correlation between the z-scores of null tests, estimated or as passed: a
-    dict if `given` was a dict or DataFrame, and None if there was no `given`."""
     widened_folds: tuple[Any, ...]
-    """Labels of the folds that got a wider null, because their covariate exceeds the expected one.
-    For leave-one-out, the only fold is ``"leave-one-out"``."""
     p_alone_folds: tuple[Any, ...]
-    """Labels of the folds whose training tests showed no enrichment. Their v-values are their
-    p-values."""
 
     def enrichment(self) -> "pd.DataFrame":
         """For each stratum of each covariate: its `tests`, those with p <= 0.001 (`small_p`), and
         their `enrichment` over the share among all tests. p is first corrected for shared samples.
 
         >>> pair = bs.simulate.gwas_pair(50_000, seed=1)
-        >>> table = bs.cfdr(pair.p, given=pair.given, folds=pair.chromosome).enrichment()
+        >>> table = bs.cfdr(pair.p, given=pair.given, folds=pair.chrom).enrichment()
         >>> table.stratum[0], bool(table.enrichment[0] < 1 < table.enrichment[4])
         ('0.317 to 1', True)
         """
@@ -169,7 +176,7 @@ class CfdrResult(VValues):
         `expected` under the null model, whether or not it fitted well enough to be used.
 
         >>> pair = bs.simulate.gwas_pair(50_000, seed=1)
-        >>> table = bs.cfdr(pair.p, given=pair.given, folds=pair.chromosome).null_fit()
+        >>> table = bs.cfdr(pair.p, given=pair.given, folds=pair.chrom).null_fit()
         >>> round(float(table.observed[2.0] / table.expected[2.0]), 1)
         1.0
         """

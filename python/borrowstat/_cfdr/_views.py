@@ -33,19 +33,13 @@ def estimated_cfdr(
     It is not a v-value, and a threshold on it does not control the false discovery rate. It makes
     no correction for shared samples. To test, use `bs.cfdr`.
 
-    Parameters
-    ----------
-    p, given
-        The p-values of every test, as for `bs.cfdr`.
-    folds
-        As for `bs.cfdr`. By default all tests count, each once, which is the classical estimate.
-    adjusted
-        Whether to estimate Pr(null | Given <= given). If not, it is taken to be 1.
-    neg_log10
-        Whether `p`, `given` and the answer are on the -log10 scale.
+    Args:
+        p, given: The p-values of every test, as for `bs.cfdr`.
+        folds: As for `bs.cfdr`. By default all tests count, each once, which is the classical
+            estimate.
+        adjusted: Whether to estimate Pr(null | Given <= given). If not, it is taken to be 1.
+        neg_log10: Whether `p`, `given` and the answer are on the -log10 scale.
 
-    Examples
-    --------
     >>> pair = bs.simulate.gwas_pair(5000, seed=1)
     >>> estimate = bs.conditional.estimated_cfdr(pair.p, given=pair.given, adjusted=False)
     >>> chosen = estimate < 0.01

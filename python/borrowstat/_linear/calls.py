@@ -25,7 +25,7 @@ def make_calls(
 
     strategy = choice(strategy, "strategy", _STRATEGIES)
     adjust = choice(adjust, "adjust", ADJUSTMENTS)
-    level = number_in(level, "level", 0, 1, "()")
+    level = number_in(level, "max_adj_p", 0, 1, "()")
     min_estimate = number_in(min_estimate, "min_estimate", 0, np.inf, "[)")
     fit = tests.fit
     hypothesis = fit._hypothesis((fit.terms or None) if terms is None else terms)
@@ -41,12 +41,12 @@ def make_calls(
     estimates = np.column_stack([one.estimate for one in each])
 
     if strategy == "separate":
-        is_called = np.column_stack([p_adjust(one.p_value, adjust) for one in each]) < level
+        is_called = np.column_stack([p_adjust(one.p_value, adjust) for one in each]) <= level
     elif strategy == "global":
-        is_called = p_adjust(p, adjust) < level
+        is_called = p_adjust(p, adjust) <= level
     else:
         joint = p_adjust(tests._f_tests(hypothesis.name, hypothesis.rows, {}).p_value, adjust)
-        is_selected = joint < level
+        is_selected = joint <= level
         inner = _inner_level(level, adjust, int(is_selected.sum()), int((~np.isnan(joint)).sum()))
         if strategy == "hierarchical":
             flat = _core.hierarchical_calls(p[is_selected].ravel(), len(each), adjust, inner)
@@ -58,7 +58,7 @@ def make_calls(
             flat = _core.nested_f_calls(fit._solution, rows, t.ravel(), tests.df_total, inner)
             is_called = flat.reshape(p.shape)
 
-    is_called &= np.abs(estimates) > min_estimate
+    is_called &= np.abs(estimates) >= min_estimate
     signs = np.where(is_called, np.sign(estimates), 0).astype(np.int8)
     columns = {
         one.term: pd.arrays.IntegerArray(signs[:, k].copy(), np.isnan(one.p_value))

@@ -85,7 +85,7 @@ class Inference(Ranked):
         *,
         strategy: str = "separate",
         adjust: str = "bh",
-        level: float = 0.05,
+        max_adj_p: float = 0.05,
         min_estimate: float = 0.0,
     ) -> pd.DataFrame:
         """Call each contrast down (−1), not significant (0) or up (1); missing if untested.
@@ -96,15 +96,15 @@ class Inference(Ranked):
                 together. ``"hierarchical"`` and ``"nested_f"`` first select features by F, and
                 then call contrasts within each.
             adjust: A method of `p_adjust`.
-            level: A call needs an adjusted p below this.
-            min_estimate: A call needs an estimate above this size.
+            max_adj_p: A call needs an adjusted p of at most this.
+            min_estimate: A call needs an estimate of at least this size.
 
         >>> study = bs.simulate.two_groups(seed=1)
         >>> calls = bs.lm_fit(study.values, "~ group + age", study.samples).e_bayes().calls()
         >>> list(calls)
         ['group[T.treated]', 'age']
         """
-        return make_calls(self, terms, strategy, adjust, level, min_estimate)
+        return make_calls(self, terms, strategy, adjust, max_adj_p, min_estimate)
 
     def _t_tests(self, name: str, estimate: Floats, unscaled_se: Floats) -> TStatistics:
         se = _core.standard_errors(unscaled_se, self._s2)

@@ -12,14 +12,12 @@ from numpy.typing import NDArray
 from .. import _core
 from .._arrays import Floats
 from .._checks import choice, listing, whole_number
-from .._matrix import Matrix, as_matrix, feature_order, labelled_vector
+from .._matrix import Matrix, as_matrix, feature_order, labelled_vector, labels_or_positions
 from .._result import Result
 from .._samples import Samples
 from .._status import LINEAR
 from .associations import associations
 from .held_out import HeldOutTest, by_parts
-from .survival import labelled_samples
-from .values import labels
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -67,7 +65,7 @@ def cluster(
         )
     distances = _core.distances(matrix.values.T, None, distance)
     if not np.isfinite(distances.max()):
-        raise ValueError(_undefined(distances, labels(matrix.samples, count), of))
+        raise ValueError(_undefined(distances, labels_or_positions(matrix.samples, count), of))
     merges = np.asarray(hierarchy.linkage(distances, linkage), dtype=np.float64)  # type: ignore[arg-type]
     return Tree(of, distance, linkage, merges, matrix, _checksum(matrix))
 
@@ -115,7 +113,7 @@ class Tree(Result):
     @property
     def leaves(self) -> pd.Index[Any]:
         """The names of what was clustered, in the order of the matrix."""
-        return labels(self._matrix.samples, len(self.merges) + 1)  # type: ignore[no-any-return]
+        return labels_or_positions(self._matrix.samples, len(self.merges) + 1)  # type: ignore[no-any-return]
 
     @property
     def order(self) -> NDArray[np.intp]:
@@ -139,8 +137,9 @@ class Tree(Result):
             raise ValueError("The matrix has changed since it was clustered. Cluster it again.")
         # Leave out the last k − 1 merges. Heights may tie or fall, so they cannot decide.
         root = np.arange(2 * count - 1)
-        for step in reversed(range(count - k)):
-            root[self.merges[step, :2].astype(np.intp)] = root[count + step]
+        root[self.merges[: count - k, :2].astype(np.intp)] = count + np.arange(count - k)[:, None]
+        for _ in range(count.bit_length()):
+            root = root[root]  # Each node now points twice as far up.
         codes = pd.factorize(root[:count])[0]
         centres = _core.group_means(self._matrix.values.T, codes.astype(np.uint32)).reshape(-1, k)
         return Clusters(self.of, self.distance, codes + 1, replace(self._matrix, values=centres))
@@ -207,7 +206,7 @@ class Clusters(Result):
         if self.of != "samples":
             raise ValueError("These are clusters of features, but the sheet describes samples.")
         sheet = self._centres.sheet if samples is None else samples
-        known = labelled_samples(self._centres.samples, len(self._labels), sheet)
+        known = Samples.labelled(self._centres.samples, len(self._labels), sheet)
         return associations(self._labels, known, columns, time, event)
 
     def assign(self, y: Any, *, layer: str | None = None) -> Clusters:
@@ -291,9 +290,10 @@ class Clusters(Result):
         distances = _core.distances(new.values[rows[used]].T, centres.T, self.distance)
         distances = distances.reshape(-1, centres.shape[1])
         if (lost := ~np.isfinite(distances).all(axis=1)).any():
+            names = labels_or_positions(new.samples, len(distances))[lost]
             raise ValueError(
                 "These samples have too few values in common with the centroids: "
-                f"{listing(labels(new.samples, len(distances))[lost])}. Leave them out."
+                f"{listing(names)}. Leave them out."
             )
         return np.asarray(distances.argmin(axis=1) + 1)
 

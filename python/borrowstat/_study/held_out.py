@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .. import _core
-from .._arrays import Floats
+from .._arrays import Floats, Mask
 from .._linear.model import Model
 from .._matrix import Matrix
 from .._samples import Samples
@@ -29,7 +29,7 @@ def by_parts(
     samples: Samples,
     adjust: Any,
     count: int,
-    parts: Sequence[tuple[NDArray[np.bool_], NDArray[np.intp]]],
+    parts: Sequence[tuple[Mask, NDArray[np.intp]]],
 ) -> HeldOutTest:
     """Tests each part, a mask of features, between its own labels from 1 to `count`."""
     covariates = standardised(read_covariates(adjust, samples), samples)

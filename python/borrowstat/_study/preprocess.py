@@ -11,9 +11,9 @@ import numpy as np
 from .. import _core
 from .._arrays import is_pandas
 from .._checks import BorrowstatWarning, choice, listing, number_in
-from .._matrix import Matrix, feature_order, is_anndata
+from .._matrix import Matrix, feature_order, is_anndata, labels_or_positions
 from .._samples import Samples
-from .values import as_arrays, labels, like, refuse
+from .values import as_arrays, like, refuse
 
 # By the core's code for how a fit ended.
 _NORMEXP_FAULTS = {
@@ -196,9 +196,9 @@ def average_replicates(y: Any, ids: Any = None, *, layer: str | None = None) -> 
     codes, unique = pd.Index(ids).factorize()
     is_placeholder = np.asarray(unique.astype(str).str.fullmatch(_NO_ID), bool)
     if (lacking := np.append(is_placeholder, True)[codes]).any():
+        names = labels_or_positions(matrix.features, rows)[lacking]
         raise ValueError(
-            f"{lacking.sum()} rows have no id ({listing(labels(matrix.features, rows)[lacking])}). "
-            "Name them, or leave them out."
+            f"{lacking.sum()} rows have no id ({listing(names)}). Name them, or leave them out."
         )
     means = _core.group_means(matrix.values, codes.astype(np.uint32))
     return like(y, matrix, means, pd.Index(np.asarray(unique), name=getattr(ids, "name", None)))

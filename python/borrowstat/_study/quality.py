@@ -7,14 +7,12 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from .. import _core
-from .._arrays import Floats, require_squarable
+from .._arrays import Floats, Mask, require_squarable
 from .._checks import BorrowstatWarning, listing, whole_number
-from .._matrix import Matrix, as_matrix
+from .._matrix import Matrix, as_matrix, labels_or_positions
 from .._result import Result
-from .values import labels
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -104,7 +102,9 @@ def _components(matrix: Matrix, components: int) -> PrincipalComponents:
     signs = np.sign(vectors[np.abs(vectors).argmax(axis=0), np.arange(wanted)])
     scores = np.full((count, wanted), np.nan)
     scores[is_kept] = vectors * signs * np.sqrt(values)
-    return PrincipalComponents(labels(matrix.samples, count), scores, values / (total or np.nan))
+    return PrincipalComponents(
+        labels_or_positions(matrix.samples, count), scores, values / (total or np.nan)
+    )
 
 
 def quality_control(y: Any, *, components: int = 5, layer: str | None = None) -> QualityControl:
@@ -126,7 +126,7 @@ def quality_control(y: Any, *, components: int = 5, layer: str | None = None) ->
     names = ["n", "mean", "sd", "min", "q25", "median", "q75", "max"]
     names += ["rle_q25", "rle_median", "rle_q75"]
     summaries = _core.sample_summaries(matrix.values).reshape(count, -1)
-    table = pd.DataFrame(summaries, labels(matrix.samples, count), names)
+    table = pd.DataFrame(summaries, labels_or_positions(matrix.samples, count), names)
     table.insert(0, "missing", 1 - table.pop("n") / features)
     correlations = 1 - squareform(_core.distances(matrix.values.T, None, "correlation"))
     np.fill_diagonal(correlations, np.nan)
@@ -142,7 +142,7 @@ def quality_control(y: Any, *, components: int = 5, layer: str | None = None) ->
     return QualityControl(principal, table, correlations)
 
 
-def _flags(table: pd.DataFrame) -> dict[str, NDArray[np.bool_]]:
+def _flags(table: pd.DataFrame) -> dict[str, Mask]:
     """A sample must be far out among the samples, and also by an amount that matters."""
 
     def excess(values: pd.Series[float], least: float, *, two_sided: bool = False) -> Any:

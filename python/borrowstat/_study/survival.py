@@ -7,19 +7,17 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from .. import tails
-from .._arrays import Floats, as_vector, is_pandas, require_squarable
+from .._arrays import Floats, Mask, as_vector, is_pandas, require_squarable
 from .._checks import listing, number_in
-from .._matrix import Matrix, is_default_index
+from .._matrix import is_default_index
 from .._result import Result
-from .._samples import Samples, _as_frame, as_levels
+from .._samples import Samples, as_levels, as_sheet
 
 if TYPE_CHECKING:
     import pandas as pd
 
-Mask = NDArray[np.bool_]
 MOST_GROUPS = 100
 
 
@@ -43,20 +41,15 @@ def read_outcome(samples: Samples, time: Any, event: Any) -> tuple[Floats, Mask]
     return times, np.array(given, dtype=bool)
 
 
-def labelled_samples(labels: pd.Index[Any] | None, count: int, sheet: Any) -> Samples:
-    """Samples that no matrix describes."""
-    return Samples(Matrix(np.empty((0, count)), samples=labels), sheet)
-
-
 def _read(group: Any, sheet: Any, time: Any, event: Any) -> tuple[pd.Categorical, Floats, Mask]:
-    sheet = None if sheet is None else _as_frame(sheet)
+    sheet = None if sheet is None else as_sheet(sheet)
     given = [x for x in (sheet, group, time, event) if x is not None and not isinstance(x, str)]
     if not given:
         raise ValueError("time and event name columns, so pass the sample sheet too.")
     indexes = [x.index for x in given if is_pandas(x, "Series") or x is sheet]
     # A sheet that was sorted has shuffled row numbers, so names come first.
     labels = min(indexes, key=lambda x: (is_default_index(x), x.dtype.kind in "iu"), default=None)
-    samples = labelled_samples(labels, len(given[0] if labels is None else labels), sheet)
+    samples = Samples.labelled(labels, len(given[0] if labels is None else labels), sheet)
     if not samples.count:
         raise ValueError("There are no samples.")
     group = np.full(samples.count, "all") if group is None else group

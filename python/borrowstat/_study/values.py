@@ -69,10 +69,3 @@ def like(y: Any, matrix: Matrix, values: NDArray[Any], features: Any = None) -> 
 def _is_vector(y: Any, matrix: Matrix) -> bool:
     may_be = 1 in matrix.values.shape and not is_anndata(y) and not is_pandas(y, "DataFrame")
     return may_be and np.ndim(y) == 1
-
-
-def labels(given: Any, count: int) -> Any:
-    """The labels, or positions in their place."""
-    import pandas as pd
-
-    return pd.RangeIndex(count) if given is None else given

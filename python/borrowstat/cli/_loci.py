@@ -71,11 +71,15 @@ def clump(
     stop = np.searchsorted(places, places + distance, "right")
     locus = np.full(len(rows), -1)
     leads: list[int] = []
-    for k in np.argsort(-evidence[rows], kind="stable").tolist():
-        if locus[k] < 0:
-            window = locus[first[k] : stop[k]]
-            window[window < 0] = len(leads)
-            leads.append(k)
+    by_evidence = np.argsort(-evidence[rows], kind="stable")
+    # Hits that are taken already are passed over in bulk, so the loop is in effect over loci.
+    for batch in np.split(by_evidence, range(256, len(rows), 256)):
+        for k in batch[locus[batch] < 0].tolist():
+            if locus[k] < 0:
+                window = locus[first[k] : stop[k]]
+                window[window < 0] = len(leads)
+                leads.append(k)
+
     members = variants["pos"].iloc[rows].groupby(locus)
     known = np.sort(_places(variants, np.flatnonzero(hits_of_p), distance))
     near = np.searchsorted(known, places[leads] + distance, "right")

@@ -8,11 +8,8 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from numpy.typing import NDArray
 
-from .._arrays import Floats
-
-Mask = NDArray[np.bool_]
+from .._arrays import Floats, Mask
 
 MISSING = ("", ".", "na", "#na", "n/a", "#n/a", "<na>", "nan", "-nan", "null", "none")
 _NUMBER = r"^[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|inf|infinity)$"

@@ -15,9 +15,10 @@ from .._checks import listing
 from . import _variants
 from ._cells import as_mask, as_text, key, not_a_number, parse_numbers, without_missing
 from ._gwas_formats import STATISTICS, VCF, Format, choose_statistic, choose_trait, find_layout
+from ._open import open_table
 from ._source import Source
 from ._statistic import neg_log10_p, settle_zeros
-from ._table import PathLike, Table, open_table
+from ._table import PathLike, Table
 from ._variants import IDENTITY
 
 _VCF_FIELDS = {"neg_log10_p": "LP", "beta": "ES", "se": "SE"}
@@ -27,6 +28,12 @@ _VCF_FIELDS = {"neg_log10_p": "LP", "beta": "ES", "se": "SE"}
 class Gwas:
     """The variants of one file, each once, in the file's order.
 
+    Attributes:
+        variants: id, chrom, pos, ref and alt, missing where unknown; then neg_log10_p or the
+            annotations.
+        has_reference: Whether ref is the reference allele. If not, it is the one that is not the
+            effect allele.
+
     >>> from pathlib import Path
     >>> _ = Path("a.txt").write_text("SNP CHR BP P\\nrs1 chr23 3e+06 0.01\\n")
     >>> bs.io.read_gwas("a.txt").variants[["id", "chrom", "pos", "neg_log10_p"]]
@@ -35,10 +42,8 @@ class Gwas:
     """
 
     variants: pd.DataFrame
-    """id, chrom, pos, ref and alt, missing where unknown; then neg_log10_p or the annotations."""
     source: Source
     has_reference: bool
-    """Whether ref is the reference allele. If not, it is the one that is not the effect allele."""
 
     def __repr__(self) -> str:
         return str(self.source)
@@ -54,20 +59,14 @@ def read_gwas(
 ) -> Gwas:
     """Read GWAS summary statistics. The format is recognised by its column names.
 
-    Parameters
-    ----------
-    columns
-        The file's column for any role that is not recognised, as ``{"p": "P_meta"}``. The roles
-        are id, chrom, pos, ref, alt; p, neg_log10_p, log10_p, ln_p, z; beta, odds_ratio, se; test.
-    trait
-        The trait or ancestry to read from a file that has several.
-    test
-        The rows to read from a file with a TEST column. The default is ADD, or the only test.
-    decimal
-        The decimal mark, ``"."`` or ``","``, if the file leaves it in doubt.
+    Args:
+        columns: The file's column for any role that is not recognised, as ``{"p": "P_meta"}``. The
+            roles are id, chrom, pos, ref, alt; p, neg_log10_p, log10_p, ln_p, z; beta, odds_ratio,
+            se; test.
+        trait: The trait or ancestry to read from a file that has several.
+        test: The rows to read from a file with a TEST column. The default is ADD, or the only test.
+        decimal: The decimal mark, ``"."`` or ``","``, if the file leaves it in doubt.
 
-    Examples
-    --------
     >>> from pathlib import Path
     >>> _ = Path("a.txt").write_text("SNP P_trend\\nrs1 1e-400\\n")
     >>> bs.io.read_gwas("a.txt", columns={"p": "P_trend"}).variants["neg_log10_p"].tolist()

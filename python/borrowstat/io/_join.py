@@ -10,8 +10,9 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from .._arrays import Mask
 from .._checks import choice, listing
-from ._cells import Mask, as_mask
+from ._cells import as_mask
 from ._gwas import Gwas, read_gwas
 from ._pairing import Alleles, Pairing
 from ._source import Source, counted
@@ -27,6 +28,10 @@ _LEAST_OVERLAP = 0.05
 class JoinedGwas:
     """Variants with values from several files, in the order of the principal file.
 
+    Attributes:
+        variants: id, chrom, pos, ref, alt and neg_log10_p, then a column for each covariate.
+        sources: The principal file, then the others. Their counts and notes include the join's.
+
     >>> from pathlib import Path
     >>> _ = Path("a.txt").write_text("SNP CHR BP P\\nrs1 1 10 0.1\\nrs2 1 20 0.5\\n")
     >>> _ = Path("b.txt").write_text("SNP Z\\nrs1 2.5\\n")
@@ -35,9 +40,7 @@ class JoinedGwas:
     """
 
     variants: pd.DataFrame
-    """id, chrom, pos, ref, alt and neg_log10_p, then a column for each covariate."""
     sources: tuple[Source, ...]
-    """The principal file, then the others. Their counts and notes include the join's."""
 
     def __repr__(self) -> str:
         return "\n".join([counted(len(self.variants), "variant"), *map(str, self.sources)])
@@ -66,20 +69,13 @@ def join_gwas(
 ) -> JoinedGwas:
     """Join other traits and annotations to the variants of a principal trait.
 
-    Parameters
-    ----------
-    given
-        Results of `read_gwas`, by name. Each gives the column ``neg_log10_<name>``.
-    annotations
-        Results of `read_annotations`. Their columns keep their names.
-    by
-        ``"position"`` or ``"id"``, to match by that alone. By default variants are matched by
-        position and then by id, or by id alone if the genome builds differ. Alleles must agree.
-    keep_unmatched
-        Whether to keep, with NaN, the principal variants that another file lacks.
+    Args:
+        given: Results of `read_gwas`, by name. Each gives the column ``neg_log10_<name>``.
+        annotations: Results of `read_annotations`. Their columns keep their names.
+        by: ``"position"`` or ``"id"``, to match by that alone. By default variants are matched by
+            position and then by id, or by id alone if the genome builds differ. Alleles must agree.
+        keep_unmatched: Whether to keep, with NaN, the principal variants that another file lacks.
 
-    Examples
-    --------
     >>> from pathlib import Path
     >>> _ = Path("a.txt").write_text("SNP CHR BP P\\nrs1 1 10 0.1\\nrs2 1 20 0.5\\n")
     >>> _ = Path("marks.csv").write_text("rsid,MAF\\nrs2,0.25\\n")

@@ -5,13 +5,14 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from .._checks import choice, listing
 from ._cells import is_number
 from ._matrix_formats import TABLE, Format
 from ._matrix_table import RawMatrix, note_ignored, pick_samples, read_cells
+from ._open import open_table
 from ._sheet import Sheet, file_stem, refuse_repeats
-from ._table import open_table
 
 _MOST_VALUES = 4 * 10**9
 _STRANDS = ("unstranded", "forward", "reverse")
@@ -37,7 +38,7 @@ def read_folder(folder: Path, sheet: Sheet | None, quantity: str | None) -> RawM
         raise ValueError(f"The folder {folder} has no files of counts.")
     labels, notes = [file_stem(str(path)) for path in paths], list[str]()
     chosen, samples = _samples(str(folder), labels, pd.DataFrame(index=labels), sheet, notes)
-    ids: list[str] = []
+    ids = None
     columns: list[Any] = []
     for path in (paths[k] for k in chosen):
         table = open_table(path)
@@ -53,7 +54,7 @@ def read_folder(folder: Path, sheet: Sheet | None, quantity: str | None) -> RawM
         elif not column or (column > 1 and all(map(is_number, table.first_cells(column - 1)[-9:]))):
             raise ValueError(f"{path} does not hold the counts of one sample from STAR or HTSeq.")
         own, values, _ = read_cells(table, 0, [column], [], ".")
-        if columns and own != ids:
+        if ids is not None and not own.equals(ids):
             raise ValueError(
                 f"{path} and {paths[chosen[0]]} list different genes. One is incomplete, or was "
                 "counted with another annotation."
@@ -92,7 +93,8 @@ def read_h5ad(path: Path, sheet: Sheet | None, layer: str | None) -> RawMatrix:
     if layers and not layer:
         notes.append(f"Used X, not the layers {listing(layers)}.")
     features = {str(name): column.array for name, column in var.items()}
-    return RawMatrix(Format("h5ad"), values.T, var.index.tolist(), samples, features, notes=notes)
+    ids = pa.array(var.index, pa.string())
+    return RawMatrix(Format("h5ad"), values.T, ids, samples, features, notes=notes)
 
 
 def _rows(node: Any, chosen: list[int]) -> Any:

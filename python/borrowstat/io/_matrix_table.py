@@ -8,11 +8,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from .._arrays import Floats
 from .._checks import listing
 from . import _matrix_formats as formats
 from ._cells import (
+    as_mask,
     as_text,
     counts_rows,
     is_id_heading,
@@ -35,7 +37,8 @@ class RawMatrix:
 
     format: Format
     values: Floats
-    ids: list[str]
+    ids: Any
+    """An Arrow array of text."""
     samples: pd.DataFrame
     features: dict[str, Any] = field(default_factory=dict)
     roles: dict[str, str] = field(default_factory=dict)
@@ -133,7 +136,9 @@ def read_matrix_table(
     if geo and len(ids) < (promised := formats.geo_row_count(table)):
         notes.append(f"The header promises {promised:,} rows: the file may be incomplete.")
     roles = {} if first is None else {"id": names[first]}
-    features = {names[k] or "row_name": cells for k, cells in zip(described, texts, strict=True)}
+    features = {
+        names[k] or "row_name": x.to_pandas().array for k, x in zip(described, texts, strict=True)
+    }
     return RawMatrix(found, values, ids, samples, features, roles, notes)
 
 
@@ -244,10 +249,11 @@ def _turned(table: Table, sheet: Sheet, in_header: Match, decimal: str | None) -
             f"{table.name} has no columns of numbers. Is it the sample sheet? If one workbook "
             "holds both, say where each is: (matrix_worksheet) and (sheet_worksheet)."
         )
-    labels, values, _ = read_cells(table, first, columns, [], decimal)
+    names, values, _ = read_cells(table, first, columns, [], decimal)
+    labels = names.to_pylist()
     chosen, samples = pick_samples(sheet, sheet.match(labels), table.name, labels, notes)
     note_ignored(notes, np.delete(labels, chosen).tolist(), "sample")
-    ids = [table.names[k] for k in columns]
+    ids = pa.array([table.names[k] for k in columns])
     return RawMatrix(formats.TABLE, values[chosen].T, ids, samples, notes=notes)
 
 
@@ -263,13 +269,13 @@ def read_cells(
     numeric: Sequence[int],
     described: Sequence[int],
     decimal: str | None,
-) -> tuple[list[str], Floats, list[list[str]]]:
-    """The ids, numbers and descriptions in all rows but the empty ones."""
+) -> tuple[Any, Floats, list[Any]]:
+    """The ids, numbers and descriptions in all rows but the empty ones. Text is in Arrow arrays."""
     mark = table.decimal(numeric, decimal)
     textual = [numeric[0] if first is None else first, *described]
 
-    def convert(block: dict[int, Any]) -> tuple[list[list[str]], Floats]:
-        texts = [as_text(block[k]).to_pylist() for k in textual]
+    def convert(block: dict[int, Any]) -> tuple[list[Any], Floats]:
+        texts = [as_text(block[k]) for k in textual]
         size, cells = len(texts[0]), [block[k] for k in numeric]
         # One call for all columns, unless a Parquet file gives them different types.
         groups = [cells] if len({c.type for c in cells}) == 1 else [[c] for c in cells]
@@ -278,21 +284,23 @@ def read_cells(
             values, bad = parse_numbers(pa.concat_arrays(group), mark)
             if bad is not None:
                 column, row = number + bad // size, bad % size
-                place = f"row {texts[0][row]!r}, column {table.names[numeric[column]]!r}"
+                place = f"row {texts[0][row].as_py()!r}, column {table.names[numeric[column]]!r}"
                 raise not_a_number(table.name, str(cells[column][row]), place)
             parts.append(values.reshape(len(group), size))
         values = np.concatenate(parts).T
-        rows = np.flatnonzero(
-            np.array(list(map(bool, texts[0])), bool) | ~np.isnan(values).all(axis=1)
-        )
-        return [[cells[row] for row in rows] for cells in texts], values[rows]
+        is_filled = as_mask(pc.not_equal(texts[0], "")) | ~np.isnan(values).all(axis=1)
+        return [cells.filter(is_filled) for cells in texts], values[is_filled]
 
     blocks = table.map([*textual, *numeric], convert)
-    ids, *texts = ([cell for own, _ in blocks for cell in own[k]] for k in range(len(textual)))
+    ids, *texts = (
+        pa.chunked_array([own[k] for own, _ in blocks], pa.string()) for k in range(len(textual))
+    )
     # Each block is freed as it is copied, so the matrix is never held twice.
     values, end = np.empty((len(ids), len(numeric))), len(ids)
     while blocks:
         part = blocks.pop()[1]
         values[end - len(part) : end] = part
         end -= len(part)
-    return [str(k + 1) for k in range(len(ids))] if first is None else ids, values, texts
+    if first is None:
+        ids = as_text(pa.array(np.arange(1, len(ids) + 1)))
+    return ids, values, texts

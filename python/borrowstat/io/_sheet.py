@@ -20,7 +20,8 @@ from ._cells import (
     may_be_row_numbers,
     parse_numbers,
 )
-from ._table import PathLike, open_table
+from ._open import open_table
+from ._table import PathLike
 
 # "None" and "null" are names of groups.
 _NO_LEVEL = ("", ".", "?", "NA", "na", "#NA", "<NA>", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL")

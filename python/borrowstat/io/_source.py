@@ -7,6 +7,12 @@ from dataclasses import dataclass
 class Source:
     """What one file held, and what became of its rows. ``dataclasses.asdict`` makes it JSON.
 
+    Attributes:
+        rows: Rows of data, less empty ones.
+        dropped: The number of rows left out, for each reason.
+        columns: The file's column for each role.
+        notes: Sentences that the user should see.
+
     >>> from pathlib import Path
     >>> _ = Path("a.txt").write_text("SNP P\\nrs1 0.5\\nrs2 NA\\n")
     >>> source = bs.io.read_gwas("a.txt").source
@@ -17,13 +23,9 @@ class Source:
     path: str
     format: str
     rows: int
-    """Rows of data, less empty ones."""
     dropped: dict[str, int]
-    """The number of rows left out, for each reason."""
     columns: dict[str, str]
-    """The file's column for each role."""
     notes: tuple[str, ...]
-    """Sentences that the user should see."""
 
     @property
     def kept(self) -> int:

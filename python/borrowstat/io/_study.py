@@ -1,24 +1,28 @@
 """Reads a matrix and its sample sheet."""
 
-import re
 from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
+from .._arrays import Mask
 from .._checks import listing
 from ._bytes import first_bytes
-from ._cells import Mask, key
+from ._cells import as_mask, key
 from ._matrix_files import read_folder, read_h5ad
 from ._matrix_formats import SUMMARY_ROWS, TABLE, Format, Kind
 from ._matrix_table import RawMatrix, read_matrix_table
+from ._open import open_table
 from ._sheet import read_sheet
 from ._source import Source, counted
-from ._table import PathLike, open_table
+from ._table import PathLike
 
-_DATE = re.compile(r"\d\d?-(Mar|Sep|Oct|Dec|Feb|Nov|Apr)(-\d+)?|\d{4}-\d\d-\d\d|\d\d?/\d\d?/\d{4}")
+_DATE = r"^(\d\d?-(Mar|Sep|Oct|Dec|Feb|Nov|Apr)(-\d+)?|\d{4}-\d\d-\d\d|\d\d?/\d\d?/\d{4})$"
 # No log of an intensity is this large, and no instrument's intensities are all smaller.
 _LARGEST_LOG = 64
 
@@ -26,6 +30,14 @@ _LARGEST_LOG = 64
 @dataclass(frozen=True, eq=False, repr=False)
 class Study:
     """A matrix and its samples, in the same order. No value is transformed.
+
+    Attributes:
+        values: Features by samples.
+        samples: A row for each sample.
+        features: The matrix's columns of text, such as gene symbols, with a row for each feature.
+        kind: What the format says the values are: raw "counts", unlogged "intensities" or
+            "unknown".
+        sources: The matrix, then the sheet if one was given.
 
     >>> from pathlib import Path
     >>> _ = Path("y.txt").write_text("gene a b\\ng1 5 7\\n__no_feature 90 80\\n")
@@ -35,15 +47,10 @@ class Study:
     """
 
     values: pd.DataFrame
-    """Features by samples."""
     samples: pd.DataFrame
-    """A row for each sample."""
     features: pd.DataFrame
-    """The matrix's columns of text, such as gene symbols, with a row for each feature."""
     kind: Kind
-    """What the format says the values are: raw "counts", unlogged "intensities" or "unknown"."""
     sources: tuple[Source, ...]
-    """The matrix, then the sheet if one was given."""
 
     def __repr__(self) -> str:
         features, samples = self.values.shape
@@ -64,26 +71,20 @@ def read_study(
 ) -> Study:
     """Read a matrix and its sample sheet, matching the samples by name.
 
-    Parameters
-    ----------
-    matrix_path
-        A text file, workbook, Parquet or h5ad file, or a folder of counts from STAR or HTSeq.
-    sheet_path
-        A table with a row for each sample to read. Without one, every sample is read, and
-        described by the matrix's own sample table if it has one (GEO, GCT 1.3, h5ad).
-    id_column, sample_column
-        The matrix's column of feature ids and the sheet's of sample names, if not those found.
-    quantity
-        Which values to read, where there are several for each sample: the start of the columns'
-        names (MaxQuant's ``"iBAQ"``), an h5ad layer, or STAR's ``"unstranded"``, ``"forward"``
-        or ``"reverse"``.
-    matrix_worksheet, sheet_worksheet
-        The worksheet of a workbook. The default is the first that holds a table.
-    decimal
-        The decimal mark, ``"."`` or ``","``, if the files leave it in doubt.
+    Args:
+        matrix_path: A text file, workbook, Parquet or h5ad file, or a folder of counts from STAR or
+            HTSeq.
+        sheet_path: A table with a row for each sample to read. Without one, every sample is read,
+            and described by the matrix's own sample table if it has one (GEO, GCT 1.3, h5ad).
+        id_column, sample_column: The matrix's column of feature ids and the sheet's of sample
+            names, if not those found.
+        quantity: Which values to read, where there are several for each sample: the start of the
+            columns' names (MaxQuant's ``"iBAQ"``), an h5ad layer, or STAR's ``"unstranded"``,
+            ``"forward"`` or ``"reverse"``.
+        matrix_worksheet, sheet_worksheet: The worksheet of a workbook. The default is the first
+            that holds a table.
+        decimal: The decimal mark, ``"."`` or ``","``, if the files leave it in doubt.
 
-    Examples
-    --------
     >>> from pathlib import Path
     >>> _ = Path("y.csv").write_text("gene;a;b\\n007;1,5;2,5\\n")
     >>> _ = Path("samples.csv").write_text("sample,group\\nb,treated\\na,control\\n")
@@ -105,11 +106,11 @@ def read_study(
     keep = _features(raw, dropped)
     if not keep.any():
         raise ValueError(f"{matrix_path} has no data rows for features.")
-    ids = pd.Index(raw.ids, name=raw.roles.get("id") or None)
+    ids = pd.Index(raw.ids.to_pandas(), name=raw.roles.get("id") or None)
     features = pd.DataFrame(raw.features, ids)[keep]
     raw.values = raw.values if keep.all() else raw.values[keep]
     kind = _kind(raw)
-    notes = (*raw.notes, *_doubts(raw, features.index.tolist()))
+    notes = (*raw.notes, *_doubts(raw, raw.ids.filter(keep)))
     sources = [
         Source(str(matrix_path), raw.format.name, len(ids), dict(+dropped), raw.roles, notes)
     ]
@@ -122,7 +123,10 @@ def read_study(
 
 def _features(raw: RawMatrix, dropped: Counter[str]) -> Mask:
     """Marks the rows that are features. Summary rows also reveal the format."""
-    keep, ids = np.ones(len(raw.ids), bool), pd.Index(raw.ids)
+    keep = np.ones(len(raw.ids), bool)
+
+    def among(names: list[str]) -> Mask:
+        return as_mask(pc.is_in(raw.ids, pa.array(names)))
 
     def drop(rows: Mask, reason: str) -> None:
         dropped[reason] += int((rows & keep).sum())
@@ -131,8 +135,8 @@ def _features(raw: RawMatrix, dropped: Counter[str]) -> Mask:
     for name in [name for name in raw.features if key(name) in map(key, raw.format.flags)]:
         drop(np.array(raw.features.pop(name)) == "+", f"flagged as {name}")
     for program, names in SUMMARY_ROWS.items():
-        if ids.isin(names.split()[:-1]).any():
-            drop(ids.isin(names.split()), "summary row")
+        if among(names.split()[:-1]).any():
+            drop(among(names.split()), "summary row")
             if raw.format is TABLE:
                 raw.format = Format(program, kind="counts")
     last = [str(cells[-1]) for cells in (raw.ids, *raw.features.values()) if len(cells)]
@@ -159,13 +163,15 @@ def _kind(raw: RawMatrix) -> Kind:
     return kind
 
 
-def _doubts(raw: RawMatrix, ids: list[str]) -> list[str]:
+def _doubts(raw: RawMatrix, ids: Any) -> list[str]:
     notes = []
-    if twice := [name for name, count in Counter(ids).items() if count > 1 and name]:
+    named = ids.filter(pc.not_equal(ids, ""))
+    names, counts = pc.value_counts(named).flatten()
+    if twice := names.filter(pc.greater(counts, 1)).to_pylist():
         notes.append(f"Feature ids occur more than once, and all rows were kept: {listing(twice)}.")
-    if blank := ids.count(""):
+    if blank := len(ids) - len(named):
         notes.append(f"Kept {counted(blank, 'row')} without a feature id.")
-    if dates := [name for name in ids if _DATE.fullmatch(name)]:
+    if dates := ids.filter(pc.match_substring_regex(ids, _DATE)).to_pylist():
         notes.append(
             f"Some ids are dates ({listing(dates)}). A spreadsheet may have made them of gene "
             "names such as MARCH1 or SEPT2; only the original file can restore them."

@@ -12,7 +12,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from ._cells import Mask, as_text, without_missing
+from .._arrays import Mask
+from .._chromosomes import natural_rank
+from ._cells import as_text, without_missing
 
 Integers = NDArray[np.signedinteger[Any]]
 
@@ -92,10 +94,7 @@ def spelt_like(chrom: "pd.Series[Any]", model: "pd.Series[Any]") -> "pd.Series[A
 
 
 def in_natural_order(chrom: pd.Categorical) -> pd.Categorical:
-    def rank(name: str) -> tuple[float, str]:
-        return float(name) if name.isdecimal() else {"X": 1e9, "Y": 2e9}.get(name, 3e9), name
-
-    return chrom.reorder_categories(sorted(chrom.categories, key=rank))
+    return chrom.reorder_categories(sorted(chrom.categories, key=natural_rank))
 
 
 def alleles(blocks: Sequence[Any]) -> pd.Categorical:

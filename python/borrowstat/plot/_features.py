@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from numpy.typing import ArrayLike
 from scipy.special import betaincinv
 
-from .._arrays import Floats
+from .._arrays import Floats, Mask
 from .._checks import listing, number_in, whole_number
 from .._counts import Voom
 from .._linear.moderated import ModeratedFit
@@ -19,7 +19,6 @@ from ._canvas import (
     INK,
     LIGHT,
     RED,
-    Mask,
     above,
     axes,
     evidence_axis,

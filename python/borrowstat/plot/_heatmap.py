@@ -10,10 +10,9 @@ from matplotlib.collections import LineCollection
 from matplotlib.colors import to_rgb
 
 from .._arrays import require_squarable
-from .._matrix import as_matrix
+from .._matrix import as_matrix, labels_or_positions
 from .._samples import Samples
 from .._study.clusters import Tree, cluster
-from .._study.values import labels
 from ._canvas import INK, LIGHT, LITERAL, PALETTE, axes, legend, short
 from ._samples import Groups
 
@@ -79,7 +78,7 @@ def heatmap(
         (ax.xaxis, matrix.samples, columns),
         (ax.yaxis, matrix.features, rows),
     ):
-        shown = labels(ids, len(order))[order] if len(order) <= _MOST_NAMES else []
+        shown = labels_or_positions(ids, len(order))[order] if len(order) <= _MOST_NAMES else []
         text = {"fontsize": 7, "rotation": 90 * (axis is ax.xaxis), **LITERAL}
         axis.set_ticks(range(len(shown)), [short(name, 24) for name in shown], **text)
     bar = ax.figure.colorbar(image, ax.inset_axes((-0.06, 1.02, 0.018, 0.12)), location="left")

@@ -13,11 +13,10 @@ from matplotlib.colors import to_hex
 from scipy.ndimage import gaussian_filter1d
 
 from .._arrays import as_vector, require_squarable
-from .._matrix import as_matrix
+from .._matrix import as_matrix, labels_or_positions
 from .._samples import Samples, as_levels
 from .._study.quality import PrincipalComponents
-from .._study.survival import KaplanMeier, labelled_samples
-from .._study.values import labels
+from .._study.survival import KaplanMeier
 from ._canvas import BLUE, INK, LIGHT, LITERAL, PALETTE, axes, label_points, legend, short
 
 _MOST_NUMBERED_GROUPS = 8
@@ -83,7 +82,7 @@ def feature(y: Any, name: Any, by: Any, samples: Any = None, *, ax: Axes | None 
     'gene7'
     """
     matrix = as_matrix(y, "y")
-    rows = np.flatnonzero(labels(matrix.features, len(matrix.values)) == name)
+    rows = np.flatnonzero(labels_or_positions(matrix.features, len(matrix.values)) == name)
     if len(rows) != 1:
         raise ValueError(f"The matrix must have one feature {name!r}, but it has {len(rows)}.")
     values, groups = matrix.values[rows[0]], Groups.of(by, Samples(matrix, samples))
@@ -162,7 +161,7 @@ def pca(
     scores, shares = result.scores, result.variance_share
     if len(components) != 2 or not all(1 <= k <= len(shares) for k in components):
         raise ValueError(f"components must be two numbers from 1 to {len(shares)}.")
-    groups = Groups.of(by, labelled_samples(scores.index, len(scores), samples))
+    groups = Groups.of(by, Samples.labelled(scores.index, len(scores), samples))
     across, up = (f"PC{k} ({shares[k - 1]:.0%} of variance)" for k in components)
     x, y = (scores[f"PC{k}"].to_numpy() for k in components)
     ax = axes(ax, across, up)

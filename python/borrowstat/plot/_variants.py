@@ -11,8 +11,9 @@ from matplotlib.colors import to_rgba_array
 from numpy.typing import ArrayLike
 
 from .. import conditional
-from .._arrays import Floats, as_vector
+from .._arrays import Floats, Mask, as_vector
 from .._cfdr._align import aligned, require_same_length
+from .._chromosomes import natural_rank
 from ._canvas import (
     BLUE,
     GREY,
@@ -21,7 +22,6 @@ from ._canvas import (
     LITERAL,
     ORANGE,
     RED,
-    Mask,
     above,
     axes,
     evidence_axis,
@@ -93,15 +93,11 @@ def manhattan(
 def _chromosomes(chrom: Any) -> tuple[Any, list[Any]]:
     """A code for each variant, and the chromosomes in natural order."""
 
-    def rank(name: object) -> tuple[float, str]:
-        text = str(name).upper().removeprefix("CHR").removesuffix(".0")
-        return float(text) if text.isdecimal() else {"X": 1e9, "Y": 2e9}.get(text, 3e9), text
-
     factor = pd.Categorical(chrom)
     if (factor.codes < 0).any():
         raise ValueError(f"{(factor.codes < 0).sum():,} variants have no chromosome. Drop them.")
     used = np.flatnonzero(np.bincount(factor.codes)).tolist()
-    order = sorted(used, key=lambda code: rank(factor.categories[code]))
+    order = sorted(used, key=lambda code: natural_rank(factor.categories[code]))
     recode = np.zeros(len(factor.categories), np.int32)
     recode[order] = np.arange(len(order))
     return recode[factor.codes], factor.categories[order].tolist()
@@ -197,7 +193,7 @@ def v_against_p(
     """What `bs.cfdr` made of each p-value, with the hits that it gained and lost.
 
     >>> pair = bs.simulate.gwas_pair(20_000, seed=1)
-    >>> result = bs.cfdr(pair.p, given=pair.given, folds=pair.chromosome)
+    >>> result = bs.cfdr(pair.p, given=pair.given, folds=pair.chrom)
     >>> bs.plot.v_against_p(result, pair.p).get_ylabel()
     '−log₁₀ v'
     """

@@ -51,6 +51,10 @@ def probability(neg_log10: float) -> str:
 class Page:
     """A report. All text is shown as it is, and what would take it over 5 MB is left out.
 
+    Attributes:
+        headlines: A few numbers for the top of the page, each with what it counts.
+        notes: What the reader should know before the results.
+
     >>> from borrowstat.report import Page
     >>> page = Page("<b>Study</b>", "A first look")
     >>> page.section("Tests")
@@ -62,9 +66,7 @@ class Page:
     title: str
     subtitle: str
     headlines: list[tuple[str, str]] = field(default_factory=list)
-    """A few numbers for the top of the page, each with what it counts."""
     notes: list[str] = field(default_factory=list)
-    """What the reader should know before the results."""
     _sections: list[tuple[str, list[dict[str, Any]]]] = field(default_factory=list, init=False)
     _plot_bytes: int = field(default=0, init=False)
     _text_bytes: int = field(default=0, init=False)

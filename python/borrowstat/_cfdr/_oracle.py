@@ -7,7 +7,7 @@ from .._checks import number_in
 
 
 @dataclass(frozen=True, kw_only=True)
-class Model:
+class Oracle:
     """The truth behind a simulation. As the `estimator` of `bs.cfdr`, it gives the oracle score.
 
     A variant affects only the trait of interest, only the other, or both, with the chances
@@ -15,8 +15,8 @@ class Model:
     effects on the other trait are as large as `effect_sd`, unless `given_effect_sd` says otherwise.
 
     >>> pair = bs.simulate.gwas_pair(20_000, seed=1)
-    >>> truth = bs.conditional.Model(p_only=0.01, given_only=0.01, shared=0.01, effect_sd=3)
-    >>> bs.cfdr(pair.p, given=pair.given, folds=pair.chromosome, estimator=truth).estimator
+    >>> truth = bs.conditional.Oracle(p_only=0.01, given_only=0.01, shared=0.01, effect_sd=3)
+    >>> bs.cfdr(pair.p, given=pair.given, folds=pair.chrom, estimator=truth).estimator
     'oracle'
     """
 
@@ -35,7 +35,7 @@ class Model:
             number_in(self.given_effect_sd, "given_effect_sd", 0, 1e6)
 
 
-def groups(model: Model) -> list[list[float]]:
+def groups(model: Oracle) -> list[list[float]]:
     """The shares of neither, p only, given only and both; then their scales of each z-score."""
     shares = [model.p_only, model.given_only, model.shared]
     given_sd = model.effect_sd if model.given_effect_sd is None else model.given_effect_sd
