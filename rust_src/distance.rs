@@ -3,12 +3,11 @@
 use std::ops::Range;
 use std::sync::Mutex;
 
-use ndarray::s;
-
 use crate::ensure;
 use crate::error::Result;
 use crate::lanes::{LANES, Lanes, Simd, for_this_cpu, vectorised};
 use crate::matrix::{Matrix, Tiles};
+use crate::memory;
 use crate::parallel::{Workers, ranges};
 
 /// Columns read at a time: two tiles of this depth stay in the first cache.
@@ -45,7 +44,7 @@ fn fill(
     place: impl Fn(usize, usize) -> Option<usize> + Sync,
     workers: &Workers,
 ) -> Result<Vec<f64>> {
-    let result = Mutex::new(vec![0.0; len]);
+    let result = Mutex::new(memory::zeros(len)?);
     let tiles = ranges(a.features(), LANES)
         .flat_map(|first| ranges(b.features(), LANES).map(move |second| (first.clone(), second)))
         .filter(|(first, second)| place(first.start, second.end - 1).is_some());
@@ -63,14 +62,6 @@ fn fill(
 
 type Rows<'a> = (Matrix<'a>, Range<usize>);
 
-/// Those rows, in these columns.
-pub(crate) fn part<'a>((matrix, rows): &Rows<'a>, columns: Range<usize>) -> Matrix<'a> {
-    match *matrix {
-        Matrix::F64(view) => Matrix::F64(view.slice_move(s![rows.clone(), columns])),
-        Matrix::F32(view) => Matrix::F32(view.slice_move(s![rows.clone(), columns])),
-    }
-}
-
 fn tile<S: Simd>(first: Rows, second: Rows, metric: Metric) -> [[f64; LANES]; LANES] {
     let (width, count) = (first.0.samples(), first.1.len());
     let mut sums = [[Lanes::<S>::ZERO; 6]; LANES];
@@ -79,8 +70,8 @@ fn tile<S: Simd>(first: Rows, second: Rows, metric: Metric) -> [[f64; LANES]; LA
         #[inline(always)]
         || {
             for columns in ranges(width, DEPTH) {
-                let mut a = Tiles::<S>::new(part(&first, columns.clone()));
-                let mut b = Tiles::<S>::new(part(&second, columns));
+                let mut a = Tiles::<S>::new(first.0.part(first.1.clone(), columns.clone()));
+                let mut b = Tiles::<S>::new(second.0.part(second.1.clone(), columns));
                 let (a, b) = (a.load(0..count), b.load(0..second.1.len()));
                 if metric == Metric::Correlation {
                     shift(a, &mut origins[0]);

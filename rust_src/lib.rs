@@ -13,6 +13,7 @@ pub mod inference;
 mod lanes;
 pub mod linear;
 pub mod matrix;
+mod memory;
 pub mod multitest;
 pub mod order;
 pub mod parallel;

@@ -2,9 +2,11 @@
 
 use std::ops::Range;
 
-use ndarray::ArrayView2;
+use ndarray::{ArrayView2, s};
 
+use crate::error::Result;
 use crate::lanes::{Float, LANES, Lanes, Simd, prefetch, transpose};
+use crate::memory;
 
 #[derive(Clone, Copy)]
 pub enum Matrix<'a> {
@@ -34,6 +36,19 @@ impl<'a> Matrix<'a> {
 
     pub fn samples(self) -> usize {
         with_view!(self, view => view.ncols())
+    }
+
+    pub fn part(self, features: Range<usize>, samples: Range<usize>) -> Self {
+        match self {
+            Matrix::F64(view) => Matrix::F64(view.slice_move(s![features, samples])),
+            Matrix::F32(view) => Matrix::F32(view.slice_move(s![features, samples])),
+        }
+    }
+
+    pub fn column(self, sample: usize) -> Result<Vec<f64>> {
+        let mut values = memory::zeros(self.features())?;
+        self.copy_column(sample, &mut values);
+        Ok(values)
     }
 
     pub fn copy_row(self, feature: usize, into: &mut [f64]) {

@@ -11,7 +11,10 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread;
 use std::time::{Duration, Instant};
 
+use bytemuck::Zeroable;
+
 use crate::error::{Error, Result};
+use crate::memory;
 
 /// Values in a block, for work that costs some nanoseconds a value.
 pub const BLOCK: usize = 1 << 14;
@@ -59,6 +62,19 @@ impl<'a> Workers<'a> {
         scratch: impl Fn() -> S + Sync,
         work: impl Fn(&mut S, B) + Sync,
     ) -> Result<Vec<S>> {
+        self.try_for_each_with(blocks, scratch, |space, block| {
+            work(space, block);
+            Ok(())
+        })
+    }
+
+    /// As `for_each_with`, for work that can fail. A failure stops all the threads.
+    pub fn try_for_each_with<B, S: Send>(
+        &self,
+        blocks: impl Iterator<Item = B> + Send,
+        scratch: impl Fn() -> S + Sync,
+        work: impl Fn(&mut S, B) -> Result<()> + Sync,
+    ) -> Result<Vec<S>> {
         let threads = self.threads.min(blocks.size_hint().1.unwrap_or(usize::MAX));
         let queue = Mutex::new(blocks);
         let stopped = AtomicBool::new(false);
@@ -68,8 +84,9 @@ impl<'a> Workers<'a> {
                 let Some(block) = queue.lock().ok().and_then(|mut blocks| blocks.next()) else {
                     break;
                 };
-                work(&mut space, block);
-                poll().inspect_err(|_| stopped.store(true, Ordering::Relaxed))?;
+                work(&mut space, block)
+                    .and_then(|()| poll())
+                    .inspect_err(|_| stopped.store(true, Ordering::Relaxed))?;
             }
             Ok(space)
         };
@@ -99,11 +116,38 @@ impl<'a> Workers<'a> {
         blocks: impl Iterator<Item = B> + Send,
         work: impl Fn(B) -> R + Sync,
     ) -> Result<Vec<R>> {
-        let keep = |done: &mut Vec<_>, (index, block)| done.push((index, work(block)));
-        let per_thread = self.for_each_with(blocks.enumerate(), Vec::new, keep)?;
-        let mut results: Vec<_> = per_thread.into_iter().flatten().collect();
+        self.try_map(blocks, |block| Ok(work(block)))
+    }
+
+    /// As `map`, for work that can fail.
+    pub fn try_map<B, R: Send>(
+        &self,
+        blocks: impl Iterator<Item = B> + Send,
+        work: impl Fn(B) -> Result<R> + Sync,
+    ) -> Result<Vec<R>> {
+        let keep = |done: &mut Vec<_>, (index, block)| {
+            let result = work(block)?;
+            memory::reserve(done, 1)?;
+            done.push((index, result));
+            Ok(())
+        };
+        let per_thread = self.try_for_each_with(blocks.enumerate(), Vec::new, keep)?;
+        let len = per_thread.iter().map(Vec::len).sum();
+        let mut results = memory::collect(len, per_thread.into_iter().flatten())?;
         results.sort_unstable_by_key(|(index, _)| *index);
-        Ok(results.into_iter().map(|(_, result)| result).collect())
+        memory::collect(len, results.into_iter().map(|(_, result)| result))
+    }
+
+    /// The results of `work` for all blocks, joined in block order.
+    pub fn flat_map<B, R: Send>(
+        &self,
+        blocks: impl Iterator<Item = B> + Send,
+        work: impl Fn(B) -> Result<Vec<R>> + Sync,
+    ) -> Result<Vec<R>> {
+        let parts = self.try_map(blocks, work)?;
+        let mut all = memory::collect(parts.iter().map(Vec::len).sum(), [])?;
+        parts.into_iter().for_each(|mut part| all.append(&mut part));
+        Ok(all)
     }
 
     /// Replaces each value by `update(index, value)`.
@@ -125,12 +169,12 @@ impl<'a> Workers<'a> {
     }
 
     /// The vector of `value(0)`, …, `value(len − 1)`.
-    pub fn tabulate<T: Copy + Default + Send>(
+    pub fn tabulate<T: Copy + Zeroable + Send>(
         &self,
         len: usize,
         value: impl Fn(usize) -> T + Sync,
     ) -> Result<Vec<T>> {
-        let mut values = vec![T::default(); len];
+        let mut values = memory::zeros(len)?;
         self.update(&mut values, move |index, _| value(index))?;
         Ok(values)
     }
@@ -141,10 +185,7 @@ impl<'a> Workers<'a> {
         len: usize,
         value: impl Fn(usize) -> T + Sync,
     ) -> Result<Vec<T>> {
-        let blocks = self.map(ranges(len, 512), |range| range.map(&value).collect::<Vec<_>>())?;
-        let mut values = Vec::with_capacity(len);
-        values.extend(blocks.into_iter().flatten());
-        Ok(values)
+        self.flat_map(ranges(len, 512), |range| memory::collect(range.len(), range.map(&value)))
     }
 
     /// The sum of `term(0)`, …, `term(len − 1)`, rounded alike for any number of threads.

@@ -7,6 +7,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use crate::ensure;
 use crate::error::Result;
+use crate::memory;
 use crate::parallel::{BLOCK, Workers, ranges};
 
 const BUCKET_SIZE: usize = 1 << 13;
@@ -33,7 +34,7 @@ pub fn rank(len: usize, value: impl Fn(usize) -> f64 + Sync, workers: &Workers) 
     })?;
 
     // Each stripe owns one stretch of each bucket.
-    let (mut sorted, mut order) = (vec![0.0; len], vec![0; len]);
+    let (mut sorted, mut order) = (memory::zeros(len)?, memory::zeros(len)?);
     let mut stretches: Vec<Vec<_>> = counts.iter().map(|_| Vec::new()).collect();
     let mut rest = (&mut sorted[..], &mut order[..]);
     for bucket in 0..buckets.count {
@@ -54,7 +55,7 @@ pub fn rank(len: usize, value: impl Fn(usize) -> f64 + Sync, workers: &Workers) 
     let mut rest = (&mut sorted[..], &mut order[..]);
     let size = |bucket: usize| counts.iter().map(|counts| counts[bucket]).sum();
     let filled = (0..buckets.count).map(|bucket| split_off(&mut rest, size(bucket)));
-    workers.for_each_with(filled, Scratch::default, |scratch, (values, indices)| {
+    workers.try_for_each_with(filled, Scratch::default, |scratch, (values, indices)| {
         sort_bucket(values, indices, scratch)
     })?;
     Ok(Ranking { sorted, order })
@@ -63,7 +64,7 @@ pub fn rank(len: usize, value: impl Fn(usize) -> f64 + Sync, workers: &Workers) 
 /// Undoes a ranking: `result[order[k]] = ranked[k]`.
 pub fn unrank(ranked: &[f64], order: &[u32], workers: &Workers) -> Result<Vec<f64>> {
     // Both conversions reuse the allocation.
-    let slots: Vec<_> = vec![0; ranked.len()].into_iter().map(AtomicU64::new).collect();
+    let slots: Vec<_> = memory::zeros(ranked.len())?.into_iter().map(AtomicU64::new).collect();
     workers.for_each(ranked.chunks(BLOCK).zip(order.chunks(BLOCK)), |(values, indices)| {
         for (value, &index) in values.iter().zip(indices) {
             slots[index as usize].store(value.to_bits(), Ordering::Relaxed);
@@ -141,12 +142,12 @@ struct Scratch {
     entries: Vec<(f64, u32)>,
 }
 
-fn sort_bucket(values: &mut [f64], indices: &mut [u32], scratch: &mut Scratch) {
+fn sort_bucket(values: &mut [f64], indices: &mut [u32], scratch: &mut Scratch) -> Result<()> {
     const CROWDED: u32 = 24;
     let (lowest, highest) =
         values.iter().fold((u64::MAX, 0), |(low, high), &x| (low.min(key(x)), high.max(key(x))));
     if lowest >= highest {
-        return;
+        return Ok(());
     }
     // Two to eight cells a value leave few values that share one.
     let cell_bits = (bit_length(values.len() as u64) + 2).min(20);
@@ -161,6 +162,7 @@ fn sort_bucket(values: &mut [f64], indices: &mut [u32], scratch: &mut Scratch) {
     for start in starts.iter_mut() {
         total += std::mem::replace(start, total);
     }
+    memory::reserve(entries, values.len().saturating_sub(entries.len()))?;
     entries.resize(values.len(), (0.0, 0));
     for (&x, &index) in values.iter().zip(indices.iter()) {
         let next = &mut starts[cell(x)];
@@ -171,7 +173,8 @@ fn sort_bucket(values: &mut [f64], indices: &mut [u32], scratch: &mut Scratch) {
         let mut start = 0;
         for &end in starts.iter() {
             if end - start > CROWDED {
-                entries[start as usize..end as usize].sort_by_key(|&(x, _)| key(x));
+                entries[start as usize..end as usize]
+                    .sort_unstable_by_key(|&(x, index)| (key(x), index));
             }
             start = end;
         }
@@ -185,6 +188,7 @@ fn sort_bucket(values: &mut [f64], indices: &mut [u32], scratch: &mut Scratch) {
         }
         (values[slot], indices[slot]) = (x, index);
     }
+    Ok(())
 }
 
 #[cfg(test)]

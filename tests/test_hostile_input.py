@@ -224,6 +224,18 @@ PLOTS = {
         lambda y, ax: bs.plot.volcano(fit(y).e_bayes().top_table(n=None), labels=0, ax=ax),
     ),
     "mean_variance": (matrices, lambda y, ax: bs.plot.mean_variance(fit(y).e_bayes(), ax=ax)),
+    "ma": (matrices, lambda y, ax: bs.plot.ma(fit(y).e_bayes().top_table(n=None), ax=ax)),
+    "shrinkage": (matrices, lambda y, ax: bs.plot.shrinkage(fit(y).e_bayes(), ax=ax)),
+    "pca": (matrices, lambda y, ax: bs.plot.pca(bs.pca(y), labels=[0], ax=ax)),
+    "kaplan_meier": (
+        vectors,
+        lambda x, ax: bs.plot.kaplan_meier(bs.kaplan_meier(**survival(x)), ax=ax),
+    ),
+    "l_curves": (vectors, lambda q, ax: bs.plot.l_curves(other(q), given=q, ax=ax)),
+    "v_against_p": (
+        vectors,
+        lambda p, ax: bs.plot.v_against_p(bs.cfdr(p, given=other(p), folds=folds(p)), p, ax=ax),
+    ),
     "feature": (matrices, lambda y, ax: bs.plot.feature(y, 0, "g", sheet(y), ax=ax)),
     "densities": (matrices, lambda y, ax: bs.plot.densities(y, ax=ax)),
     "heatmap": (matrices, lambda y, ax: bs.plot.heatmap(y, ax=ax)),

@@ -13,6 +13,10 @@ use crate::multitest::Scale;
 /// π₀, σ and the degrees of freedom.
 type NullIn = (f64, f64, f64);
 
+fn null_of((pi0, sigma, df): NullIn) -> Null {
+    Null { pi0, sigma, df }
+}
+
 #[derive(FromPyObject)]
 enum EstimatorIn {
     Name(String),
@@ -71,7 +75,7 @@ fn cfdr_single<'py>(
 ) -> PyResult<Bound<'py, PyDict>> {
     let input = Input { p: p.as_slice()?, q: q.as_slice()?, scale: Scale::new(neg_log10) };
     let null = match null {
-        Some((pi0, sigma, df)) => NullChoice::Given(Null { pi0, sigma, df }),
+        Some(null) => NullChoice::Given(null_of(null)),
         None => null_df.map_or(NullChoice::Automatic, NullChoice::WithTails),
     };
     let (folds, train, estimator) = (slice_of(&folds)?, slice_of(&train)?, estimator.parse()?);
@@ -160,7 +164,7 @@ fn cfdr_fit_null(py: Python<'_>, q: VectorIn<'_>, neg_log10: bool, df: f64) -> P
 
 #[pyfunction]
 fn cfdr_null_tails(z: Vec<f64>, null: NullIn) -> Vec<f64> {
-    Null { pi0: null.0, sigma: null.1, df: null.2 }.tails(&z)
+    null_of(null).tails(&z)
 }
 
 /// ln of each test's estimated cFDR.
@@ -212,7 +216,7 @@ fn cfdr_integrate<'py>(
     ln_p: VectorIn<'py>,
     null: NullIn,
 ) -> PyResult<VectorOut<'py>> {
-    let null = Null { pi0: null.0, sigma: null.1, df: null.2 };
+    let null = null_of(null);
     let (z, ln_p) = (z.as_slice()?, ln_p.as_slice()?);
     Ok(run(py, |workers| curves::integrate(z, ln_p, null, workers))?.into_pyarray(py))
 }

@@ -3,7 +3,7 @@ use pyo3::prelude::*;
 
 use super::linear::SolutionIn;
 use super::multitest::method_named;
-use super::{MatrixIn, VectorIn, VectorOut, run};
+use super::{Columns, MatrixIn, VectorIn, VectorOut, columns, run};
 use crate::inference::two_groups::{Difference, Kind, differences};
 use crate::inference::{self, Tested, calls, table};
 use crate::per_feature::PerFeature;
@@ -108,17 +108,16 @@ fn two_groups<'py>(
     second: Vec<u32>,
     paired: bool,
     pooled: bool,
-) -> PyResult<([VectorOut<'py>; 4], VectorOut<'py, u8>)> {
+) -> PyResult<Columns<'py>> {
     let kind = match (paired, pooled) {
         (true, _) => Kind::Paired,
         (false, true) => Kind::Student,
         (false, false) => Kind::Welch,
     };
     let y = y.view();
-    let rows = run(py, |workers| differences(y, &first, &second, kind, workers))?;
     let fields: [fn(&Difference) -> f64; 4] = [|d| d.estimate, |d| d.se, |d| d.df, |d| d.mean];
-    let columns = fields.map(|field| rows.iter().map(field).collect::<Vec<_>>().into_pyarray(py));
-    Ok((columns, rows.iter().map(|d| d.status as u8).collect::<Vec<_>>().into_pyarray(py)))
+    let rows = run(py, |workers| differences(y, &first, &second, kind, workers))?;
+    columns(py, &rows, &fields, |d| d.status as u8)
 }
 
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {

@@ -14,12 +14,13 @@ use std::cell::RefCell;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use numpy::{PyArray1, PyReadonlyArray1, PyReadonlyArray2};
-use pyo3::exceptions::{PyKeyboardInterrupt, PyRuntimeError, PyValueError};
+use numpy::{IntoPyArray, PyArray1, PyReadonlyArray1, PyReadonlyArray2};
+use pyo3::exceptions::{PyKeyboardInterrupt, PyMemoryError, PyRuntimeError, PyValueError};
 use pyo3::prelude::*;
 
 use crate::error::{Error, Result};
 use crate::matrix::Matrix;
+use crate::memory;
 use crate::parallel::Workers;
 
 type VectorIn<'py, T = f64> = PyReadonlyArray1<'py, T>;
@@ -48,6 +49,10 @@ impl From<Error> for PyErr {
         match error {
             Error::Invalid(message) => PyValueError::new_err(message),
             Error::Interrupted => PyKeyboardInterrupt::new_err(()),
+            Error::OutOfMemory { bytes } => PyMemoryError::new_err(format!(
+                "There is no memory for another {} MB. Free some, or raise the job's limit.",
+                bytes.div_ceil(1 << 20)
+            )),
         }
     }
 }
@@ -68,6 +73,20 @@ fn run<T: Send>(py: Python<'_>, kernel: impl FnOnce(&Workers) -> Result<T> + Sen
             )),
         }
     })
+}
+
+/// A vector for each field of the features' results, and then their status codes.
+type Columns<'py> = (Vec<VectorOut<'py>>, VectorOut<'py, u8>);
+
+fn columns<'py, R>(
+    py: Python<'py>,
+    rows: &[R],
+    fields: &[fn(&R) -> f64],
+    status: fn(&R) -> u8,
+) -> PyResult<Columns<'py>> {
+    let column = |field| Ok(memory::collect(rows.len(), rows.iter().map(field))?.into_pyarray(py));
+    let codes = memory::collect(rows.len(), rows.iter().map(status))?;
+    Ok((fields.iter().map(column).collect::<Result<_>>()?, codes.into_pyarray(py)))
 }
 
 #[pyfunction]

@@ -2,7 +2,7 @@ use numpy::IntoPyArray;
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 
-use super::{MatrixIn, VectorIn, VectorOut, run};
+use super::{Columns, MatrixIn, VectorIn, VectorOut, columns, run};
 use crate::distance::{self, Metric};
 use crate::fisher;
 use crate::preprocess::{self, batch, quantile, summary};
@@ -102,7 +102,7 @@ fn cox_fit<'py>(
     event: VectorIn<'py, bool>,
     covariates: VectorIn<'py>,
     efron: bool,
-) -> PyResult<([VectorOut<'py>; 7], VectorOut<'py, u8>)> {
+) -> PyResult<Columns<'py>> {
     let (y, time, event) = (y.view(), time.as_slice()?, event.as_slice()?);
     let study = Study { time, event, covariates: covariates.as_slice()?, is_efron: efron };
     let fits = run(py, |workers| survival::cox(y, &study, workers))?;
@@ -115,9 +115,7 @@ fn cox_fit<'py>(
         |fit| fit.samples as f64,
         |fit| fit.events as f64,
     ];
-    let status: Vec<u8> = fits.iter().map(|fit| fit.status as u8).collect();
-    let column = |field| fits.iter().map(field).collect::<Vec<f64>>().into_pyarray(py);
-    Ok((fields.map(column), status.into_pyarray(py)))
+    columns(py, &fits, &fields, |fit| fit.status as u8)
 }
 
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {

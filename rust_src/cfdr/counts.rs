@@ -4,6 +4,8 @@ use std::ops::Range;
 
 use super::layout::{Grouped, Test};
 use super::pairs::is_high;
+use crate::error::Result;
+use crate::memory;
 
 /// The smallest p-values each have a bin of their own. After them, a bin holds this share of the
 /// tests below it.
@@ -43,13 +45,13 @@ impl Bins {
         self.edges.partition_point(|&edge| edge < ln_p) as u16
     }
 
-    pub fn of_ascending(&self, sorted: &[f64]) -> Vec<u16> {
-        let mut bins = Vec::with_capacity(sorted.len());
+    pub fn of_ascending(&self, sorted: &[f64]) -> Result<Vec<u16>> {
+        let mut bins = memory::collect(sorted.len(), [])?;
         while let Some(&next) = sorted.get(bins.len()) {
             let bin = self.of(next);
             bins.resize(sorted.partition_point(|&ln_p| ln_p <= self.edges[bin as usize]), bin);
         }
-        bins
+        Ok(bins)
     }
 
     #[inline]

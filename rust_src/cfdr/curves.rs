@@ -12,6 +12,7 @@ use super::rows::Rows;
 use super::score::Empirical;
 use crate::ensure;
 use crate::error::Result;
+use crate::memory;
 use crate::parallel::Workers;
 
 /// 800 MB of curves.
@@ -76,7 +77,7 @@ pub fn l_curves(input: Input, request: Request, workers: &Workers) -> Result<Cur
         Request::EachLeftOut { .. } => left_out.levels(&tests),
     };
 
-    let mut ln_p = vec![0.0; count * rows.len()];
+    let mut ln_p = memory::zeros(count * rows.len())?;
     let mut curves: Vec<_> = ln_p.chunks_mut(rows.len()).enumerate().collect();
     curves.sort_by(|a, b| levels[a.0].total_cmp(&levels[b.0]));
     workers.for_each(curves.chunks_mut(BATCH), |curves| {

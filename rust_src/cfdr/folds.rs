@@ -8,6 +8,7 @@ use super::region::{Mass, Score};
 use super::surface::Grid;
 use crate::ensure;
 use crate::error::Result;
+use crate::memory;
 use crate::parallel::Workers;
 use crate::special::ln_add_exp;
 
@@ -54,10 +55,14 @@ pub fn v_values(
     let tasks: Vec<_> =
         folds().flat_map(|(fold, plan)| fold.pieces.iter().map(move |p| (p, plan))).collect();
     let (grid, output) = (Grid::new(&layout.bins), layout.output(workers)?);
-    workers.for_each_with(tasks.into_iter(), Mass::default, |mass, (piece, plan)| {
-        let Some((lesson, null)) = plan else { return output.keep_p(piece.tests.iter()) };
+    workers.try_for_each_with(tasks.into_iter(), Mass::default, |mass, (piece, plan)| {
+        let Some((lesson, null)) = plan else {
+            output.keep_p(piece.tests.iter());
+            return Ok(());
+        };
         let mut score = estimator.fit(lesson.training(layout), &layout.bins, &grid, z, null);
-        output.set(&piece.tests, &ln_v(piece, &mut *score, null, mass));
+        output.set(&piece.tests, &ln_v(piece, &mut *score, null, mass)?);
+        Ok(())
     })?;
     let widened = folds().filter(|(_, plan)| plan.as_ref().is_some_and(|plan| plan.1.is_widened()));
     Ok(Scored {
@@ -79,9 +84,14 @@ pub fn check_folds(layout: &Layout) -> Result<()> {
 }
 
 /// ln v for the tests of a piece, under any score that was fitted without them.
-fn ln_v(piece: &Grouped, score: &mut dyn Score, null: &FoldNull, mass: &mut Mass) -> Vec<f64> {
-    let mut levels = vec![0.0; piece.tests.len()];
-    let mut own_edges = vec![0.0; null.sample_size.map_or(0, |_| levels.len())];
+fn ln_v(
+    piece: &Grouped,
+    score: &mut dyn Score,
+    null: &FoldNull,
+    mass: &mut Mass,
+) -> Result<Vec<f64>> {
+    let mut levels = memory::zeros(piece.tests.len())?;
+    let mut own_edges = memory::zeros(null.sample_size.map_or(0, |_| levels.len()))?;
     mass.clear();
     for (row, &weight) in null.weights.iter().enumerate().rev() {
         let (counts, range) = (matters(weight), piece.range(row));
@@ -92,11 +102,11 @@ fn ln_v(piece: &Grouped, score: &mut dyn Score, null: &FoldNull, mass: &mut Mass
                 edge.ln_p_at(&levels[range.clone()], scale.ln(), &mut own_edges[range]);
             }
             if counts {
-                mass.add(edge, scale, weight);
+                mass.add(edge, scale, weight)?;
             }
         }
     }
-    mass.evaluate(&mut levels);
+    mass.evaluate(&mut levels)?;
     if let Some(size) = null.sample_size {
         // The tested point joins the sample. If it is null, its row is exchangeable with theirs,
         // so the mean of their edges is its exact null probability, however few they are.
@@ -105,7 +115,7 @@ fn ln_v(piece: &Grouped, score: &mut dyn Score, null: &FoldNull, mass: &mut Mass
             *ln_v = ln_add_exp(*ln_v + ln_others, edge + ln_own).min(0.0);
         }
     }
-    levels
+    Ok(levels)
 }
 
 /// Whether a row's null probability can show in a v-value. Edges in two rows differ by a factor

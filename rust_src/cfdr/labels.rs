@@ -4,6 +4,7 @@ use std::collections::HashMap;
 
 use crate::ensure;
 use crate::error::Result;
+use crate::memory;
 use crate::parallel::Workers;
 
 const BLOCK: usize = 1 << 17;
@@ -19,7 +20,7 @@ pub fn encode(bytes: &[u8], width: usize, workers: &Workers) -> Result<Codes> {
     ensure!(width > 0 && bytes.len().is_multiple_of(width), "Labels must have one width.");
     let len = bytes.len() / width;
     ensure!(len <= u32::MAX as usize, "{len} tests are too many: the limit is {}.", u32::MAX);
-    let mut codes = vec![0; len];
+    let mut codes = memory::zeros(len)?;
     let blocks = bytes.chunks(BLOCK * width).zip(codes.chunks_mut(BLOCK));
     let local_firsts = workers.map(blocks, |(bytes, codes)| {
         let mut seen = Dictionary::default();

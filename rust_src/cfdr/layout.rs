@@ -6,6 +6,7 @@ use super::MIN_TESTS;
 use super::counts::{Bins, RowTally, Tally, count_high};
 use crate::ensure;
 use crate::error::Result;
+use crate::memory;
 use crate::parallel::{Workers, ranges};
 use crate::sort::rank;
 
@@ -37,16 +38,17 @@ pub struct Grouped {
 }
 
 impl Grouped {
-    fn new(groups: usize, keyed: impl Iterator<Item = (usize, Test)> + Clone) -> Self {
+    fn new(groups: usize, keyed: impl Iterator<Item = (usize, Test)> + Clone) -> Result<Self> {
         let mut starts = vec![0; groups + 1];
         keyed.clone().for_each(|(group, _)| starts[group + 1] += 1);
         (0..groups).for_each(|group| starts[group + 1] += starts[group]);
-        let (mut tests, mut next) = (vec![Test::default(); starts[groups]], starts.clone());
+        let (len, mut next) = (starts[groups], starts.clone());
+        let mut tests = memory::collect(len, std::iter::repeat_n(Test::default(), len))?;
         keyed.for_each(|(group, test)| {
             tests[next[group]] = test;
             next[group] += 1;
         });
-        Self { tests, starts }
+        Ok(Self { tests, starts })
     }
 
     pub fn range(&self, group: usize) -> std::ops::Range<usize> {
@@ -113,13 +115,12 @@ impl<'a> Layout<'a> {
         let tested_rows = ranking.order[..tested].iter().map(|&i| row_of[i as usize] as usize);
         let bins = Bins::new(&ranking.sorted[..tested], tested_rows);
 
-        let stripes = workers.map(ranges(tested, STRIPE), |stripe| {
+        let stripes = workers.try_map(ranges(tested, STRIPE), |stripe| {
             let (sorted, order) = (&ranking.sorted[stripe.clone()], &ranking.order[stripe]);
             // Gathered in loops of their own, so that many cache misses overlap.
-            let rows: Vec<u16> = order.iter().map(|&i| row_of[i as usize]).collect();
-            let folds: Vec<u8> =
-                order.iter().map(|&i| fold_of.map_or(0, |f| f[i as usize])).collect();
-            let bins = bins.of_ascending(sorted);
+            let rows = memory::collect(order.len(), order.iter().map(|&i| row_of[i as usize]))?;
+            let folds = order.iter().map(|&i| fold_of.map_or(0, |f| f[i as usize]));
+            let (folds, bins) = (memory::collect(order.len(), folds)?, bins.of_ascending(sorted)?);
             let test =
                 |k: usize| Test { ln_p: sorted[k], index: order[k], row: rows[k], bin: bins[k] };
             Grouped::new(
@@ -158,7 +159,7 @@ impl<'a> Layout<'a> {
 
     /// The bin of each test that may train, in the order of the input.
     pub fn training_bins(&self, workers: &Workers) -> Result<Vec<u16>> {
-        let mut bin_of = vec![NO_BIN; self.len];
+        let mut bin_of = workers.tabulate(self.len, |_| NO_BIN)?;
         for piece in self.folds.iter().flat_map(|fold| &fold.pieces) {
             workers.poll()?;
             piece.tests.iter().for_each(|test| bin_of[test.index as usize] = test.bin);
@@ -191,7 +192,7 @@ fn cut_into_pieces(stripes: &[Grouped], rows: usize, workers: &Workers) -> Resul
             filled += tests.len();
         }
     }
-    let pieces = workers.map(plans.iter(), |(_, parts)| {
+    let pieces = workers.try_map(plans.iter(), |(_, parts)| {
         Grouped::new(rows, parts.iter().copied().flatten().map(|&test| (test.row as usize, test)))
     })?;
     let mut folds: Vec<Fold> = Vec::new();

@@ -13,12 +13,16 @@ use super::pairs::is_high;
 use super::region::{Edge, Mass, inclusive};
 use super::score::{null_share, scales, step_up};
 use crate::error::Result;
+use crate::memory;
 use crate::parallel::Workers;
 
 /// A test gets its own region if fewer tests than this have both p and q as small.
 const FEW: u32 = 2000;
 /// Tests whose own regions are traced in one sweep.
 const BATCH: usize = 4096;
+
+/// A test with its level.
+type Scoring = (Test, f64);
 
 /// All tests form fold 0. A test keeps its p-value if `scan` finds no enrichment without it.
 pub fn v_values(
@@ -53,13 +57,11 @@ pub fn v_values(
 fn integrate(layout: &Layout, null: &FoldNull, output: &Output, workers: &Workers) -> Result<()> {
     let left_out = LeftOut::new(layout, &null.raised, true);
     let pieces = layout.folds[0].pieces.iter();
-    let rare = workers.map(pieces, |piece| {
-        let (ln_v, rare) = left_out.in_shared_regions(piece, &null.weights);
+    let mut rare = workers.flat_map(pieces, |piece| {
+        let (ln_v, rare) = left_out.in_shared_regions(piece, &null.weights)?;
         output.set(&piece.tests, &ln_v);
-        rare
+        Ok(rare)
     })?;
-
-    let mut rare = rare.concat();
     rare.sort_by(|a, b| a.1.total_cmp(&b.1));
     workers.for_each(rare.chunks(BATCH), |batch| {
         // Sums are of edge / c, which cannot underflow.
@@ -223,10 +225,14 @@ impl<'a> LeftOut<'a> {
     }
 
     /// ln v from the regions of the whole data, and the tests that need their own, with levels.
-    fn in_shared_regions(&self, piece: &Grouped, weights: &[f64]) -> (Vec<f64>, Vec<(Test, f64)>) {
+    fn in_shared_regions(
+        &self,
+        piece: &Grouped,
+        weights: &[f64],
+    ) -> Result<(Vec<f64>, Vec<Scoring>)> {
         let scales = scales(&self.margins, self.raised);
         let (mut edges, mut mass) = (Edges::new(self.layout), Mass::default());
-        let (mut levels, mut rare) = (vec![0.0; piece.tests.len()], Vec::new());
+        let (mut levels, mut rare) = (memory::zeros(piece.tests.len())?, Vec::new());
         for (row, &weight) in weights.iter().enumerate().rev() {
             let (tests, levels) = (piece.group(row), &mut levels[piece.range(row)]);
             if matters(weight) || !tests.is_empty() {
@@ -237,18 +243,18 @@ impl<'a> LeftOut<'a> {
                 rare.extend(tests[..few].iter().copied().zip(levels.iter().copied()));
             }
             if matters(weight) {
-                mass.add(&edges.plain, scales[row], weight);
+                mass.add(&edges.plain, scales[row], weight)?;
             }
         }
-        mass.evaluate(&mut levels);
-        (levels, rare)
+        mass.evaluate(&mut levels)?;
+        Ok((levels, rare))
     }
 
     /// Calls `visit(row, k, slope)` for each wanted row and each (test, level), where the edge
     /// without that test is at p = slope × exp(level). It is fastest if the levels are in order.
     pub fn trace(
         &self,
-        tests: &[(Test, f64)],
+        tests: &[Scoring],
         wanted: impl Fn(usize) -> bool,
         mut visit: impl FnMut(usize, usize, f64),
     ) {

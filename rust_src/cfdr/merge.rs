@@ -14,6 +14,7 @@ use super::layout::{NO_BIN, NO_FOLD};
 use super::pairs::is_small;
 use super::rows::{Rows, cell};
 use crate::error::Result;
+use crate::memory;
 use crate::parallel::{BLOCK, Workers, ranges};
 use crate::sort::rank;
 use crate::special::{ChiSquare, Distribution, normal};
@@ -71,10 +72,12 @@ impl<'a> Merge<'a> {
                 let members: &mut Vec<u32> = members[fold as usize].get_or_insert_default();
                 if train.is_none_or(|train| train[i]) {
                     trained[cell as usize] += 1;
+                    memory::reserve(members, 1)?;
                     members.push(cell);
                     let depth = -2.0 * ln_p[i] / LN_10 - 2.0;
                     if depth >= 0.0 {
                         let depth = (depth as u8).min(CUT_OFFS as u8 - 1);
+                        memory::reserve(&mut candidates, 1)?;
                         candidates.push(Candidate { cell, fold, depth });
                     }
                 }

@@ -1,7 +1,8 @@
 //! Conditional false discovery rate (Liley and Wallace 2021, Biometrical Journal 63, 1096).
 //!
 //! - `single` turns (p, q) into ln p, a row, and the rows' null tails, with `pairs`, `overlap`,
-//!   `rows` and `null`. `several` does so for any covariates, with `levels` and `merge`.
+//!   `rows` and `null`. `several` does so for any covariates, with `regression`,
+//!   `levels` and `merge`.
 //! - `layout` groups the tests by fold and row, and `counts` counts the training tests.
 //! - `evidence` asks whether they show any enrichment.
 //! - An `estimator` draws the edge of the L-regions in each row: `score` from the counts, or
@@ -27,6 +28,7 @@ mod null;
 mod overlap;
 mod pairs;
 mod region;
+mod regression;
 mod rows;
 mod score;
 pub mod several;

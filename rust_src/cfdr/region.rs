@@ -6,7 +6,9 @@
 use std::ops::Range;
 
 use super::layout::Test;
+use crate::error::Result;
 use crate::lanes::{Simd, for_this_cpu, vectorised};
+use crate::memory;
 
 /// So many levels, and the sums that go with them, stay in cache together.
 const BAND: usize = 1 << 14;
@@ -110,7 +112,8 @@ impl Mass {
     }
 
     /// Adds a row whose null probability is `weight`.
-    pub fn add(&mut self, edge: &Edge, scale: f64, weight: f64) {
+    pub fn add(&mut self, edge: &Edge, scale: f64, weight: f64) -> Result<()> {
+        memory::reserve(&mut self.steps, edge.steps.len())?;
         let (ln_scale, factor) = (scale.ln(), weight / scale);
         let last = edge.steps[edge.steps.len() - 1];
         self.base_slope += factor;
@@ -123,13 +126,14 @@ impl Mass {
         let cap = ln_scale + last.level.max(-last.ln_slope);
         self.steps.push((cap, -factor * last.slope));
         self.caps.push((cap, weight));
+        Ok(())
     }
 
     /// Replaces each level by ln G there. The changes are summed between the levels asked for, so
     /// the result is exact and they need no sorting.
-    pub fn evaluate(&self, levels: &mut [f64]) {
-        let index = Index::new(levels);
-        let mut slopes = vec![0.0; index.sorted.len() + 1];
+    pub fn evaluate(&self, levels: &mut [f64]) -> Result<()> {
+        let index = Index::new(levels)?;
+        let mut slopes = memory::zeros(index.sorted.len() + 1)?;
         for_this_cpu!(add_steps(&index, &self.steps, self.runs.clone(), &mut slopes));
         let mut caps: Vec<_> = self
             .caps
@@ -153,6 +157,7 @@ impl Mass {
             *value = ln.min(0.0);
         }
         for_this_cpu!(look_up(&index, &ln_mass, levels));
+        Ok(())
     }
 }
 
@@ -212,8 +217,9 @@ struct Index {
 }
 
 impl Index {
-    fn new(levels: &[f64]) -> Self {
-        let mut sorted: Vec<f64> = levels.chunk_by(|a, b| a == b).map(|run| run[0]).collect();
+    fn new(levels: &[f64]) -> Result<Self> {
+        let mut sorted =
+            memory::collect(levels.len(), levels.chunk_by(|a, b| a == b).map(|run| run[0]))?;
         sorted.sort_unstable_by(f64::total_cmp);
         sorted.dedup();
         let (lowest, highest) = (sorted[0], sorted[sorted.len() - 1]);
@@ -222,14 +228,14 @@ impl Index {
         let span = farthest - (origin - highest).to_bits();
         let cells = (8 * sorted.len() as u64).clamp(1 << 12, 1 << 18);
         let shift = (span / cells + 1).next_power_of_two().ilog2();
-        let starts = vec![0; (span >> shift) as usize + 2];
+        let starts = memory::zeros((span >> shift) as usize + 2)?;
         let mut index = Self { sorted, origin, farthest, shift, starts };
         for k in 0..index.sorted.len() {
             let cell = index.cell(index.sorted[k]);
             index.starts[cell + 1] += 1;
         }
         (1..index.starts.len()).for_each(|cell| index.starts[cell] += index.starts[cell - 1]);
-        index
+        Ok(index)
     }
 
     #[inline(always)]
@@ -268,7 +274,7 @@ mod tests {
         let shapes: [&dyn Fn(usize) -> f64; 4] =
             [&noise, &|_| -3.0, &|i| -(noise(i) * 690.0).exp(), &|i| -1e300 * (2.0 + noise(i))];
         for shape in shapes {
-            let index = Index::new(&(0..5000).map(shape).collect::<Vec<_>>());
+            let index = Index::new(&(0..5000).map(shape).collect::<Vec<_>>()).unwrap();
             for level in (4000..6000).map(shape).chain([-1e308, 1e3]) {
                 assert_eq!(index.position(level), index.sorted.partition_point(|&x| x < level));
             }
@@ -279,10 +285,10 @@ mod tests {
     fn a_step_counts_from_its_own_level() {
         let step = Step { level: 0.1f64.ln(), slope: 4.0, ln_slope: 4f64.ln() };
         let mut mass = Mass::default();
-        mass.add(&Edge { steps: vec![Step::FIRST, step] }, 2.0, 0.5);
-        mass.add(&Edge::default(), 1.0, 0.5);
+        mass.add(&Edge { steps: vec![Step::FIRST, step] }, 2.0, 0.5).unwrap();
+        mass.add(&Edge::default(), 1.0, 0.5).unwrap();
         let mut levels = [0.1, 0.2, 0.6, 2.0].map(f64::ln);
-        mass.evaluate(&mut levels);
+        mass.evaluate(&mut levels).unwrap();
         for (ln_mass, expected) in levels.into_iter().zip([0.075, 0.3, 0.8, 1.0]) {
             assert!((ln_mass.exp() - expected).abs() < 1e-12);
         }

@@ -6,8 +6,8 @@ use super::folds::{self, Lesson};
 use super::layout::{Fold, Layout};
 use super::merge::Merge;
 use super::null::RowNull;
-use super::overlap::{self, Conditioned};
 use super::pairs::{Input, is_high, logarithms, z_scores};
+use super::regression::{Conditioned, condition_on_all};
 use super::{Analysis, check_study};
 use crate::ensure;
 use crate::error::Result;
@@ -57,7 +57,7 @@ pub fn analyse(study: Study, estimator: Estimator, workers: &Workers) -> Result<
     }
     let known: Vec<_> = given.iter().map(|given| given.correlation).collect();
     let Conditioned { correlations, follows_difference } =
-        overlap::condition_on_all(&mut ln_p, &z, &known, workers)?;
+        condition_on_all(&mut ln_p, &z, &known, workers)?;
     drop(z);
 
     let merge = Merge::learn(&ln_p, levels, folds, train, workers)?;

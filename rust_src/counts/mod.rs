@@ -9,6 +9,7 @@ pub use voom::{Voom, voom};
 use crate::error::Result;
 use crate::lanes::LANES;
 use crate::matrix::Matrix;
+use crate::memory;
 use crate::parallel::{BLOCK, Workers, ranges};
 
 /// Features in a block of about `BLOCK` values.
@@ -17,20 +18,19 @@ fn block_size(counts: Matrix) -> usize {
 }
 
 /// `summary` of each feature's counts.
-fn per_feature<R: Clone + Send>(
+fn per_feature<R: Send>(
     counts: Matrix,
     workers: &Workers,
     summary: impl Fn(&[f64]) -> R + Sync,
 ) -> Result<Vec<R>> {
-    let blocks = workers.map(ranges(counts.features(), block_size(counts)), |block| {
+    workers.flat_map(ranges(counts.features(), block_size(counts)), |block| {
         let mut row = vec![0.0; counts.samples()];
         let summarise = |feature| {
             counts.copy_row(feature, &mut row);
             summary(&row)
         };
-        block.map(summarise).collect::<Vec<R>>()
-    })?;
-    Ok(blocks.concat())
+        memory::collect(block.len(), block.map(summarise))
+    })
 }
 
 /// Whether each feature has at least `min_cpm` counts per million in `min_samples` samples, and

@@ -6,6 +6,7 @@ use crate::ensure;
 use crate::error::Result;
 use crate::linear::{Model, fit};
 use crate::matrix::Matrix;
+use crate::memory;
 use crate::parallel::Workers;
 use crate::smooth::{Curve, adaptive_span, lowess};
 
@@ -32,7 +33,7 @@ pub fn voom(
     let (features, samples) = (counts.features(), counts.samples());
     ensure!(sizes.len() == samples && samples > 0, "Give one library size for each sample.");
     let fill_rows = |fill: &(dyn Fn(usize, &mut [f64]) + Sync)| {
-        let (mut rows, size) = (vec![0.0; features * samples], block_size(counts));
+        let (mut rows, size) = (memory::zeros(features * samples)?, block_size(counts));
         workers.for_each(rows.chunks_mut(size * samples).enumerate(), |(block, rows)| {
             rows.chunks_mut(samples).enumerate().for_each(|(k, row)| fill(block * size + k, row));
         })?;
@@ -52,8 +53,13 @@ pub fn voom(
     let if_seen = |g: usize, value: f64| if is_seen[g] { value } else { f64::NAN };
     let mean_log_count = workers.tabulate(features, |g| if_seen(g, fit.mean[g] + mean_shift))?;
     let root_sd = workers.tabulate(features, |g| if_seen(g, fit.s2[g].sqrt().sqrt()))?;
-    let smoothed = (0..features).filter(|&g| !root_sd[g].is_nan());
-    let (x, y): (Vec<f64>, Vec<f64>) = smoothed.map(|g| (mean_log_count[g], root_sd[g])).unzip();
+    let smoothed = |values: &[f64]| {
+        memory::collect(
+            features,
+            (0..features).filter(|&g| !root_sd[g].is_nan()).map(|g| values[g]),
+        )
+    };
+    let (x, y) = (smoothed(&mean_log_count)?, smoothed(&root_sd)?);
     let curve = match x.len() {
         ..2 => Curve { x: vec![0.0], y: vec![1.0] },
         _ => lowess(&x, &y, span.unwrap_or(adaptive_span(features, 50.0)), 3, workers)?,

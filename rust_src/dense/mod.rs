@@ -6,6 +6,9 @@ mod eigen;
 pub use cholesky::Cholesky;
 pub use eigen::{diagonalise, diagonalise_until};
 
+use crate::error::Result;
+use crate::memory;
+
 #[inline]
 pub fn dot(a: &[f64], b: &[f64]) -> f64 {
     let mut sums = [0.0; 8];
@@ -50,6 +53,11 @@ pub struct Orthonormal {
 impl Orthonormal {
     pub fn new(head: usize, width: usize) -> Self {
         Self { head, width, vectors: Vec::new() }
+    }
+
+    /// Makes room for `count` vectors that are as long as the data.
+    pub fn reserve(&mut self, count: usize) -> Result<()> {
+        memory::reserve(&mut self.vectors, count * self.width)
     }
 
     pub fn reset(&mut self, head: usize, width: usize) {

@@ -5,6 +5,7 @@ use super::variances::Variances;
 use super::{Prior, Trend};
 use crate::dense::dot;
 use crate::error::Result;
+use crate::memory;
 use crate::multitest::{Method, Scale, adjust};
 use crate::order::{median, quantile};
 use crate::parallel::{BLOCK, Workers, ranges};
@@ -22,9 +23,10 @@ pub(super) fn fit(
     let Variances { s2, df, .. } = variances;
     let (len, covariate) = (variances.len(), variances.covariate.as_deref());
     let trust_in = |g: usize| trust.map_or(1.0, |trust| trust[g]);
-    let (mut floor, mut trust_by_df) = (variances.floor(1e-12), variances.df_counts.clone());
+    let (mut floor, mut trust_by_df) = (variances.floor(1e-12)?, variances.df_counts.clone());
     if let Some(trust) = trust {
-        let mut trusted: Vec<f64> = (0..len).filter(|&g| trust[g] > 0.0).map(|g| s2[g]).collect();
+        let mut trusted =
+            memory::collect(len, (0..len).filter(|&g| trust[g] > 0.0).map(|g| s2[g]))?;
         floor = 1e-12 * median(&mut trusted);
         trust_by_df.fill(0.0);
         (0..len).for_each(|g| trust_by_df[df[g] as usize] += trust[g]);
@@ -90,7 +92,7 @@ fn kernel_sum(scaled: &[f64], df: &[f64], trust: Option<&[f64]>, b: f64, unit: f
 
 fn smooth(x: &[f64], e: &[f64], mut weights: Vec<f64>, workers: &Workers) -> Result<Trend> {
     let span = adaptive_span(x.len(), 500.0);
-    let quartile = quantile(&mut weights.clone(), 0.75).max(f64::MIN_POSITIVE);
+    let quartile = quantile(&mut memory::copy(&weights)?, 0.75).max(f64::MIN_POSITIVE);
     weights.iter_mut().for_each(|w| *w = (*w / quartile).clamp(1e-8, 100.0));
     Ok(Trend::Lowess(match weights.iter().all(|&w| w == weights[0]) {
         true => lowess(x, e, span, 0, workers)?,

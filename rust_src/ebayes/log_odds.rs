@@ -2,6 +2,7 @@
 
 use crate::ensure;
 use crate::error::Result;
+use crate::memory;
 use crate::multitest::Scale;
 use crate::order::median;
 use crate::parallel::{BLOCK, Workers};
@@ -66,7 +67,8 @@ fn effect_variance(
     })?;
     let most_df = f64::from_bits(blocks.into_iter().flatten().max().unwrap_or(0));
     let distribution = AbsT::new(most_df);
-    let typical = median(&mut s2_prior.iter().copied().filter(|&s2| s2 > 0.0).collect::<Vec<_>>());
+    let known = s2_prior.iter().copied().filter(|&s2| s2 > 0.0);
+    let typical = median(&mut memory::collect(s2_prior.len(), known)?);
     let (least, most) = (effect_sd.0.powi(2) / typical, effect_sd.1.powi(2) / typical);
 
     let estimates = workers.tabulate_slow(top as usize, |rank| {

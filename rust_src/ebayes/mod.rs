@@ -9,6 +9,7 @@ mod winsorised;
 
 use crate::ensure;
 use crate::error::Result;
+use crate::memory;
 use crate::parallel::Workers;
 use crate::per_feature::PerFeature;
 use crate::smooth::{Curve, NaturalSpline};
@@ -83,7 +84,7 @@ pub fn moderate(s2: &[f64], df: &[f64], options: &Options, workers: &Workers) ->
     );
     let variances = Variances::informative(s2, df, covariate, workers)?;
     let (estimator, s2_prior, df_prior) = if variances.len() < 3 {
-        (None, s2.iter().map(|&s2| if s2 > 0.0 { s2 } else { f64::NAN }).collect(), vec![0.0])
+        (None, workers.tabulate(len, |g| if s2[g] > 0.0 { s2[g] } else { f64::NAN })?, vec![0.0])
     } else {
         let usual = if variances.has_one_df() { Estimator::Moments } else { Estimator::Likelihood };
         let estimator = options.estimator.unwrap_or(usual);
@@ -95,11 +96,11 @@ pub fn moderate(s2: &[f64], df: &[f64], options: &Options, workers: &Workers) ->
         };
         let count = if covariate.is_some() { len } else { 1 };
         let s2_prior = workers.tabulate(count, |feature| prior.s2(covariate, feature))?;
-        let df_prior = prior.own_df.map_or(vec![prior.df], |own| {
+        let df_prior = prior.own_df.map_or(Ok(vec![prior.df]), |own| {
             let mut own = own.into_iter();
             let next = |(&s2, &df)| is_informative(s2, df).then(|| own.next()).flatten();
-            s2.iter().zip(df).map(next).map(|own| own.unwrap_or(prior.df)).collect()
-        });
+            memory::collect(len, s2.iter().zip(df).map(next).map(|own| own.unwrap_or(prior.df)))
+        })?;
         (Some(estimator), s2_prior, df_prior)
     };
 

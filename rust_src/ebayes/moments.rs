@@ -11,14 +11,14 @@ use crate::special::gamma::{log_minus_digamma, trigamma, trigamma_inverse};
 pub(super) fn fit(variances: &Variances, workers: &Workers) -> Result<Prior> {
     let Variances { s2, df, .. } = variances;
     let (len, covariate) = (variances.len(), variances.covariate.as_deref());
-    let (floor, bias) = (variances.floor(1e-5), variances.by_half_df(log_minus_digamma));
+    let (floor, bias) = (variances.floor(1e-5)?, variances.by_half_df(log_minus_digamma));
     let e = |g: usize| s2[g].max(floor).ln() + bias[df[g] as u32 as usize];
 
     let (trend, mean, squares, rank) = match covariate {
         Some(x) => {
             let e = workers.tabulate(len, e)?;
             let spline =
-                NaturalSpline::fit(x, &e, 2 + usize::from(len >= 6) + usize::from(len >= 30));
+                NaturalSpline::fit(x, &e, 2 + usize::from(len >= 6) + usize::from(len >= 30))?;
             let squares = workers.sum(len, |g| (e[g] - spline.at(x[g])).powi(2))?;
             let rank = spline.rank;
             (Trend::Spline(spline), 0.0, squares, rank)

@@ -3,6 +3,7 @@
 use std::f64::consts::LN_2;
 
 use crate::error::Result;
+use crate::memory;
 use crate::order::mean_ranks;
 use crate::parallel::Workers;
 use crate::per_feature::PerFeature;
@@ -30,8 +31,8 @@ impl<'a> Ratios<'a> {
         let len = self.f.len();
         // The chance of being no outlier: the tail under the prior over the observed tail.
         let Ranking { sorted, order } = rank(len, |g| self.f[g], workers)?;
-        let observed: Vec<f64> =
-            mean_ranks(&sorted).map(|rank| (len as f64 - rank + 0.5) / len as f64).collect();
+        let tails = mean_ranks(&sorted).map(|rank| (len as f64 - rank + 0.5) / len as f64);
+        let observed = memory::collect(len, tails)?;
         let mut ordinary = unrank(&observed, &order, workers)?;
         workers
             .update(&mut ordinary, |g, observed| (self.ln_upper[g].exp() / observed).min(1.0))?;

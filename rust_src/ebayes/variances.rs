@@ -4,6 +4,7 @@ use std::borrow::Cow;
 
 use crate::ensure;
 use crate::error::Result;
+use crate::memory;
 use crate::order::median;
 use crate::parallel::{BLOCK, Workers};
 
@@ -64,15 +65,16 @@ impl<'a> Variances<'a> {
         }
         let keeps_all = df_counts.iter().sum::<f64>() == s2.len() as f64;
         let keep = |values: &'a [f64]| match keeps_all {
-            true => Cow::Borrowed(values),
+            true => Ok(Cow::Borrowed(values)),
             false => {
-                (0..s2.len()).filter(|&g| is_informative(s2[g], df[g])).map(|g| values[g]).collect()
+                let kept = (0..s2.len()).filter(|&g| is_informative(s2[g], df[g]));
+                memory::collect(s2.len(), kept.map(|g| values[g])).map(Cow::Owned)
             }
         };
-        let covariate = covariate.map(keep);
+        let covariate = covariate.map(keep).transpose()?;
         let is_finite = covariate.iter().all(|x| x.iter().all(|x| x.is_finite()));
         ensure!(is_finite, "The trend's covariate must be finite for every feature with data.");
-        Ok(Self { s2: keep(s2), df: keep(df), covariate, df_counts, smallest, total })
+        Ok(Self { s2: keep(s2)?, df: keep(df)?, covariate, df_counts, smallest, total })
     }
 
     pub fn len(&self) -> usize {
@@ -98,11 +100,11 @@ impl<'a> Variances<'a> {
     }
 
     /// A floor of `share` times the median, or 0 if it would raise nothing.
-    pub fn floor(&self, share: f64) -> f64 {
+    pub fn floor(&self, share: f64) -> Result<f64> {
         // The median of positive values is at most twice their mean.
         if self.smallest >= share * 2.0 * self.total / self.len() as f64 {
-            return 0.0;
+            return Ok(0.0);
         }
-        share * median(&mut self.s2.to_vec())
+        Ok(share * median(&mut memory::copy(&self.s2)?))
     }
 }

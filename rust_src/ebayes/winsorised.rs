@@ -6,6 +6,7 @@ use super::outliers::Ratios;
 use super::variances::Variances;
 use super::{Prior, Trend, moments};
 use crate::error::Result;
+use crate::memory;
 use crate::order::quantile;
 use crate::parallel::Workers;
 use crate::search::boundary;
@@ -25,7 +26,7 @@ pub(super) fn fit(variances: &Variances, tails: (f64, f64), workers: &Workers) -
         None => Trend::Flat,
     };
     let residuals = workers.tabulate(len, |g| z[g] - trend.at(covariate, g))?;
-    let mut scratch = residuals.clone();
+    let mut scratch = memory::copy(&residuals)?;
     let (low, high) = (quantile(&mut scratch, tails.0), quantile(&mut scratch, 1.0 - tails.1));
     let clamped = |g: usize| residuals[g].max(low).min(high);
     let mean = workers.sum(len, clamped)? / len as f64;
@@ -56,7 +57,7 @@ fn log_variances_on(
     prior: &Prior,
     workers: &Workers,
 ) -> Result<Vec<f64>> {
-    let (floor, target) = (variances.floor(1e-12), FisherF::new(df, prior.df));
+    let (floor, target) = (variances.floor(1e-12)?, FisherF::new(df, prior.df));
     workers.tabulate(variances.len(), |g| {
         let s2 = variances.s2[g].max(floor);
         if variances.df[g] == df {

@@ -4,6 +4,7 @@ use crate::dense::{diagonalise, dot, identity, norm, scale};
 use crate::ensure;
 use crate::error::Result;
 use crate::linear::{Factor, Fitted};
+use crate::memory;
 use crate::multitest::{Method, Scale, adjust_ranked};
 use crate::parallel::{Workers, ranges};
 use crate::special::{Distribution, FisherF};
@@ -17,8 +18,8 @@ pub fn hierarchical(
     workers: &Workers,
 ) -> Result<Vec<bool>> {
     ensure!(width > 0 && p.len().is_multiple_of(width), "Give each feature all its p-values.");
-    let blocks = workers.map(p.chunks(512 * width), |block| {
-        let (alone, mut calls) = (Workers::new(1), vec![false; block.len()]);
+    workers.flat_map(p.chunks(512 * width), |block| {
+        let (alone, mut calls) = (Workers::new(1), memory::zeros(block.len())?);
         for (p, calls) in block.chunks(width).zip(calls.chunks_mut(width)) {
             let order = descending(p, |p| -p);
             let mut ranked: Vec<f64> = order.iter().map(|&k| p[k]).collect();
@@ -26,8 +27,7 @@ pub fn hierarchical(
             order.iter().zip(ranked).for_each(|(&k, adjusted)| calls[k] = adjusted <= level);
         }
         Ok(calls)
-    })?;
-    Ok(blocks.into_iter().collect::<Result<Vec<_>>>()?.concat())
+    })
 }
 
 /// Calls contrasts in order of decreasing |t|, while F stays within `level` with every larger |t|
@@ -48,11 +48,13 @@ pub fn nested_f(
     let own_t = |feature: usize| &t[feature * width..][..width];
     let test_for = |factor: Factor, t: &[f64]| JointTest::new(factor, contrasts, fitted.rank(), t);
     let common = test_for(fitted.common_factor(), &vec![0.0; width]);
-    let blocks = workers.map(ranges(features, 512), |block| {
-        block.flat_map(|g| common.calls(own_t(g), df[g], level)).collect::<Vec<bool>>()
+    let mut calls = workers.flat_map(ranges(features, 512), |block| {
+        memory::collect(
+            block.len() * width,
+            block.flat_map(|g| common.calls(own_t(g), df[g], level)),
+        )
     })?;
-    let mut calls = blocks.concat();
-    let own = fitted.for_irregular(workers, |(), g, factor, results| {
+    let own = fitted.for_irregular(width, workers, |(), g, factor, results| {
         results.extend(test_for(factor, own_t(g)).calls(own_t(g), df[g], level));
     })?;
     for (g, own) in fitted.irregular().zip(own.chunks(width)) {

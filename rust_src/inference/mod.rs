@@ -6,6 +6,7 @@ pub mod two_groups;
 
 use crate::ensure;
 use crate::error::Result;
+use crate::memory;
 use crate::multitest::Scale;
 use crate::parallel::{Workers, ranges};
 use crate::per_feature::PerFeature;
@@ -25,7 +26,8 @@ impl Tested {
         test: impl Fn(usize) -> (f64, f64) + Sync,
         workers: &Workers,
     ) -> Result<Self> {
-        let [mut statistic, mut p, mut neg_log10_p] = [(); 3].map(|()| vec![0.0; len]);
+        let zeros = || memory::zeros::<f64>(len);
+        let (mut statistic, mut p, mut neg_log10_p) = (zeros()?, zeros()?, zeros()?);
         let size = workers.stretch(len);
         let columns =
             statistic.chunks_mut(size).zip(p.chunks_mut(size)).zip(neg_log10_p.chunks_mut(size));

@@ -2,6 +2,7 @@
 
 use crate::ensure;
 use crate::error::Result;
+use crate::memory;
 use crate::multitest::{Method, Scale, adjust_ranked};
 use crate::parallel::Workers;
 use crate::sort::{Ranking, rank};
@@ -40,7 +41,7 @@ pub fn gather(
         column.len() >= if k == chosen_already { rows.len() } else { needed }
     };
     ensure!(columns.iter().enumerate().all(fits), "A row is out of range.");
-    let mut table = vec![0.0; columns.len() * rows.len()];
+    let mut table = memory::zeros(columns.len() * rows.len())?;
     // A column at a time keeps the random reads within the cache.
     for (k, (into, &column)) in table.chunks_mut(rows.len().max(1)).zip(columns).enumerate() {
         match k == chosen_already {

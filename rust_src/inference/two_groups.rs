@@ -7,6 +7,7 @@ use crate::error::Result;
 use crate::lanes::{LANES, Lanes, Simd, for_this_cpu, vectorised};
 use crate::linear::Status;
 use crate::matrix::{Matrix, Tiles};
+use crate::memory;
 use crate::parallel::{Workers, ranges};
 
 #[derive(Clone, Copy, PartialEq)]
@@ -38,10 +39,9 @@ pub fn differences(
     let in_range = first.iter().chain(second).all(|&sample| (sample as usize) < y.samples());
     ensure!(in_range && !first.is_empty() && !second.is_empty(), "Each group needs samples.");
     ensure!(kind != Kind::Paired || first.len() == second.len(), "Pairs must be complete.");
-    let blocks = workers.map(ranges(y.features(), 64 * LANES), |block| {
+    workers.flat_map(ranges(y.features(), 64 * LANES), |block| {
         for_this_cpu!(differences_in(block, y, first, second, kind))
-    })?;
-    Ok(blocks.concat())
+    })
 }
 
 fn differences_in<S: Simd>(
@@ -50,8 +50,8 @@ fn differences_in<S: Simd>(
     first: &[u32],
     second: &[u32],
     kind: Kind,
-) -> Vec<Difference> {
-    let (mut tiles, mut results) = (Tiles::<S>::new(y), Vec::with_capacity(block.len()));
+) -> Result<Vec<Difference>> {
+    let (mut tiles, mut results) = (Tiles::<S>::new(y), memory::collect(block.len(), [])?);
     let mut groups = [first, second].map(|group| vec![Lanes::ZERO; group.len()]);
     let mut pairs = vec![Lanes::ZERO; if kind == Kind::Paired { first.len() } else { 0 }];
     vectorised::<S, _>(
@@ -76,7 +76,7 @@ fn differences_in<S: Simd>(
             }
         },
     );
-    results
+    Ok(results)
 }
 
 /// Of the finite values. Their mean is `offset + shift`, kept apart so that no digits are lost.

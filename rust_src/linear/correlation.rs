@@ -7,6 +7,7 @@ use crate::dense::{add_scaled, diagonalise, diagonalise_until, dot, identity};
 use crate::ensure;
 use crate::error::Result;
 use crate::matrix::Matrix;
+use crate::memory;
 use crate::parallel::{Workers, ranges};
 
 /// Each feature's REML estimate, NaN where it has none; or `None` if the blocks leave nothing to
@@ -34,7 +35,7 @@ pub fn estimates(
 
     let lowest = 0.01 - 1.0 / (largest - 1.0);
     let size = ((1 << 24) / (count.pow(3) + model.samples() * model.rank().pow(2))).clamp(1, 128);
-    let blocks_of_features = workers.map(ranges(y.features(), size), |features| {
+    let each = workers.flat_map(ranges(y.features(), size), |features| {
         let (mut own, mut shared) = (Spectrum::default(), complete.careful.clone());
         let [mut values, mut w] = [(); 2].map(|()| vec![0.0; model.samples()]);
         let mut effects = vec![0.0; model.rank()];
@@ -71,9 +72,9 @@ pub fn estimates(
             };
             reml(&strata(eigenvalues, &sums, observed - rank, largest)).clamp(lowest, 0.99)
         };
-        features.map(estimate).collect::<Vec<f64>>()
+        memory::collect(features.len(), features.map(estimate))
     })?;
-    Ok(Some(blocks_of_features.concat()))
+    Ok(Some(each))
 }
 
 /// Reads a feature less an offset, with zeros where it is missing, and returns the offset.

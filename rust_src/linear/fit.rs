@@ -10,6 +10,7 @@ use crate::ensure;
 use crate::error::Result;
 use crate::lanes::{LANES, Lanes, Simd, for_this_cpu, vectorised};
 use crate::matrix::{Matrix, Tiles, Upcoming};
+use crate::memory;
 use crate::parallel::{Workers, ranges};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -52,9 +53,10 @@ fn fit_with<S: Simd>(
     workers: &Workers,
 ) -> Result<Fit> {
     let (features, width, record_len) = (y.features(), model.rank() + 1, model.record_len());
-    let mut effects = vec![0.0; features * width];
-    let [mut s2, mut df, mut mean] = [(); 3].map(|()| vec![0.0; features]);
-    let mut status = vec![0; features];
+    let mut effects = memory::zeros(features * width)?;
+    let zeros = || memory::zeros(features);
+    let (mut s2, mut df, mut mean) = (zeros()?, zeros()?, zeros()?);
+    let mut status = memory::zeros(features)?;
     let shared = Shared::new(model);
 
     let size = block_size(model);
@@ -69,7 +71,7 @@ fn fit_with<S: Simd>(
     let scratch =
         || (Fitter::<S>::new(&shared), Tiles::new(y), weights.map(Tiles::new), Vec::new());
     let spaces =
-        workers.for_each_with(blocks, scratch, |(fitter, y, weights, done), mut block| {
+        workers.try_for_each_with(blocks, scratch, |(fitter, y, weights, done), mut block| {
             vectorised::<S, _>(
                 #[inline(always)]
                 || {
@@ -84,19 +86,22 @@ fn fit_with<S: Simd>(
                             Some(weights) => Some(&*weights.load(rest.clone())),
                             None => None,
                         };
-                        fitter.fit_tile(y.load(rest), weights, first, &mut block);
+                        fitter.fit_tile(y.load(rest), weights, first, &mut block)?;
                     }
+                    Ok(())
                 },
-            );
+            )?;
             if !block.irregular.is_empty() {
                 done.push((block.irregular, block.records));
             }
+            Ok(())
         })?;
 
     let mut parts: Vec<(Vec<u32>, Vec<f64>)> = spaces.into_iter().flat_map(|s| s.3).collect();
     parts.sort_unstable_by_key(|(irregular, _)| irregular[0]);
-    let irregular: Vec<u32> = parts.iter().flat_map(|(irregular, _)| irregular).copied().collect();
-    let mut records = vec![0.0; irregular.len() * record_len];
+    let count = parts.iter().map(|(irregular, _)| irregular.len()).sum();
+    let irregular = memory::collect(count, parts.iter().flat_map(|part| &part.0).copied())?;
+    let mut records = memory::zeros(count * record_len)?;
     let mut rest = &mut records[..];
     let moves = parts.into_iter().map(|(_, part)| (rest.split_off_mut(..part.len()), part));
     workers.for_each(moves, |(into, part)| into.expect("counted").copy_from_slice(&part))?;
@@ -219,7 +224,7 @@ impl<'a, S: Simd> Fitter<'a, S> {
         given: Option<&[Lanes<S>]>,
         first: usize,
         block: &mut Block,
-    ) {
+    ) -> Result<()> {
         let model = self.shared.model;
         let (rank, lanes) = (model.rank(), LANES.min(block.features.end - first));
         let at = first - block.features.start;
@@ -228,7 +233,7 @@ impl<'a, S: Simd> Fitter<'a, S> {
             && let Some(sums) = self.complete(y)
         {
             if lanes == LANES && block.finish_ordinary(at, &sums, &self.effects[..rank]) {
-                return;
+                return Ok(());
             }
             for lane in (0..lanes).filter(|&lane| sums.mean.0[lane].is_finite()) {
                 self.copy_effects(lane, &mut block.effects[(at + lane) * (rank + 1)..]);
@@ -236,11 +241,14 @@ impl<'a, S: Simd> Fitter<'a, S> {
                 is_done[lane] = true;
             }
             if is_done[..lanes].iter().all(|&is_done| is_done) {
-                return;
+                return Ok(());
             }
         }
 
         let mut sums = self.weighted(y, given);
+        let own = is_done[..lanes].iter().filter(|&&is_done| !is_done).count();
+        memory::reserve(&mut block.irregular, own)?;
+        memory::reserve(&mut block.records, own * model.record_len())?;
         for lane in (0..lanes).filter(|&lane| !is_done[lane]) {
             let effects = &mut block.effects[(at + lane) * (rank + 1)..][..rank];
             if self.factors.settle(model, &self.weights, lane) {
@@ -266,6 +274,7 @@ impl<'a, S: Simd> Fitter<'a, S> {
                 block.records.extend(self.weights.iter().map(|w| w.0[lane]));
             }
         }
+        Ok(())
     }
 
     #[inline(always)]

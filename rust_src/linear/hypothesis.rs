@@ -12,6 +12,7 @@ use crate::ensure;
 use crate::error::Result;
 use crate::lanes::{LANES, Simd, for_this_cpu, vectorised};
 use crate::matrix::{Matrix, Tiles, Upcoming};
+use crate::memory;
 use crate::parallel::{Workers, ranges};
 
 /// The parts of a `Fit` that contrasts need.
@@ -86,7 +87,7 @@ impl<'a> Fitted<'a> {
             let common = se_of(self.common_factor(), unit);
             errors.push(workers.tabulate(self.features(), |_| common)?);
         }
-        let own = self.for_irregular(workers, |(), _, factor, results| {
+        let own = self.for_irregular(units.len(), workers, |(), _, factor, results| {
             results.extend(units.iter().map(|unit| se_of(factor, unit)));
         })?;
         for (feature, own) in self.irregular().zip(own.chunks(units.len())) {
@@ -136,7 +137,7 @@ impl<'a> Fitted<'a> {
 
         type Scratch = ((Orthonormal, Vec<f64>), Vec<f64>);
         let own =
-            self.for_irregular(workers, |scratch: &mut Scratch, feature, factor, results| {
+            self.for_irregular(1, workers, |scratch: &mut Scratch, feature, factor, results| {
                 let (space, estimates) = scratch;
                 estimates.clear();
                 estimates.extend(rows.iter().map(|row| self.estimate(feature, row)));
@@ -154,16 +155,18 @@ impl<'a> Fitted<'a> {
         self.irregular.iter().map(|&feature| feature as usize)
     }
 
-    /// All that `visit(scratch, feature, factor, results)` adds to `results`, for each irregular
-    /// feature in turn.
-    pub fn for_irregular<S: Default, R: Clone + Send>(
+    /// The values, `each` at a time, that `visit(scratch, feature, factor, results)` adds to
+    /// `results` for the irregular features in turn.
+    pub fn for_irregular<S: Default, R: Send>(
         &self,
+        each: usize,
         workers: &Workers,
         visit: impl Fn(&mut S, usize, Factor, &mut Vec<R>) + Sync,
     ) -> Result<Vec<R>> {
         let (model, len) = (&self.model, self.model.record_len());
-        let results = workers.map(ranges(self.irregular.len(), block_size(model)), |block| {
-            let (mut scratch, mut results) = (S::default(), Vec::with_capacity(block.len()));
+        workers.flat_map(ranges(self.irregular.len(), block_size(model)), |block| {
+            let (mut scratch, mut results) =
+                (S::default(), memory::collect(block.len() * each, [])?);
             let mut take = |index: usize, record: &[f64]| {
                 visit(&mut scratch, self.irregular[index] as usize, Factor(record), &mut results);
             };
@@ -172,9 +175,8 @@ impl<'a> Fitted<'a> {
             } else {
                 for_this_cpu!(factor_again(self, block, &mut take));
             }
-            results
-        })?;
-        Ok(results.concat())
+            Ok(results)
+        })
     }
 }
 

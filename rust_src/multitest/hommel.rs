@@ -4,12 +4,13 @@ use std::ops::{Range, RangeInclusive};
 
 use super::Scale;
 use crate::error::Result;
+use crate::memory;
 use crate::parallel::Workers;
 
 /// Adjusts ascending `p`, which are the smallest of `n` tests.
 pub(super) fn adjust(p: &mut [f64], scale: Scale, n: f64, workers: &Workers) -> Result<()> {
     // simes[c] is Simes' p-value for all but the c smallest; it rises with c.
-    let mut simes = vec![0.0; p.len()];
+    let mut simes = memory::zeros(p.len())?;
     let search = Search { p, scale, n };
     search.fill(&mut simes, 0..p.len(), 0..=p.len().saturating_sub(1), workers)?;
 

@@ -4,11 +4,11 @@
 //! solutions. No level is special, so their order cannot matter: effects sum to zero over the
 //! batches that a feature was seen in, and whatever X can explain is left in the data.
 
-use crate::dense::Cholesky;
-use crate::dense::{Orthonormal, add_scaled, dot};
+use crate::dense::{Cholesky, Orthonormal, add_scaled, dot};
 use crate::ensure;
 use crate::error::Result;
 use crate::matrix::Matrix;
+use crate::memory;
 use crate::parallel::Workers;
 
 const ALIASED: f64 = 1e-8;
@@ -24,7 +24,7 @@ pub fn remove(y: Matrix, kept: &[f64], removed: &[f64], workers: &Workers) -> Re
     let by_sample: Vec<f64> =
         (0..samples).flat_map(|i| complete.span.iter().map(move |(x, _)| x[i])).collect();
 
-    let mut result = vec![0.0; y.features() * samples];
+    let mut result = memory::zeros(y.features() * samples)?;
     let rows = ((1 << 20) / (samples * rank * rank)).clamp(1, 512);
     workers.for_each(result.chunks_mut(rows * samples).enumerate(), |(block, result)| {
         let (mut centred, mut gamma) = (vec![0.0; samples], vec![0.0; removed.len() / samples]);

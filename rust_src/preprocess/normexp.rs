@@ -5,11 +5,11 @@
 //! ln f = −ln α − ur + r²/2 + ψ(z). The exact one has ψ = ln Φ; the saddlepoint approximates it.
 
 use super::{by_column, each_array, finite};
-use crate::dense::Cholesky;
-use crate::dense::dot;
+use crate::dense::{Cholesky, dot};
 use crate::ensure;
 use crate::error::Result;
 use crate::matrix::Matrix;
+use crate::memory;
 use crate::order::quantile;
 use crate::parallel::Workers;
 use crate::special::gamma::LN_SQRT_2PI;
@@ -43,12 +43,11 @@ pub fn correct(
     let mut columns = by_column(y, 0, workers)?;
     let outcomes = each_array(&mut columns, y.features(), workers, |sample, column, workers| {
         if let Some(background) = background {
-            let mut local = vec![0.0; column.len()];
-            background.copy_column(sample, &mut local);
+            let local = background.column(sample)?;
             column.iter_mut().zip(local).for_each(|(x, local)| *x -= local);
         }
-        let x = finite(column);
-        let start = match starting_point(&x) {
+        let x = finite(column)?;
+        let start = match starting_point(&x, &mut memory::copy(&x)?) {
             Ok(start) => start,
             Err(outcome) => return Ok(outcome),
         };
@@ -104,7 +103,8 @@ fn saddlepoint(z: f64) -> [f64; 3] {
     ]
 }
 
-fn starting_point(x: &[f64]) -> std::result::Result<Model, Outcome> {
+/// `shuffled` is a copy of `x` to reorder.
+fn starting_point(x: &[f64], shuffled: &mut [f64]) -> std::result::Result<Model, Outcome> {
     let (low, high) = x.iter().fold((f64::MAX, f64::MIN), |(a, b), &x| (a.min(x), b.max(x)));
     if x.len() < 4 || low == high {
         return Err(Outcome::TooFewValues);
@@ -114,8 +114,7 @@ fn starting_point(x: &[f64]) -> std::result::Result<Model, Outcome> {
     if moment(3) <= 1e-6 * moment(2).powf(1.5) {
         return Err(Outcome::NoSignal);
     }
-    let mut shuffled = x.to_vec();
-    let mut quantiles = [0.05, 0.1].into_iter().map(|q| quantile(&mut shuffled, q));
+    let mut quantiles = [0.05, 0.1].into_iter().map(|q| quantile(shuffled, q));
     let mu = quantiles.find(|&mu| low < mu && mu < mean).unwrap_or(low + 0.05 * (mean - low));
     let below = x.iter().filter(|&&x| x < mu);
     let (count, squares) = below.fold((0.0, 0.0), |(n, s), x| (n + 1.0, s + (x - mu).powi(2)));

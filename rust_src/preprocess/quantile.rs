@@ -10,6 +10,7 @@ use crate::dense::add_scaled;
 use crate::ensure;
 use crate::error::Result;
 use crate::matrix::Matrix;
+use crate::memory;
 use crate::parallel::{BLOCK, Workers};
 use crate::sort::rank;
 
@@ -25,7 +26,7 @@ pub fn normalize(y: Matrix, workers: &Workers) -> Result<Vec<f64>> {
     }
     let mut columns = by_column(y, 1, workers)?;
 
-    let (mut target, mut observed) = (vec![0.0; features], Vec::new());
+    let (mut target, mut observed) = (memory::zeros(features)?, Vec::new());
     for wave in columns[features..].chunks_mut(HELD.div_ceil(features) * features) {
         let mut sorted = each_array(wave, features, workers, |_, x, workers| sort(x, workers))?;
         observed.extend(sorted.iter().map(Vec::len));

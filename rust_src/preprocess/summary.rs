@@ -3,13 +3,14 @@
 use super::finite;
 use crate::error::Result;
 use crate::matrix::Matrix;
+use crate::memory;
 use crate::order::{median, quantile};
 use crate::parallel::{Workers, ranges};
 
 /// For each sample: its count, mean and standard deviation; its minimum, quartiles and maximum;
 /// and the quartiles of its relative log expression, which is each value less its feature's median.
 pub fn samples(y: Matrix, workers: &Workers) -> Result<Vec<f64>> {
-    let medians = workers.map(ranges(y.features(), 512), |features| {
+    let medians = workers.flat_map(ranges(y.features(), 512), |features| {
         let mut row = Vec::new();
         let of_feature = |feature| {
             row.resize(y.samples(), 0.0);
@@ -17,13 +18,11 @@ pub fn samples(y: Matrix, workers: &Workers) -> Result<Vec<f64>> {
             row.retain(|x| x.is_finite());
             median(&mut row)
         };
-        features.map(of_feature).collect::<Vec<_>>()
+        memory::collect(features.len(), features.map(of_feature))
     })?;
-    let medians = medians.concat();
-    let rows = workers.map(0..y.samples(), |sample| {
-        let mut column = vec![0.0; y.features()];
-        y.copy_column(sample, &mut column);
-        let mut values = finite(&column);
+    workers.flat_map(0..y.samples(), |sample| {
+        let mut column = y.column(sample)?;
+        let mut values = finite(&column)?;
         let count = values.len() as f64;
         let mean = values.iter().sum::<f64>() / count;
         let squares: f64 = values.iter().map(|x| (x - mean).powi(2)).sum();
@@ -32,7 +31,6 @@ pub fn samples(y: Matrix, workers: &Workers) -> Result<Vec<f64>> {
         column.iter_mut().zip(&medians).for_each(|(x, median)| *x -= median);
         column.retain(|x| x.is_finite());
         row.extend([0.25, 0.5, 0.75].map(|q| quantile(&mut column, q)));
-        row
-    })?;
-    Ok(rows.concat())
+        Ok(row)
+    })
 }

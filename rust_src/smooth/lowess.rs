@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use crate::error::Result;
 use crate::lanes::{LANES, Lanes, Simd, for_this_cpu, vectorised};
+use crate::memory;
 use crate::order::median;
 use crate::parallel::Workers;
 use crate::sort::{Ranking, rank};
@@ -63,7 +64,7 @@ pub fn lowess(x: &[f64], y: &[f64], span: f64, passes: usize, workers: &Workers)
         }
         passes_left -= 1;
         let errors = workers.tabulate(len, |i| (points.y[i] - curve.at(points.x[i])).abs())?;
-        let limit = 6.0 * median(&mut errors.clone());
+        let limit = 6.0 * median(&mut memory::copy(&errors)?);
         if limit <= 1e-7 * errors.iter().sum::<f64>() / len as f64 {
             return Ok(curve);
         }
@@ -92,14 +93,14 @@ pub fn weighted_lowess(
             line.value(line.spread > 0.0)
         });
     }
-    let step = anchor_step(&points.x);
+    let step = anchor_step(&points.x)?;
     let mut anchors = vec![0];
     for i in 1..len {
         if i == len - 1 || points.x[i] - points.x[anchors[anchors.len() - 1]] > step {
             anchors.push(i);
         }
     }
-    let mut before = vec![0.0; len + 1];
+    let mut before = memory::zeros::<f64>(len + 1)?;
     (0..len).for_each(|i| before[i + 1] = before[i] + points.weights[i]);
     points.curve(&anchors, workers, |anchor| {
         let holds_span = |w: Range<usize>| before[w.end] - before[w.start] >= span * before[len];
@@ -111,12 +112,12 @@ pub fn weighted_lowess(
 }
 
 /// The spacing that gives about 200 anchors, spending none on wide gaps.
-fn anchor_step(sorted: &[f64]) -> f64 {
+fn anchor_step(sorted: &[f64]) -> Result<f64> {
     const ANCHORS: usize = 200;
     if sorted.len() <= ANCHORS {
-        return 0.0;
+        return Ok(0.0);
     }
-    let mut gaps: Vec<f64> = sorted.windows(2).map(|pair| pair[1] - pair[0]).collect();
+    let mut gaps = memory::collect(sorted.len(), sorted.windows(2).map(|pair| pair[1] - pair[0]))?;
     let narrow = gaps.len() - ANCHORS;
     gaps.select_nth_unstable_by(narrow, f64::total_cmp);
     gaps[narrow..].sort_unstable_by(f64::total_cmp);
@@ -125,7 +126,7 @@ fn anchor_step(sorted: &[f64]) -> f64 {
         covered += gap;
         covered / (k + 1) as f64
     });
-    steps.fold(f64::INFINITY, f64::min)
+    Ok(steps.fold(f64::INFINITY, f64::min))
 }
 
 struct Points {

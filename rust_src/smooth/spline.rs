@@ -1,6 +1,8 @@
 //! Least squares on a natural cubic spline with a few knots.
 
 use crate::dense::{Orthonormal, norm};
+use crate::error::Result;
+use crate::memory;
 use crate::order::quantile;
 
 pub struct NaturalSpline {
@@ -15,14 +17,15 @@ pub struct NaturalSpline {
 
 impl NaturalSpline {
     /// Fits `y` in a space of at most `dimension` functions, with knots at evenly spaced quantiles.
-    pub fn fit(x: &[f64], y: &[f64], dimension: usize) -> Self {
+    pub fn fit(x: &[f64], y: &[f64], dimension: usize) -> Result<Self> {
         let mut distinct = Vec::new();
         for &x in x {
             if distinct.len() < dimension && !distinct.contains(&x) {
                 distinct.push(x);
             }
         }
-        let (mut scratch, gaps) = (x.to_vec(), (distinct.len() - 1).max(1));
+        let (mut scratch, gaps) =
+            (memory::collect(x.len() + dimension, x.iter().copied())?, (distinct.len() - 1).max(1));
         let mut knots: Vec<f64> =
             (0..=gaps).map(|k| quantile(&mut scratch, k as f64 / gaps as f64)).collect();
         let (lowest, range) = (knots[0], knots[gaps] - knots[0]);
@@ -32,6 +35,7 @@ impl NaturalSpline {
         let mut spline = Self { lowest, range, knots, coefficients: Vec::new(), rank: 0 };
 
         let mut span = Orthonormal::new(len, len + terms);
+        span.reserve(terms)?;
         for term in 0..terms {
             scratch.clear();
             scratch.extend(x.iter().map(|&x| spline.term(term, x)));
@@ -44,7 +48,7 @@ impl NaturalSpline {
         span.reduce(&mut scratch);
         spline.coefficients = scratch[len..].iter().map(|subtracted| -subtracted).collect();
         spline.rank = span.rank();
-        spline
+        Ok(spline)
     }
 
     /// The fitted value, held constant beyond the data: the slope at an end is mostly noise.

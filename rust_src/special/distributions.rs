@@ -54,10 +54,6 @@ pub trait Distribution {
         self.tail(x).ln_side(true)
     }
 
-    fn ln_cdf(&self, x: f64) -> f64 {
-        self.tail(x).ln_side(false)
-    }
-
     /// The x with `ln_sf(x) = ln_p`.
     fn ln_isf(&self, ln_p: f64) -> f64 {
         match ln_p {

@@ -7,6 +7,7 @@ use likelihood::{Cohort, Newton};
 use crate::ensure;
 use crate::error::Result;
 use crate::matrix::Matrix;
+use crate::memory;
 use crate::parallel::{Workers, ranges};
 
 #[derive(Clone, Copy, PartialEq, Debug)]
@@ -63,15 +64,14 @@ pub fn cox(y: Matrix, study: &Study, workers: &Workers) -> Result<Vec<CoxFit>> {
     let null = common.fit_null(&vec![0.0; width]);
 
     let block = ((1 << 16) / (samples * (width + 1))).clamp(1, 256);
-    let blocks = workers.map(ranges(y.features(), block), |features| {
+    workers.flat_map(ranges(y.features(), block), |features| {
         let (mut fitter, mut row) = (Fitter::new(study), vec![0.0; samples]);
         let fit = |feature| {
             y.copy_row(feature, &mut row);
             fitter.fit(&row, &order, &null)
         };
-        features.map(fit).collect::<Vec<_>>()
-    })?;
-    Ok(blocks.concat())
+        memory::collect(features.len(), features.map(fit))
+    })
 }
 
 /// The fit of the covariates alone.
