@@ -23,6 +23,7 @@ pub mod search;
 pub mod smooth;
 pub mod sort;
 pub mod special;
+pub mod stop;
 pub mod survival;
 
 #[cfg(feature = "python")]

@@ -5,27 +5,27 @@
 //! The calling thread works too, and asks between blocks whether it should stop.
 
 use std::cell::Cell;
+use std::marker::PhantomData;
 use std::ops::Range;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::mpsc::{self, RecvTimeoutError};
 use std::thread;
-use std::time::{Duration, Instant};
 
 use bytemuck::Zeroable;
 
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::memory;
+use crate::stop::{POLL_INTERVAL, Stop};
 
 /// Values in a block, for work that costs some nanoseconds a value.
 pub const BLOCK: usize = 1 << 14;
 
-const POLL_INTERVAL: Duration = Duration::from_millis(100);
-
 /// The threads that one call may use. It is not `Sync`, so parallel work cannot nest.
 pub struct Workers<'a> {
     threads: usize,
-    should_stop: &'a dyn Fn() -> bool,
-    last_poll: Cell<Instant>,
+    pub stop: Stop<'a>,
+    not_sync: PhantomData<Cell<()>>,
 }
 
 impl<'a> Workers<'a> {
@@ -33,25 +33,13 @@ impl<'a> Workers<'a> {
         Self::interruptible(threads, &|| false)
     }
 
-    pub fn interruptible(threads: usize, should_stop: &'a dyn Fn() -> bool) -> Self {
-        let last_poll = Cell::new(Instant::now());
-        Self { threads: threads.max(1), should_stop, last_poll }
+    pub fn interruptible(threads: usize, should_stop: &'a (dyn Fn() -> bool + Sync)) -> Self {
+        Self { threads: threads.max(1), stop: Stop::new(should_stop), not_sync: PhantomData }
     }
 
     /// These workers, but no more than `threads` of them.
     pub fn at_most(&self, threads: usize) -> Self {
-        Self::interruptible(self.threads.min(threads), self.should_stop)
-    }
-
-    /// Fails if the caller wants to stop. Long serial loops call this now and then.
-    pub fn poll(&self) -> Result<()> {
-        if self.last_poll.get().elapsed() >= POLL_INTERVAL {
-            self.last_poll.set(Instant::now());
-            if (self.should_stop)() {
-                return Err(Error::Interrupted);
-            }
-        }
-        Ok(())
+        Self::interruptible(self.threads.min(threads), self.stop.should_stop)
     }
 
     /// Runs `work` on every block with scratch space made once per thread, and returns the
@@ -77,24 +65,34 @@ impl<'a> Workers<'a> {
     ) -> Result<Vec<S>> {
         let threads = self.threads.min(blocks.size_hint().1.unwrap_or(usize::MAX));
         let queue = Mutex::new(blocks);
-        let stopped = AtomicBool::new(false);
-        let drain = |poll: &dyn Fn() -> Result<()>| {
+        let (stop, has_failed) = (&self.stop, AtomicBool::new(false));
+        let drain = || {
             let mut space = scratch();
-            while !stopped.load(Ordering::Relaxed) {
+            while !has_failed.load(Ordering::Relaxed) {
                 let Some(block) = queue.lock().ok().and_then(|mut blocks| blocks.next()) else {
                     break;
                 };
                 work(&mut space, block)
-                    .and_then(|()| poll())
-                    .inspect_err(|_| stopped.store(true, Ordering::Relaxed))?;
+                    .and_then(|()| stop.poll())
+                    .inspect_err(|_| has_failed.store(true, Ordering::Relaxed))?;
             }
             Ok(space)
         };
         thread::scope(|scope| {
             // If the system refuses a thread, the others take its share.
-            let spawn = |_| thread::Builder::new().spawn_scoped(scope, || drain(&|| Ok(()))).ok();
+            let (working, all_done) = mpsc::channel::<()>();
+            let spawn = |_| {
+                let working = working.clone();
+                let work = move || (drain(), drop(working)).0;
+                thread::Builder::new().spawn_scoped(scope, work).ok()
+            };
             let others: Vec<_> = (1..threads).filter_map(spawn).collect();
-            let mut spaces = vec![drain(&|| self.poll())?];
+            drop(working);
+            let mut spaces = vec![drain()?];
+            // Only this thread can notice Ctrl-C, so it keeps asking while it waits.
+            while all_done.recv_timeout(POLL_INTERVAL) == Err(RecvTimeoutError::Timeout) {
+                stop.poll()?;
+            }
             for other in others {
                 spaces.push(other.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))?);
             }
@@ -228,6 +226,9 @@ mod tests {
     #[test]
     fn a_stop_request_ends_endless_work() {
         let workers = Workers::interruptible(3, &|| true);
-        assert_eq!(workers.for_each(std::iter::repeat(()), drop), Err(Error::Interrupted));
+        assert_eq!(
+            workers.for_each(std::iter::repeat(()), drop),
+            Err(crate::error::Error::Interrupted)
+        );
     }
 }

@@ -235,3 +235,12 @@ def test_no_step_loses_vooms_weights():
         with pytest.raises(ValueError, match="voom's weights"):
             step(logged)
     assert bs.remove_batch_effects(logged, "g", sheet).shape == counts.shape
+
+
+@pytest.mark.parametrize("features", [1, 3, 200])
+def test_pca_of_many_samples_is_the_svd(features):
+    y = np.random.default_rng(0).normal(size=(features, 600))
+    _, sizes, vectors = np.linalg.svd(y - y.mean(axis=1, keepdims=True), full_matrices=False)
+    expected = (vectors.T * sizes)[:, :5]
+    np.testing.assert_allclose(bs.pca(y).scores.abs(), np.abs(expected), atol=1e-9)
+    assert not bs.pca(0 * y).scores.to_numpy().any()

@@ -141,15 +141,17 @@ def test_a_spawned_child_gives_the_same_answer():
 
 
 @posix_only
-def test_ctrl_c_stops_a_call_that_would_run_for_hours():
+@pytest.mark.parametrize("options", ["{}", "dict(block=np.arange(3000) // 2, correlation=0.3)"])
+def test_ctrl_c_stops_a_call_that_would_run_for_hours(options):
+    """With blocks, the first sixteen features alone would outlast the script's time limit."""
     done = run_script(f"""
         import os, threading, numpy as np, borrowstat as bs
         rng = np.random.default_rng(0)
-        row = np.where(rng.random(600) < 0.5, np.nan, 1.0)
-        y, design = np.broadcast_to(row, (200_000, 600)), rng.normal(size=(600, 350))
-        threading.Timer(1, os.kill, [os.getpid(), {int(signal.SIGINT)}]).start()
+        row = np.where(rng.random(3000) < 0.1, np.nan, 1.0)
+        y, design = np.broadcast_to(row, (20_000, 3000)), rng.normal(size=(3000, 1500))
+        threading.Timer(4, os.kill, [os.getpid(), {int(signal.SIGINT)}]).start()
         try:
-            bs.lm_fit(y, design)
+            bs.lm_fit(y, design, **{options})
         except KeyboardInterrupt:
             print("stopped", bs.p_adjust([0.5]))
     """)

@@ -92,9 +92,9 @@ fn nested_f_calls<'py>(
     df: VectorIn<'py>,
     level: f64,
 ) -> PyResult<VectorOut<'py, bool>> {
-    let (fitted, contrasts) = (solution.view()?, contrasts.as_slice()?);
-    let (t, df) = (t.as_slice()?, df.as_slice()?);
-    let calls = run(py, |workers| calls::nested_f(&fitted, contrasts, t, df, level, workers))?;
+    let (contrasts, t, df) = (contrasts.as_slice()?, t.as_slice()?, df.as_slice()?);
+    let calls = solution
+        .run(py, |fitted, workers| calls::nested_f(fitted, contrasts, t, df, level, workers))?;
     Ok(calls.into_pyarray(py))
 }
 

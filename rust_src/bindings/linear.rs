@@ -3,6 +3,7 @@ use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
 use super::{MatrixIn, VectorIn, VectorOut, run};
+use crate::error::Result;
 use crate::linear::{self, Basis, Blocks, Fitted, Model, correlation};
 use crate::parallel::Workers;
 
@@ -33,9 +34,17 @@ pub struct SolutionIn<'py> {
 }
 
 impl SolutionIn<'_> {
-    pub fn view(&self) -> PyResult<Fitted<'_>> {
+    /// Runs a kernel on the fit, whose common factor may itself take long to compute.
+    pub fn run<T: Send>(
+        &self,
+        py: Python<'_>,
+        kernel: impl FnOnce(&Fitted, &Workers) -> Result<T> + Send,
+    ) -> PyResult<T> {
+        let (model, irregular) = (self.model.view()?, self.irregular.as_slice()?);
         let (effects, records) = (self.effects.as_slice()?, self.records.as_slice()?);
-        Ok(Fitted::new(self.model.view()?, effects, self.irregular.as_slice()?, records)?)
+        run(py, |workers| {
+            kernel(&Fitted::new(model, effects, irregular, records, &workers.stop)?, workers)
+        })
     }
 }
 
@@ -96,8 +105,8 @@ fn contrasts<'py>(
     solution: SolutionIn<'py>,
     contrasts: VectorIn<'py>,
 ) -> PyResult<Vec<[VectorOut<'py>; 2]>> {
-    let (fitted, contrasts) = (solution.view()?, contrasts.as_slice()?);
-    let pairs = run(py, |workers| fitted.contrasts(contrasts, workers))?;
+    let contrasts = contrasts.as_slice()?;
+    let pairs = solution.run(py, |fitted, workers| fitted.contrasts(contrasts, workers))?;
     Ok(pairs.into_iter().map(|pair| pair.map(|values| values.into_pyarray(py))).collect())
 }
 
@@ -107,8 +116,8 @@ fn joint_hypothesis<'py>(
     solution: SolutionIn<'py>,
     contrasts: VectorIn<'py>,
 ) -> PyResult<(VectorOut<'py>, VectorOut<'py>)> {
-    let (fitted, contrasts) = (solution.view()?, contrasts.as_slice()?);
-    let (ss, df) = run(py, |workers| fitted.joint(contrasts, workers))?;
+    let contrasts = contrasts.as_slice()?;
+    let (ss, df) = solution.run(py, |fitted, workers| fitted.joint(contrasts, workers))?;
     Ok((ss.into_pyarray(py), df.into_pyarray(py)))
 }
 

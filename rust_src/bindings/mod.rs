@@ -10,8 +10,8 @@ mod multitest;
 mod study;
 mod tails;
 
-use std::cell::RefCell;
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::OnceLock;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use numpy::{IntoPyArray, PyArray1, PyReadonlyArray1, PyReadonlyArray2};
@@ -60,14 +60,16 @@ impl From<Error> for PyErr {
 /// Runs a kernel without the GIL. A signal handler that raises, as Ctrl-C's does, stops it.
 fn run<T: Send>(py: Python<'_>, kernel: impl FnOnce(&Workers) -> Result<T> + Send) -> PyResult<T> {
     py.detach(|| {
-        let raised = RefCell::new(None);
+        let raised = OnceLock::new();
         let should_stop = || {
             let error = Python::attach(|py| py.check_signals()).err();
-            error.map(|error| raised.replace(Some(error))).is_some()
+            error.map(|error| raised.set(error)).is_some()
         };
-        let workers = Workers::interruptible(get_threads(), &should_stop);
-        match catch_unwind(AssertUnwindSafe(|| kernel(&workers))) {
-            Ok(result) => raised.take().map_or_else(|| Ok(result?), Err),
+        let outcome = catch_unwind(AssertUnwindSafe(|| {
+            kernel(&Workers::interruptible(get_threads(), &should_stop))
+        }));
+        match outcome {
+            Ok(result) => raised.into_inner().map_or_else(|| Ok(result?), Err),
             Err(_) => Err(PyRuntimeError::new_err(
                 "borrowstat hit a fault of its own. Please report it, with the message above.",
             )),

@@ -33,7 +33,7 @@ pub fn encode(bytes: &[u8], width: usize, workers: &Workers) -> Result<Codes> {
     let mut seen = Dictionary::default();
     let mut renumberings = Vec::new();
     for (block, firsts) in local_firsts.iter().enumerate() {
-        workers.poll()?;
+        workers.stop.poll()?;
         let positions = firsts.iter().map(|&k| block * BLOCK + k as usize);
         let global = positions.map(|i| seen.code(&bytes[i * width..][..width], i));
         renumberings.push(global.collect::<Vec<_>>());

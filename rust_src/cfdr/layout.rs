@@ -161,7 +161,7 @@ impl<'a> Layout<'a> {
     pub fn training_bins(&self, workers: &Workers) -> Result<Vec<u16>> {
         let mut bin_of = workers.tabulate(self.len, |_| NO_BIN)?;
         for piece in self.folds.iter().flat_map(|fold| &fold.pieces) {
-            workers.poll()?;
+            workers.stop.poll()?;
             piece.tests.iter().for_each(|test| bin_of[test.index as usize] = test.bin);
         }
         if let Some(train) = self.train {

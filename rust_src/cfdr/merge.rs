@@ -64,7 +64,7 @@ impl<'a> Merge<'a> {
         let (mut tested, mut trained) = (vec![[0; 2]; firsts.len()], vec![0u32; firsts.len()]);
         let (mut members, mut candidates) = (vec![None; LEVELS], Vec::new());
         for block in ranges(ln_p.len(), 64 * BLOCK) {
-            workers.poll()?;
+            workers.stop.poll()?;
             for i in block.filter(|&i| !ln_p[i].is_nan()) {
                 let (cell, fold) = (cell_of[i], fold_of[i]);
                 tested[cell as usize][0] += 1;

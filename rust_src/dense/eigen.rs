@@ -5,36 +5,37 @@
 
 use super::{add_scaled, dot, norm, scale};
 use crate::error::Result;
+use crate::stop::Stop;
 
 /// Returns the eigenvalues of the `n × n` `matrix`, which it destroys. `carried`, of `n` rows, is
 /// multiplied by the transposed eigenvectors; the identity thus becomes one eigenvector a row.
 pub fn diagonalise(matrix: &mut [f64], n: usize, carried: &mut [f64]) -> Vec<f64> {
-    diagonalise_until(matrix, n, carried, &|| Ok(())).expect("nothing stops it")
+    diagonalise_until(matrix, n, carried, &Stop::new(&|| false)).expect("nothing stops it")
 }
 
-/// As `diagonalise`, for a matrix large enough that `poll` may want to stop the work.
+/// As `diagonalise`, for a matrix large enough that the caller may want to stop.
 pub fn diagonalise_until(
     matrix: &mut [f64],
     n: usize,
     carried: &mut [f64],
-    poll: &dyn Fn() -> Result<()>,
+    stop: &Stop,
 ) -> Result<Vec<f64>> {
     if n == 0 {
         return Ok(Vec::new());
     }
     let width = carried.len() / n;
-    let mut beside = tridiagonalise(matrix, n, carried, poll)?;
+    let mut beside = tridiagonalise(matrix, n, carried, stop)?;
     let mut diagonal: Vec<f64> = (0..n).map(|i| matrix[i * n + i]).collect();
     let negligible = f64::EPSILON * diagonal.iter().chain(&beside).fold(0.0, |m, x| x.abs().max(m));
     let mut last = n - 1;
-    for _ in 0..60 * n {
+    for k in 0..60 * n {
         while last > 0 && beside[last - 1].abs() <= negligible {
             last -= 1;
         }
         if last == 0 {
             break;
         }
-        poll()?;
+        stop.poll_at(k)?;
         let first = (0..last).rfind(|&i| beside[i].abs() <= negligible).map_or(0, |i| i + 1);
         let rows = &mut carried[first * width..(last + 1) * width];
         qr_step(&mut diagonal[first..=last], &mut beside[first..last], rows, width);
@@ -47,12 +48,12 @@ fn tridiagonalise(
     matrix: &mut [f64],
     n: usize,
     carried: &mut [f64],
-    poll: &dyn Fn() -> Result<()>,
+    stop: &Stop,
 ) -> Result<Vec<f64>> {
     let width = carried.len() / n;
     let (mut beside, mut w, mut along) = (Vec::new(), Vec::new(), vec![0.0; width]);
     for k in 1..n {
-        poll()?;
+        stop.poll_at(k)?;
         let (above, rest) = matrix.split_at_mut(k * n);
         let v = &mut above[(k - 1) * n + k..];
         let length = norm(v).copysign(v[0]);

@@ -8,6 +8,7 @@ pub use eigen::{diagonalise, diagonalise_until};
 
 use crate::error::Result;
 use crate::memory;
+use crate::stop::Stop;
 
 #[inline]
 pub fn dot(a: &[f64], b: &[f64]) -> f64 {
@@ -102,7 +103,12 @@ impl Orthonormal {
 
     /// Extends by the consecutive `vectors`, always taking the longest remainder next, until none
     /// exceeds `tolerance`. The vectors not taken stay in `vectors`, reduced.
-    pub fn extend_by_longest(&mut self, vectors: &mut Vec<f64>, tolerance: f64) {
+    pub fn extend_by_longest(
+        &mut self,
+        vectors: &mut Vec<f64>,
+        tolerance: f64,
+        stop: &Stop,
+    ) -> Result<()> {
         let (head, width) = (self.head, self.width.max(1));
         let mut applied = 0;
         loop {
@@ -117,7 +123,8 @@ impl Orthonormal {
                 }
             }
             applied = self.vectors.len();
-            let Some(start) = longest else { return };
+            let Some(start) = longest else { return Ok(()) };
+            stop.poll_at(self.rank())?;
             self.extend(&mut vectors[start..start + width], 0.0);
             let last = vectors.len() - width;
             vectors.copy_within(last.., start);

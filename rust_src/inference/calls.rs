@@ -56,6 +56,7 @@ pub fn nested_f(
     })?;
     let own = fitted.for_irregular(width, workers, |(), g, factor, results| {
         results.extend(test_for(factor, own_t(g)).calls(own_t(g), df[g], level));
+        Ok(())
     })?;
     for (g, own) in fitted.irregular().zip(own.chunks(width)) {
         calls[g * width..][..width].copy_from_slice(own);

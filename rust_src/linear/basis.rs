@@ -31,7 +31,7 @@ impl Basis {
 
         let (mut span, mut aliases) = (Orthonormal::new(samples, samples + columns), Vec::new());
         for column in order {
-            workers.poll()?;
+            workers.stop.poll()?;
             vector.fill(0.0);
             design.copy_column(column, &mut vector);
             vector[samples + column] = 1.0;

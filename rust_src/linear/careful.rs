@@ -4,6 +4,8 @@
 use super::factor::UNOBSERVED;
 use super::model::{Model, Whitening};
 use crate::dense::{Orthonormal, add_scaled, dot};
+use crate::error::Result;
+use crate::stop::Stop;
 
 #[derive(Default, Clone)]
 pub(super) struct Careful {
@@ -19,7 +21,7 @@ pub(super) struct Careful {
 
 impl Careful {
     /// Prepares for features with these weights, which are 0 where a value is missing.
-    pub fn prepare(&mut self, model: &Model, weights: &[f64]) {
+    pub fn prepare(&mut self, model: &Model, weights: &[f64], stop: &Stop) -> Result<()> {
         let (samples, rank) = (model.samples(), model.rank());
         self.whitening.set(weights, model.blocks);
         self.span.reset(samples, samples + rank);
@@ -32,7 +34,7 @@ impl Careful {
             self.vectors.extend(observed);
             self.vectors.extend((0..rank).map(|other| f64::from(other == effect)));
         }
-        self.span.extend_by_longest(&mut self.vectors, UNOBSERVED);
+        self.span.extend_by_longest(&mut self.vectors, UNOBSERVED, stop)?;
         for vanished in self.vectors.chunks_exact_mut(samples + rank) {
             self.directions.extend(&mut vanished[samples..], 0.0);
         }
@@ -43,6 +45,7 @@ impl Careful {
         for vector in self.vectors.chunks_exact_mut(samples + rank) {
             self.whitening.apply(&mut vector[..samples], &mut self.sums);
             self.span.extend(vector, 0.0);
+            stop.poll_at(self.span.rank())?;
         }
 
         self.factor.clear();
@@ -50,6 +53,7 @@ impl Careful {
         self.directions.iter().for_each(|(direction, _)| self.factor.extend(direction));
         self.factor.resize(rank * rank, f64::NAN);
         self.factor.push(self.span.rank() as f64);
+        Ok(())
     }
 
     /// Writes the effects of `values`, which are 0 where missing, and turns `values` into whitened

@@ -3,12 +3,12 @@
 use super::careful::Careful;
 use super::fit::{check_shapes, rounding};
 use super::model::Model;
-use crate::dense::{add_scaled, diagonalise, diagonalise_until, dot, identity};
+use crate::dense::{add_scaled, diagonalise_until, dot, identity};
 use crate::ensure;
 use crate::error::Result;
 use crate::matrix::Matrix;
-use crate::memory;
 use crate::parallel::{Workers, ranges};
+use crate::stop::Stop;
 
 /// Each feature's REML estimate, NaN where it has none; or `None` if the blocks leave nothing to
 /// estimate. `model` has no blocks; `blocks` numbers them from 0.
@@ -21,13 +21,12 @@ pub fn estimates(
 ) -> Result<Option<Vec<f64>>> {
     check_shapes(y, weights, model)?;
     ensure!(blocks.len() == model.samples(), "Give one block for each sample.");
-    let mut complete = Spectrum::default();
-    complete.prepare(model, model.sample_weights, blocks);
+    let (mut complete, stop) = (Spectrum::default(), &workers.stop);
+    complete.prepare(model, model.sample_weights, blocks, stop)?;
     let largest = complete.sizes.iter().copied().fold(0.0, f64::max);
     let count = complete.sizes.len();
     let mut eigenvectors = identity(count);
-    let eigenvalues =
-        diagonalise_until(&mut complete.products, count, &mut eigenvectors, &|| workers.poll())?;
+    let eigenvalues = diagonalise_until(&mut complete.products, count, &mut eigenvectors, stop)?;
     if largest < 2.0 || eigenvalues.iter().all(|&value| value <= NO_EIGENVALUE * largest) {
         // Single samples have no correlation, and blocks that the design spans leave none.
         return Ok(None);
@@ -43,7 +42,7 @@ pub fn estimates(
             let offset = read_feature(y, weights, model, feature, &mut values, &mut w);
             let is_complete = w == model.sample_weights;
             if !is_complete {
-                own.prepare(model, &w, blocks);
+                own.prepare(model, &w, blocks, stop)?;
             }
             let careful = if is_complete { &mut shared } else { &mut own.careful };
             let (fitted, residual) = careful.solve(&mut values, &mut effects);
@@ -55,7 +54,7 @@ pub fn estimates(
                 || !(2..=observed - 2).contains(&observed_blocks)
                 || residual <= rounding(offset * offset * w.iter().sum::<f64>(), fitted)
             {
-                return f64::NAN;
+                return Ok(f64::NAN);
             }
             // The coordinates of Zᵀe, for residuals e of unit length.
             let mut sums = vec![0.0; count];
@@ -67,12 +66,12 @@ pub fn estimates(
                 sums = eigenvectors.chunks(count).map(|vector| dot(vector, &sums)).collect();
                 &eigenvalues
             } else {
-                own_values = diagonalise(&mut own.products, count, &mut sums);
+                own_values = diagonalise_until(&mut own.products, count, &mut sums, stop)?;
                 &own_values
             };
-            reml(&strata(eigenvalues, &sums, observed - rank, largest)).clamp(lowest, 0.99)
+            Ok(reml(&strata(eigenvalues, &sums, observed - rank, largest)).clamp(lowest, 0.99))
         };
-        memory::collect(features.len(), features.map(estimate))
+        features.map(estimate).collect()
     })?;
     Ok(Some(each))
 }
@@ -114,24 +113,32 @@ struct Spectrum {
 }
 
 impl Spectrum {
-    fn prepare(&mut self, model: &Model, weights: &[f64], blocks: &[u32]) {
+    fn prepare(
+        &mut self,
+        model: &Model,
+        weights: &[f64],
+        blocks: &[u32],
+        stop: &Stop,
+    ) -> Result<()> {
         let count = blocks.iter().max().map_or(0, |&last| last as usize + 1);
         let sum_by_block = |value: &dyn Fn(usize) -> f64| {
             let mut sums = vec![0.0; count];
             (0..blocks.len()).for_each(|sample| sums[blocks[sample] as usize] += value(sample));
             sums
         };
-        self.careful.prepare(model, weights);
+        self.careful.prepare(model, weights, stop)?;
         self.sizes = sum_by_block(&|sample| f64::from(weights[sample] > 0.0));
         self.products.clear();
         self.products.resize(count * count, 0.0);
         (0..count).for_each(|block| self.products[block * (count + 1)] = self.sizes[block]);
-        for (vector, _) in self.careful.span.iter() {
+        for (step, (vector, _)) in self.careful.span.iter().enumerate() {
+            stop.poll_at(step)?;
             let sums = sum_by_block(&|sample| vector[sample]);
             for (row, &sum) in self.products.chunks_mut(count).zip(&sums) {
                 add_scaled(row, -sum, &sums);
             }
         }
+        Ok(())
     }
 }
 

@@ -1,6 +1,8 @@
 //! What one feature's data say about its effects.
 
 use crate::dense::{Orthonormal, dot, norm};
+use crate::error::Result;
+use crate::stop::Stop;
 
 /// A direction counts as unobserved, and a contrast as free of it, to this relative tolerance.
 pub(super) const UNOBSERVED: f64 = 1e-8;
@@ -41,8 +43,9 @@ impl<'a> Factor<'a> {
         self,
         hypothesis: impl Iterator<Item = (&'h [f64], &'h [f64])>,
         scratch: &mut (Orthonormal, Vec<f64>),
+        stop: &Stop,
         mut visit: impl FnMut(&[f64]),
-    ) {
+    ) -> Result<()> {
         let (span, vectors) = scratch;
         let (mut unobserved, mut width) = (0, 1);
         vectors.clear();
@@ -55,11 +58,13 @@ impl<'a> Factor<'a> {
         }
         // Some contrasts are spent on cancelling the unobserved parts of the others.
         span.reset(unobserved, width);
-        span.extend_by_longest(vectors, UNOBSERVED);
+        span.extend_by_longest(vectors, UNOBSERVED, stop)?;
         span.reset(self.rank(), width - unobserved);
         for vector in vectors.chunks_exact_mut(width) {
             span.extend(&mut vector[unobserved..], 0.0);
+            stop.poll_at(span.rank())?;
         }
         span.iter().for_each(|(_, carried)| visit(carried));
+        Ok(())
     }
 }

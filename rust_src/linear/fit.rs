@@ -12,6 +12,7 @@ use crate::lanes::{LANES, Lanes, Simd, for_this_cpu, vectorised};
 use crate::matrix::{Matrix, Tiles, Upcoming};
 use crate::memory;
 use crate::parallel::{Workers, ranges};
+use crate::stop::Stop;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[repr(u8)]
@@ -57,7 +58,7 @@ fn fit_with<S: Simd>(
     let zeros = || memory::zeros(features);
     let (mut s2, mut df, mut mean) = (zeros()?, zeros()?, zeros()?);
     let mut status = memory::zeros(features)?;
-    let shared = Shared::new(model);
+    let shared = Shared::new(model, &workers.stop)?;
 
     let size = block_size(model);
     let summaries = s2.chunks_mut(size).zip(df.chunks_mut(size)).zip(mean.chunks_mut(size));
@@ -131,6 +132,7 @@ pub(super) fn rounding<T: Add<Output = T> + Mul<f64, Output = T>>(offset: T, fit
 /// The solution for complete data, which is the same linear map for every feature.
 struct Shared<'a> {
     model: &'a Model<'a>,
+    stop: &'a Stop<'a>,
     /// Takes a feature to its effects, and then to its sum.
     solver: Vec<f64>,
     /// `None` if it would change nothing.
@@ -141,30 +143,33 @@ struct Shared<'a> {
 }
 
 impl<'a> Shared<'a> {
-    fn new(model: &'a Model) -> Self {
+    fn new(model: &'a Model, stop: &'a Stop) -> Result<Self> {
         let (samples, weights) = (model.samples(), model.sample_weights);
         let mut solver: Vec<f64> = model.vectors.to_vec();
-        let whitening = (!model.is_plain()).then(|| {
+        let mut whitening = None;
+        if !model.is_plain() {
             let mut careful = Careful::default();
-            careful.prepare(model, weights);
+            careful.prepare(model, weights, stop)?;
             solver.fill(0.0);
-            for (vector, effects) in careful.span.iter() {
+            for (step, (vector, effects)) in careful.span.iter().enumerate() {
+                stop.poll_at(step)?;
                 let mut vector = vector.to_vec();
                 careful.whitening.apply_transposed(&mut vector);
                 let rows = solver.chunks_mut(samples).zip(effects);
                 rows.for_each(|(row, &effect)| add_scaled(row, effect, &vector));
             }
-            careful.whitening
-        });
+            whitening = Some(careful.whitening);
+        }
         solver.extend(vec![1.0; samples]);
-        Self {
+        Ok(Self {
             model,
+            stop,
             solver,
             whitening,
             first_used: weights.iter().position(|&w| w > 0.0).unwrap_or(0),
             used: weights.iter().filter(|&&w| w > 0.0).count() as f64,
             total_weight: weights.iter().sum(),
-        }
+        })
     }
 }
 
@@ -245,13 +250,13 @@ impl<'a, S: Simd> Fitter<'a, S> {
             }
         }
 
-        let mut sums = self.weighted(y, given);
+        let mut sums = self.weighted(y, given)?;
         let own = is_done[..lanes].iter().filter(|&&is_done| !is_done).count();
         memory::reserve(&mut block.irregular, own)?;
         memory::reserve(&mut block.records, own * model.record_len())?;
         for lane in (0..lanes).filter(|&lane| !is_done[lane]) {
             let effects = &mut block.effects[(at + lane) * (rank + 1)..][..rank];
-            if self.factors.settle(model, &self.weights, lane) {
+            if self.factors.settle(model, &self.weights, lane, self.shared.stop)? {
                 self.copy_effects(lane, effects);
             } else {
                 let observed = y.iter().zip(&self.weights).map(|(y, w)| match w.0[lane] {
@@ -316,7 +321,7 @@ impl<'a, S: Simd> Fitter<'a, S> {
 
     /// Fits the tile with each lane's own weights, as far as the normal equations can.
     #[inline(always)]
-    fn weighted(&mut self, y: &[Lanes<S>], given: Option<&[Lanes<S>]>) -> Sums<S> {
+    fn weighted(&mut self, y: &[Lanes<S>], given: Option<&[Lanes<S>]>) -> Result<Sums<S>> {
         let model = self.shared.model;
         let [mut offset, mut count, mut total_weight] = [Lanes::ZERO; 3];
         for (sample, weight) in self.weights.iter_mut().enumerate() {
@@ -343,7 +348,7 @@ impl<'a, S: Simd> Fitter<'a, S> {
         }
 
         let effects = &mut self.effects[..model.rank()];
-        self.factors.compute(model, &self.weights, self.upcoming[0]);
+        self.factors.compute(model, &self.weights, self.upcoming[0], self.shared.stop)?;
         let fitted = self.factors.solve(model, &self.values, &self.weights, effects);
         subtract(model.vectors, &mut self.values, effects, self.upcoming[0]);
         let mut residual = Lanes::ZERO;
@@ -351,7 +356,7 @@ impl<'a, S: Simd> Fitter<'a, S> {
             self.upcoming[1].prefetch(sample, 1);
             residual += weight * value * value;
         }
-        Sums { offset, mean: offset + total / present, count, total_weight, fitted, residual }
+        Ok(Sums { offset, mean: offset + total / present, count, total_weight, fitted, residual })
     }
 }
 

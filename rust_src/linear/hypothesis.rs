@@ -14,6 +14,7 @@ use crate::lanes::{LANES, Simd, for_this_cpu, vectorised};
 use crate::matrix::{Matrix, Tiles, Upcoming};
 use crate::memory;
 use crate::parallel::{Workers, ranges};
+use crate::stop::Stop;
 
 /// The parts of a `Fit` that contrasts need.
 pub struct Fitted<'a> {
@@ -31,6 +32,7 @@ impl<'a> Fitted<'a> {
         effects: &'a [f64],
         irregular: &'a [u32],
         records: &'a [f64],
+        stop: &Stop,
     ) -> Result<Self> {
         let width = model.rank() + 1;
         ensure!(
@@ -44,7 +46,7 @@ impl<'a> Fitted<'a> {
             careful.factor = identity(rank);
             careful.factor.push(rank as f64);
         } else {
-            careful.prepare(&model, model.sample_weights);
+            careful.prepare(&model, model.sample_weights, stop)?;
         }
         Ok(Self { model, effects, irregular, records, common: careful.factor })
     }
@@ -89,6 +91,7 @@ impl<'a> Fitted<'a> {
         }
         let own = self.for_irregular(units.len(), workers, |(), _, factor, results| {
             results.extend(units.iter().map(|unit| se_of(factor, unit)));
+            Ok(())
         })?;
         for (feature, own) in self.irregular().zip(own.chunks(units.len())) {
             errors.iter_mut().zip(own).for_each(|(se, &own)| se[feature] = own);
@@ -119,17 +122,18 @@ impl<'a> Fitted<'a> {
     /// Each feature's sum of squares and df for the part that it can estimate of the hypothesis
     /// that all the consecutive `contrasts` are zero. The sum is NaN if there is no such part.
     pub fn joint(&self, contrasts: &[f64], workers: &Workers) -> Result<(Vec<f64>, Vec<f64>)> {
-        let rank = self.rank();
+        let (rank, stop) = (self.rank(), &workers.stop);
         let mut span = Orthonormal::new(rank, rank);
         for (mut unit, _) in self.units(contrasts)? {
             span.extend(&mut unit, 1e-3 * UNOBSERVED);
+            stop.poll_at(span.rank())?;
         }
         let rows: Vec<Vec<f64>> = span.iter().map(|(row, _)| self.with_offset(row)).collect();
 
         let mut independent = Vec::new();
         let hypothesis = rows.iter().map(|row| (&row[..rank], &row[..]));
         let keep = |row: &[f64]| independent.push(row.to_vec());
-        self.common_factor().whiten(hypothesis, &mut Default::default(), keep);
+        self.common_factor().whiten(hypothesis, &mut Default::default(), stop, keep)?;
         let mut df = workers.tabulate(self.features(), |_| independent.len() as f64)?;
         let mut ss = workers.tabulate(self.features(), |feature| {
             independent.iter().map(|row| self.estimate(feature, row).powi(2)).sum::<f64>()
@@ -143,8 +147,10 @@ impl<'a> Fitted<'a> {
                 estimates.extend(rows.iter().map(|row| self.estimate(feature, row)));
                 let hypothesis = rows.iter().map(|row| &row[..rank]).zip(estimates.chunks(1));
                 let (mut ss, mut df) = (0.0, 0.0);
-                factor.whiten(hypothesis, space, |z| (ss, df) = (ss + z[0] * z[0], df + 1.0));
+                factor
+                    .whiten(hypothesis, space, stop, |z| (ss, df) = (ss + z[0] * z[0], df + 1.0))?;
                 results.push((if df > 0.0 { ss } else { f64::NAN }, df));
+                Ok(())
             })?;
         self.irregular().zip(own).for_each(|(feature, own)| (ss[feature], df[feature]) = own);
         Ok((ss, df))
@@ -161,19 +167,22 @@ impl<'a> Fitted<'a> {
         &self,
         each: usize,
         workers: &Workers,
-        visit: impl Fn(&mut S, usize, Factor, &mut Vec<R>) + Sync,
+        visit: impl Fn(&mut S, usize, Factor, &mut Vec<R>) -> Result<()> + Sync,
     ) -> Result<Vec<R>> {
         let (model, len) = (&self.model, self.model.record_len());
+        let stop = &workers.stop;
         workers.flat_map(ranges(self.irregular.len(), block_size(model)), |block| {
             let (mut scratch, mut results) =
                 (S::default(), memory::collect(block.len() * each, [])?);
             let mut take = |index: usize, record: &[f64]| {
-                visit(&mut scratch, self.irregular[index] as usize, Factor(record), &mut results);
+                visit(&mut scratch, self.irregular[index] as usize, Factor(record), &mut results)
             };
             if model.records_factors() {
-                block.for_each(|index| take(index, &self.records[index * len..][..len]));
+                block
+                    .into_iter()
+                    .try_for_each(|index| take(index, &self.records[index * len..][..len]))?;
             } else {
-                for_this_cpu!(factor_again(self, block, &mut take));
+                for_this_cpu!(factor_again(self, block, stop, &mut take))?;
             }
             Ok(results)
         })
@@ -184,8 +193,9 @@ impl<'a> Fitted<'a> {
 fn factor_again<S: Simd>(
     fitted: &Fitted,
     block: Range<usize>,
-    take: &mut dyn FnMut(usize, &[f64]),
-) {
+    stop: &Stop,
+    take: &mut dyn FnMut(usize, &[f64]) -> Result<()>,
+) -> Result<()> {
     let model = &fitted.model;
     let mut tiles = Tiles::<S>::new(Matrix::from_rows(fitted.records, model.samples()));
     let (mut factors, mut record) = (Factors::new(model), vec![0.0; fitted.common.len()]);
@@ -194,13 +204,14 @@ fn factor_again<S: Simd>(
         || {
             for first in block.clone().step_by(LANES) {
                 let weights = tiles.load(first..block.end);
-                factors.compute(model, weights, Upcoming::NONE);
+                factors.compute(model, weights, Upcoming::NONE, stop)?;
                 for lane in 0..LANES.min(block.end - first) {
-                    factors.settle(model, weights, lane);
+                    factors.settle(model, weights, lane, stop)?;
                     factors.write(lane, &mut record);
-                    take(first + lane, &record);
+                    take(first + lane, &record)?;
                 }
             }
+            Ok(())
         },
-    );
+    )
 }

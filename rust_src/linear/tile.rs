@@ -3,8 +3,10 @@
 use super::careful::Careful;
 use super::factor::{Factor, UNOBSERVED};
 use super::model::Model;
+use crate::error::Result;
 use crate::lanes::{LANES, Lanes, Simd};
 use crate::matrix::Upcoming;
+use crate::stop::Stop;
 
 /// Calls `sweep::<S, K>(vectors, factors, …)` for groups of K vectors that fit in the registers.
 macro_rules! in_groups {
@@ -116,9 +118,15 @@ impl<S: Simd> Factors<S> {
     }
 
     #[inline(always)]
-    pub fn compute(&mut self, model: &Model, weights: &[Lanes<S>], upcoming: Upcoming) {
+    pub fn compute(
+        &mut self,
+        model: &Model,
+        weights: &[Lanes<S>],
+        upcoming: Upcoming,
+        stop: &Stop,
+    ) -> Result<()> {
         if model.blocks.is_some() {
-            return;
+            return Ok(());
         }
         self.inverse.resize(self.rank * (self.rank + 1) / 2, Lanes::ZERO);
         let (mut largest, mut inverse_trace) = (Lanes::<S>::ZERO, Lanes::<S>::ZERO);
@@ -127,6 +135,7 @@ impl<S: Simd> Factors<S> {
             heaviest = weight.where_above(weight, heaviest, heaviest);
         }
         for (j, vector) in model.basis().enumerate() {
+            stop.poll_at(j)?;
             for ((weighted, &w), &x) in self.weighted.iter_mut().zip(weights).zip(vector) {
                 *weighted = w * x;
             }
@@ -170,6 +179,7 @@ impl<S: Simd> Factors<S> {
             }
         }
         self.condition = largest * inverse_trace;
+        Ok(())
     }
 
     /// The effects of a tile that is 0 where missing, and the fitted sum of squares.
@@ -204,14 +214,20 @@ impl<S: Simd> Factors<S> {
     /// Whether the normal equations gave this lane ten digits or more. If not, `careful` is
     /// prepared for it instead.
     #[inline(always)]
-    pub fn settle(&mut self, model: &Model, weights: &[Lanes<S>], lane: usize) -> bool {
+    pub fn settle(
+        &mut self,
+        model: &Model,
+        weights: &[Lanes<S>],
+        lane: usize,
+        stop: &Stop,
+    ) -> Result<bool> {
         let is_accurate = self.is_accurate(lane);
         if !is_accurate {
             self.lane_weights.clear();
             self.lane_weights.extend(weights.iter().map(|w| w.0[lane % LANES]));
-            self.careful.prepare(model, &self.lane_weights);
+            self.careful.prepare(model, &self.lane_weights, stop)?;
         }
-        is_accurate
+        Ok(is_accurate)
     }
 
     fn is_accurate(&self, lane: usize) -> bool {

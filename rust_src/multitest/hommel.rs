@@ -52,7 +52,7 @@ impl Search<'_> {
             return Ok(());
         }
         if skipped.len() > 1 << 16 {
-            workers.poll()?;
+            workers.stop.poll()?;
         }
         let (c, (first, last)) = (skipped.start + skipped.len() / 2, candidates.into_inner());
         let slope = |j: usize| self.scale.times(self.p[j], 1.0 / (j + 1 - c) as f64);

@@ -10,6 +10,7 @@ use crate::error::Result;
 use crate::matrix::Matrix;
 use crate::memory;
 use crate::parallel::Workers;
+use crate::stop::Stop;
 
 const ALIASED: f64 = 1e-8;
 
@@ -19,14 +20,15 @@ pub fn remove(y: Matrix, kept: &[f64], removed: &[f64], workers: &Workers) -> Re
     let samples = y.samples();
     let fits = |columns: &[f64]| !columns.is_empty() && columns.len().is_multiple_of(samples);
     ensure!(fits(kept) && fits(removed), "The designs need a row for each sample.");
-    let complete = Projection::new(kept, removed, &vec![0.0; samples]);
+    let stop = &workers.stop;
+    let complete = Projection::new(kept, removed, &vec![0.0; samples], stop)?;
     let rank = complete.span.rank();
     let by_sample: Vec<f64> =
         (0..samples).flat_map(|i| complete.span.iter().map(move |(x, _)| x[i])).collect();
 
     let mut result = memory::zeros(y.features() * samples)?;
     let rows = ((1 << 20) / (samples * rank * rank)).clamp(1, 512);
-    workers.for_each(result.chunks_mut(rows * samples).enumerate(), |(block, result)| {
+    workers.try_map(result.chunks_mut(rows * samples).enumerate(), |(block, result)| {
         let (mut centred, mut gamma) = (vec![0.0; samples], vec![0.0; removed.len() / samples]);
         let (mut gram, mut system, mut effects) = (vec![], Cholesky::default(), vec![]);
         for (feature, row) in (block * rows..).zip(result.chunks_mut(samples)) {
@@ -46,7 +48,9 @@ pub fn remove(y: Matrix, kept: &[f64], removed: &[f64], workers: &Workers) -> Re
                     (0..rank).for_each(|i| add_scaled(&mut gram[i * rank..][..=i], -b[i], b));
                 }
                 system.set(&gram, rank, |_, _| 1e-3);
-                own = (!system.is_complete()).then(|| Projection::new(kept, removed, row));
+                own = (!system.is_complete())
+                    .then(|| Projection::new(kept, removed, row, stop))
+                    .transpose()?;
             }
             let projection = own.as_ref().unwrap_or(&complete);
             effects.clear();
@@ -61,6 +65,7 @@ pub fn remove(y: Matrix, kept: &[f64], removed: &[f64], workers: &Workers) -> Re
             projection.aliases.reduce(&mut gamma);
             removed.chunks(samples).zip(&gamma).for_each(|(z, gamma)| add_scaled(row, -gamma, z));
         }
+        Ok(())
     })?;
     Ok(result)
 }
@@ -73,7 +78,7 @@ struct Projection {
 }
 
 impl Projection {
-    fn new(kept: &[f64], removed: &[f64], row: &[f64]) -> Self {
+    fn new(kept: &[f64], removed: &[f64], row: &[f64], stop: &Stop) -> Result<Self> {
         let (samples, width) = (row.len(), removed.len() / row.len());
         let mut span = Orthonormal::new(samples, samples + width);
         let mut vectors = Vec::new();
@@ -83,12 +88,12 @@ impl Projection {
                 vectors.extend(column.iter().zip(row).map(|(x, y)| x * f64::from(!y.is_nan())));
                 vectors.extend((0..width).map(|k| f64::from(is_removed && k == j)));
             }
-            span.extend_by_longest(&mut vectors, ALIASED);
+            span.extend_by_longest(&mut vectors, ALIASED, stop)?;
         }
         let mut aliases = Orthonormal::new(width, width);
         for vanished in vectors.chunks_mut(samples + width) {
             aliases.extend(&mut vanished[samples..], 0.0);
         }
-        Self { span, aliases }
+        Ok(Self { span, aliases })
     }
 }

@@ -80,7 +80,6 @@ def _read(y: Any, layer: str | None) -> Matrix:
 
 def _components(matrix: Matrix, components: int) -> PrincipalComponents:
     """Gower (1966): the squared distances, centred twice, are −2 times the Gram matrix."""
-    from scipy.linalg import eigh
     from scipy.spatial.distance import squareform
 
     wanted, count = whole_number(components, "components", 1), matrix.values.shape[1]
@@ -97,7 +96,7 @@ def _components(matrix: Matrix, components: int) -> PrincipalComponents:
     gram -= gram.mean(axis=1, keepdims=True)
     gram *= -0.5
     total = np.trace(gram)
-    values, vectors = eigh(gram, subset_by_index=(kept - wanted, kept - 1), overwrite_a=True)
+    values, vectors = _largest_eigenpairs(gram, wanted)
     values, vectors = values[::-1].clip(0), vectors[:, ::-1]
     signs = np.sign(vectors[np.abs(vectors).argmax(axis=0), np.arange(wanted)])
     scores = np.full((count, wanted), np.nan)
@@ -105,6 +104,22 @@ def _components(matrix: Matrix, components: int) -> PrincipalComponents:
     return PrincipalComponents(
         labels_or_positions(matrix.samples, count), scores, values / (total or np.nan)
     )
+
+
+def _largest_eigenpairs(gram: Floats, wanted: int) -> tuple[Floats, Floats]:
+    """In ascending order. For a few among many, Lanczos' method takes n² steps rather than n³."""
+    from scipy.linalg import eigh
+    from scipy.sparse.linalg import eigsh
+
+    size, trace = len(gram), np.trace(gram)
+    if size < max(500, 20 * wanted):
+        return eigh(gram, subset_by_index=(size - wanted, size - 1), overwrite_a=True)
+    if not trace:
+        return np.zeros(wanted), np.zeros((size, wanted))
+    gram /= trace
+    start = np.random.default_rng(0).standard_normal(size)
+    values, vectors = eigsh(gram, wanted, which="LA", v0=start)
+    return values * trace, vectors
 
 
 def quality_control(y: Any, *, components: int = 5, layer: str | None = None) -> QualityControl:
