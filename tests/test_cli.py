@@ -148,9 +148,15 @@ def test_numbered_groups_are_not_fitted_as_a_slope_unasked(study, run):
     assert "'stage' was fitted as a slope" in run(f"{DE} --design '~ stage + group'")
 
 
-def test_an_annotation_that_lists_only_its_members_is_refused(traits, run):
-    pd.read_csv("a.tsv", sep="\t").iloc[::3].assign(open=1).to_csv("open.csv", index=False)
-    assert "add the others with 0" in run(f"{CFDR} --annotations open.csv open", 1)
+def test_an_annotation_may_list_only_its_members(traits, run):
+    table = pd.read_csv("a.tsv", sep="\t")
+    table["open"] = (table["P"] < 1e-4) | (table.index % 9 == 0)
+    table.to_csv("all.csv")
+    table[table["open"]].to_csv("members.csv")
+    run(f"{CFDR} --annotations all.csv open")
+    whole = results()
+    assert "variants have no open" in run(f"{CFDR} --annotations members.csv open")
+    np.testing.assert_array_equal(results()["neg_log10_v"], whole["neg_log10_v"])
 
 
 def test_survival_from_raw_spots(run, plots):

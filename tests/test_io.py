@@ -150,7 +150,8 @@ def test_joins_do_not_guess(write):
     reasons = pair(two, "SNP P\nrs1 0.1\nrs3 0.1\n").sources[0].dropped
     assert sum(n for reason, n in reasons.items() if "several possible" in reason) == 2
     marks = bs.io.read_annotations(write("SNP open\nrs1 1\n"), "open")
-    assert len(bs.io.join_gwas(bs.io.read_gwas(write(two)), annotations=[marks]).variants) == 2
+    marked = bs.io.join_gwas(bs.io.read_gwas(write(two)), annotations=[marks]).variants
+    assert marked["open"].notna().tolist() == [True, True, False, False]
 
     # In another build, a different variant can land on the same position.
     builds = [head + "".join(f"rs{k} 1 {k + s} A G {k}\n" for k in range(1, 51)) for s in (0, 49)]

@@ -3,7 +3,7 @@
 //! The score counts a clump as so many independent tests. A few shared loci then pass for proof that
 //! every test with such a q is associated, and a locus of the other trait alone becomes a hit
 //! whatever its p. So among clumps, a hit at level α must also have p ≤ max(α, 0.001). A null
-//! locus meets that so rarely, however wrong the score is.
+//! test meets that with no greater chance, however wrong the score is.
 
 use super::evidence::deviance_term;
 use crate::ensure;

@@ -20,7 +20,8 @@ pub enum NullChoice {
     Automatic,
     /// Fitted with t tails on these degrees of freedom.
     WithTails(f64),
-    /// Used as it is, with no test for enrichment or for clumps either: the published method.
+    /// Used as it is, with no test for enrichment. With a correlation of 0, there is none for
+    /// clumps either: the published method.
     Given(Null),
 }
 
@@ -109,7 +110,9 @@ pub fn analyse(input: Input, options: Options, workers: &Workers) -> Result<(Ana
     drop(layout);
     let is_null_used = !matches!(row_null, RowNull::OwnShares);
     let fit = Fit { null, is_null_used, correlation, histogram };
-    let folds = options.folds.filter(|_| !matches!(options.null, NullChoice::Given(_)));
+    let is_published =
+        matches!(options.null, NullChoice::Given(_)) && options.correlation == Some(0.0);
+    let folds = options.folds.filter(|_| !is_published);
     Ok((Analysis::new(scored, input, n_tests, folds, workers)?, fit))
 }
 

@@ -55,7 +55,8 @@ def cfdr(
             scored.
         neg_log10: Whether `p` and `given` are all -log10 p.
         null: The distribution of a single `given` among null tests, used as it is. By default it is
-            fitted, and widened for any fold with more extreme values, such as the MHC's.
+            fitted, and widened for any fold with more extreme values, such as the MHC's. With
+            ``null_correlation=0`` too, nothing is corrected: that is the published method.
         null_df: Fit that null with t tails on these degrees of freedom: 1 is Cauchy.
         null_correlation: The correlation of the z-scores of `p` and `given` among null tests, which
             shared samples cause. By default it is estimated, from 1,000 tests or more. Pass 0 for

@@ -101,7 +101,8 @@ def _read(
         )
     run.read(joined.sources)
     variants: pd.DataFrame = joined.variants
-    limit, matched = -np.log10(5e-8), variants.iloc[:, len(_IDENTITY) :].notna().all(axis=1)
+    limit = -np.log10(5e-8)
+    matched = variants[[f"neg_log10_{name}" for name in ("p", *traits)]].notna().all(axis=1)
     unmatched = (files[0].variants["neg_log10_p"] > limit).sum()
     if unmatched := unmatched - (matched & (variants["neg_log10_p"] > limit)).sum():
         run.note(
@@ -130,12 +131,6 @@ def _test(run: Run, variants: pd.DataFrame, p: Any, given: dict[str, Any]) -> An
             "All variants are on one chromosome. Each is scored by the others, so give the "
             "genome-wide files."
         )
-    for name, values in annotations.items():
-        if values.min() == values.max():
-            raise ValueError(
-                f"The annotation {name!r} is {values.min():g} for every variant that was matched. "
-                "If its file lists only the marked variants, add the others with 0."
-            )
     known = options.null_correlation
     correlation = dict(zip(given, known, strict=True)) if len(known) > 1 else (*known, None)[0]
     keywords = {
@@ -149,7 +144,12 @@ def _test(run: Run, variants: pd.DataFrame, p: Any, given: dict[str, Any]) -> An
     if options.conjunction:
         result = bs.conditional.conjunction(p, **keywords)
     else:
-        marks = {name: values.to_numpy() for name, values in annotations.items()}
+        marks = {name: values.fillna(-np.inf).to_numpy() for name, values in annotations.items()}
+        for name, count in annotations.isna().sum().items():
+            if count:
+                run.note(
+                    f"{count:,} variants have no {name}, and were ranked below the rest on it."
+                )
         result = bs.cfdr(p, annotations=marks or None, **keywords)
     what = "conjunctional v-values" if options.conjunction else "v-values"
     run.steps += [

@@ -96,6 +96,7 @@ def cfdr_page(
         lambda ax: plot.qq(p, neg_log10=True, ax=ax),
     )
     enrichment = getattr(result, "forward", result).enrichment()
+    enrichment["stratum"] = enrichment["stratum"].str.replace("-inf", "missing")
     page.table(
         "Variants with p ≤ 0.001 in each stratum, and their share over that among all variants.",
         enrichment.rename(columns={"tests": "variants", "small_p": "p ≤ 0.001"}),

@@ -143,7 +143,7 @@ def de(**options: Any) -> None:
     help="A locus reaches this far on each side of its lead.",
 )
 @option("--by", type=_choice("position id"), help="Match variants by this alone.")
-@option("--keep-unmatched", is_flag=True, help="Also write variants that another file lacks.")
+@option("--keep-unmatched", is_flag=True, help="Also write variants that another trait lacks.")
 @option("--columns", multiple=True, metavar="[N:]ROLE=NAME", help="Name a column, as in p=P_meta.")
 @option("--trait", multiple=True, metavar="[N:]NAME", help="The trait in a file of several.")
 @option("--test", multiple=True, metavar="[N:]NAME", help="The rows of a TEST column to read.")

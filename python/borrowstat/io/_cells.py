@@ -79,6 +79,15 @@ def without_missing(text: Any) -> Any:
     return pc.if_else(pc.is_in(pc.ascii_lower(text), pa.array(MISSING)), None, text)
 
 
+def with_truth_as_numbers(cells: Any) -> Any:
+    """TRUE and FALSE, in any case, as 1 and 0."""
+    if pa.types.is_floating(cells.type) or pa.types.is_integer(cells.type):
+        return cells
+    text = as_text(cells)
+    truth = pc.index_in(pc.ascii_lower(text), pa.array(["false", "true"]))
+    return pc.coalesce(truth.cast(pa.string()), text)
+
+
 def parse_numbers(cells: Any, decimal: str) -> tuple[Floats, int | None]:
     """Correctly rounded numbers, NaN if missing, and the position of the first cell of neither."""
     if pa.types.is_floating(cells.type) or pa.types.is_integer(cells.type):

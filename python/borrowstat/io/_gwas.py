@@ -13,7 +13,15 @@ import pyarrow.compute as pc
 from .._arrays import Floats
 from .._checks import listing
 from . import _variants
-from ._cells import as_mask, as_text, key, not_a_number, parse_numbers, without_missing
+from ._cells import (
+    as_mask,
+    as_text,
+    key,
+    not_a_number,
+    parse_numbers,
+    with_truth_as_numbers,
+    without_missing,
+)
 from ._gwas_formats import STATISTICS, VCF, Format, choose_statistic, choose_trait, find_layout
 from ._open import open_table
 from ._source import Source
@@ -80,7 +88,7 @@ def read_gwas(
         roles |= {"format": first, "trait": traits[choose_trait(table, traits, trait)]}
         decimal = "."
     else:
-        roles = choose_statistic(table, roles, trait)
+        roles = choose_statistic(table, found, roles, trait)
     statistics = [roles[role] for role in STATISTICS if role in roles]
     if not statistics and "trait" not in roles:
         statistics = [roles["beta"], roles["se"]]
@@ -186,6 +194,11 @@ class _Reader:
         }
         for name in list(blocks[0].values):
             columns[name] = np.concatenate([block.values.pop(name) for block in blocks])
+        if "neg_log10_p" in self.roles and len(pos) >= 1000 and columns["neg_log10_p"].max() <= 1:
+            raise ValueError(
+                f"{self._where('neg_log10_p')} has no value above 1, so it seems to hold plain "
+                "p-values. If so, name it as p (columns)."
+            )
         notes = [] if self.annotations else settle_zeros(columns["neg_log10_p"], counts)
         return pd.DataFrame(columns, copy=False), notes
 
@@ -198,12 +211,10 @@ class _Reader:
         if "trait" in cells:
             cells |= _vcf_fields(cells["format"], cells["trait"])
         ids = without_missing(as_text(cells["id"])) if "id" in cells else pa.nulls(size, "string")
-        if "pos" not in cells:
-            parts = _variants.parts_of_ids(ids)
-            has_alleles = "ref" in cells or "alt" in cells
-            cells = {
-                r: c for r, c in parts.items() if r in ("chrom", "pos") or not has_alleles
-            } | cells
+        has_alleles = "ref" in cells or "alt" in cells
+        if not (has_alleles and {"chrom", "pos"} <= cells.keys()):
+            parts = _variants.parts_of_ids(ids).items()
+            cells = {r: c for r, c in parts if r in ("chrom", "pos") or not has_alleles} | cells
         if {"tested", "ref", "alt"} <= cells.keys():
             # PLINK 2 gives each of several ALT alleles its own row, and names it in A1.
             ref, alt, tested = (as_text(cells[role]) for role in ("ref", "alt", "tested"))
@@ -222,7 +233,10 @@ class _Reader:
             return parse(cells[role], self._name(role), rows)
 
         if self.annotations:
-            values = {name: parse(block[k], name) for name, k in self.annotations.items()}
+            values = {
+                name: parse(with_truth_as_numbers(block[k]), name)
+                for name, k in self.annotations.items()
+            }
         else:
             values = {"neg_log10_p": neg_log10_p(cells, numbers, self._where, counts)}
         keep = ~np.all([np.isnan(column) for column in values.values()], axis=0)

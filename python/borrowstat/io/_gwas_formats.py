@@ -48,7 +48,10 @@ _TRAIT_COLUMNS = {
     "neg_log10_p": r"(?:neg_?log10_p(?:val)?|mlogp|log10p)[_.](.+)",
     "p": r"(?:p[_.]?value|pval|p)[_.](.+)|(.+?)[_.](?:p[_.]?value|pval|p)",
 }
-_OTHER_TESTS = re.compile(r"(^|[_.])(het\w*|hwe|nospa|na|q|adj\w*|fdr)($|[_.])", re.IGNORECASE)
+_OTHER_TESTS = re.compile(
+    r"(^|[_.])(het\w*|hwe|nospa|na|q|adj\w*|fdr|bonf\w*|b[hy]|holm|sidak|corr\w*)($|[_.])",
+    re.IGNORECASE,
+)
 
 
 @dataclass(frozen=True)
@@ -105,7 +108,7 @@ def find_layout(table: Table, named: Mapping[str, str]) -> tuple[Format, dict[st
         chosen["alt"] = half[0]
     chosen |= found.columns
     if any(role in named for role in STATISTICS):
-        chosen = {role: name for role, name in chosen.items() if role not in STATISTICS}
+        chosen = {role: name for role, name in chosen.items() if role not in STATISTICS[:-1]}
     roles = {role: table.position(name) for role, name in named.items()}
     for role, name in chosen.items():
         places = [k for k, own in enumerate(keys) if own == key(name)]
@@ -120,7 +123,9 @@ def find_layout(table: Table, named: Mapping[str, str]) -> tuple[Format, dict[st
     return found, roles
 
 
-def choose_statistic(table: Table, roles: dict[str, int], trait: str | None) -> dict[str, int]:
+def choose_statistic(
+    table: Table, found: Format, roles: dict[str, int], trait: str | None
+) -> dict[str, int]:
     """`roles` with one statistic, beside the columns that can stand in for a p-value of 0."""
     usable = [r for r in STATISTICS[:-1] if r in roles]
     # A column that is present but blank must not hide one that has values.
@@ -148,6 +153,13 @@ def choose_statistic(table: Table, roles: dict[str, int], trait: str | None) -> 
         for k, name in enumerate(table.names):
             if key(name) in (key(helper + label), key(label + helper)):
                 kept[helper] = k
+    # P_miss looks like pval_EUR, so something more must vouch for a lone column.
+    if trait is None and "beta" not in kept and found.name != "Pan-UKB":
+        raise ValueError(
+            f"{table.name} has no plain column of p-values, and {table.names[column]!r} may be of "
+            f"another test. Its columns are: {listing(table.names, 40)}. Name the right one as "
+            f"{role} (columns)."
+        )
     return kept | {role: column}
 
 

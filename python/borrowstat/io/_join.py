@@ -14,7 +14,7 @@ from .._arrays import Mask
 from .._checks import choice, listing
 from ._cells import as_mask
 from ._gwas import Gwas, read_gwas
-from ._pairing import Alleles, Pairing
+from ._pairing import OTHER_ALLELES, Alleles, Pairing
 from ._source import Source, counted
 from ._table import PathLike
 from ._variants import IDENTITY, Integers, codes_in, id_text, in_natural_order, spelt_like
@@ -71,16 +71,17 @@ def join_gwas(
 
     Args:
         given: Results of `read_gwas`, by name. Each gives the column ``neg_log10_<name>``.
-        annotations: Results of `read_annotations`. Their columns keep their names.
+        annotations: Results of `read_annotations`. Their columns keep their names, and are NaN for
+            a variant that they lack.
         by: ``"position"`` or ``"id"``, to match by that alone. By default variants are matched by
             position and then by id, or by id alone if the genome builds differ. Alleles must agree.
-        keep_unmatched: Whether to keep, with NaN, the principal variants that another file lacks.
+        keep_unmatched: Whether to keep, with NaN, the principal variants that another trait lacks.
 
     >>> from pathlib import Path
     >>> _ = Path("a.txt").write_text("SNP CHR BP P\\nrs1 1 10 0.1\\nrs2 1 20 0.5\\n")
     >>> _ = Path("marks.csv").write_text("rsid,MAF\\nrs2,0.25\\n")
     >>> marks = bs.io.read_annotations("marks.csv", ["MAF"])
-    >>> joined = bs.io.join_gwas(bs.io.read_gwas("a.txt"), annotations=[marks], keep_unmatched=True)
+    >>> joined = bs.io.join_gwas(bs.io.read_gwas("a.txt"), annotations=[marks])
     >>> joined.variants["MAF"].tolist()
     [nan, 0.25]
     """
@@ -99,9 +100,10 @@ def join_gwas(
         chrom = spelt_like(other.variants["chrom"], variants["chrom"])
         other = replace(other, variants=other.variants.copy(deep=False))
         other.variants["chrom"] = chrom
-        pairing, notes = _pair(variants, principal, other, by, "neg_log10_p" not in other.variants)
+        is_annotation = "neg_log10_p" not in other.variants
+        pairing, notes = _pair(variants, principal, other, by, is_annotation)
         partner = pairing.partner
-        if not keep_unmatched:
+        if not (keep_unmatched or is_annotation):
             dropped += _reasons(pairing.reasons[0][keep & (partner < 0)], other)
             keep &= partner >= 0
         unmatched = _reasons(pairing.reasons[1][~pairing.is_taken], principal)
@@ -161,7 +163,7 @@ def _pair(
     if by != "id":
         pairing.by_position()
     if by != "position":
-        pairing.by_id()
+        pairing.by_id(numbers_too=by == "id")
     if by is None and pairing.counts["moved"] > pairing.counts["position"] > 0:
         # The builds differ, so equal positions are coincidences.
         pairing = Pairing(variants, other.variants, alleles, may_share)
@@ -169,6 +171,12 @@ def _pair(
     counts, notes = pairing.counts, []
     paired, possible = counts["position"] + counts["id"], min(len(variants), len(other.variants))
     is_chance = by is None and counts["id"] < counts["position"] < _LEAST_OVERLAP * possible
+    if np.count_nonzero(pairing.reasons[0] == OTHER_ALLELES) > max(20 * paired, possible / 2):
+        raise ValueError(
+            f"{principal.source.path} and {other.source.path} share variants, but not their "
+            f"alleles (the first are {_first(variants)} and {_first(other.variants)}). Spell the "
+            "alleles of both as A, C, G and T."
+        )
     if not paired or is_chance:
         amount = f"only {paired:,} of {possible:,}" if paired else "no"
         raise ValueError(
@@ -176,6 +184,10 @@ def _pair(
             f"use different genome builds or kinds of id (the first are {_first(variants)} and "
             f"{_first(other.variants)}). Lift one over, or give both rsids."
             + (" If the builds are the same, match by position (by)." if paired else "")
+            + (
+                " Ids that are only numbers are matched on request (by)."
+                * (by is None and not paired)
+            )
         )
     if turned := int(pairing.is_turned.sum()):
         notes.append(f"Matched {counted(turned, 'variant')} on the other strand.")

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from ._variants import Integers, codes_in, id_keys, id_text, site_keys
+from ._variants import POSITION_BITS, Integers, codes_in, id_keys, id_text, site_keys
 
 # How two pairs of alleles agree, best first.
 _EXACT, _SWAPPED, _OTHER_STRAND, _UNKNOWN, _DIFFERENT = range(5)
@@ -73,18 +73,30 @@ class Pairing:
         self._sites = [site_keys(table, names) for table in (self.left, self.right)]
 
     def by_position(self) -> None:
-        self.counts["position"] = len(self._pair(*_candidates(*self._sites))[0])
+        left, right = _candidates(*self._sites)
+        # Where a site has several rows, the ids have the first say.
+        has_rivals = (np.bincount(right)[right] > 1) & (not self.may_share)
+        shared = np.flatnonzero(has_rivals | (np.bincount(left)[left] > 1))
+        keys = self._id_keys(left[shared], right[shared], numbers_too=False)
+        same = shared[(keys[0] == keys[1]) & (keys[0] >= 0)]
+        named = len(self._pair(left[same], right[same])[0])
+        self.counts["position"] = named + len(self._pair(left, right)[0])
 
-    def by_id(self) -> None:
-        """Pairs what is left."""
+    def by_id(self, *, numbers_too: bool = False) -> None:
+        """Pairs what is left, but not across chromosomes."""
         rows = np.flatnonzero(self.partner < 0), np.flatnonzero(~self.is_taken)
-        texts = [id_text(t).take(r) for t, r in zip((self.left, self.right), rows, strict=True)]
-        keys = id_keys(pa.concat_arrays(texts))
-        left, right = _candidates(keys[: len(rows[0])], keys[len(rows[0]) :])
-        left, right = self._pair(rows[0][left], rows[1][right])
+        left, right = _candidates(*self._id_keys(*rows, numbers_too=numbers_too))
+        left, right = rows[0][left], rows[1][right]
+        ours, theirs = self._sites[0][left] >> POSITION_BITS, self._sites[1][right] >> POSITION_BITS
+        may_be = (ours == theirs) | (ours < 0) | (theirs < 0)
+        left, right = self._pair(left[may_be], right[may_be])
         here, there = self._sites[0][left], self._sites[1][right]
         self.counts["id"] = len(left)
         self.counts["moved"] = int(((here != there) & (here >= 0) & (there >= 0)).sum())
+
+    def _id_keys(self, left: Integers, right: Integers, *, numbers_too: bool) -> list[Integers]:
+        texts = [id_text(self.left).take(left), id_text(self.right).take(right)]
+        return np.split(id_keys(pa.concat_arrays(texts), numbers_too=numbers_too), [len(left)])
 
     def _pair(self, left: Integers, right: Integers) -> tuple[Integers, Integers]:
         """Accepts the candidates that agree best, where neither row has an equally good rival."""

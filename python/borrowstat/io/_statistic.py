@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pyarrow.compute as pc
 
-from .._arrays import Floats
+from .._arrays import Floats, Mask
 from .._p_values import neg_log10_p_of_z
 from ._cells import as_mask, as_text
 from ._source import counted
@@ -24,6 +24,7 @@ _BELOW = (
     "negative values, such as {:g}. It may hold ln p or log10 p: if so, name it as ln_p or log10_p"
 )
 _ABOVE = "values above {:g}, such as {:g}. It may hold -log10 p: if so, name it as neg_log10_p"
+_MISSING_CODES = (-1, -9, -99, -999, -9999, 9, 99, 999)
 _UNDERFLOW = 324.0  # The least double is 5e-324.
 
 
@@ -39,6 +40,8 @@ def neg_log10_p(
     """
     scale = next((role for role in _SCALES if role in cells), None)
     if scale is None:
+        if "z" in cells:
+            _refuse_missing_codes(numbers("z", None), where("z"))
         return _from_z(cells, numbers, None)
     values = numbers(scale, None)
     low, high, factor = _SCALES[scale]
@@ -47,6 +50,9 @@ def neg_log10_p(
         fault = (
             _BELOW.format(np.nanmin(values)) if is_low else _ABOVE.format(high, np.nanmax(values))
         )
+        outside = np.unique(values[(values < low) | (values > high)])
+        if len(outside) == 1 and outside[0] in _MISSING_CODES:
+            raise _missing_code(where(scale), outside[0])
         raise ValueError(f"{where(scale)} has {fault} (columns).")
     if scale != "p":
         result = values * factor + 0.0
@@ -59,11 +65,33 @@ def neg_log10_p(
     zeros = np.flatnonzero(np.isinf(result))
     if len(zeros):
         again = _from_z(cells, numbers, zeros)
-        result[zeros] = np.where(np.isfinite(again), again, np.inf)
+        # Where other rows have a usable z, a 0 without one marks a fit that failed.
+        is_failure = np.isnan(again).any() and _have_z(cells, numbers, np.isfinite(result))
+        result[zeros] = np.where(np.isfinite(again) | is_failure, again, np.inf)
         counts["recomputed"] += int(np.isfinite(again).sum())
         text = as_text(cells[scale].take(zeros))
         counts["rounded"] += int(as_mask(pc.match_substring_regex(text, r"^0[.,]00+$")).sum())
     return result
+
+
+def _have_z(cells: Mapping[str, Any], numbers: Callable[[str, Any], Floats], rows: Mask) -> bool:
+    z = _from_z(cells, numbers, np.flatnonzero(rows))
+    return bool(np.isfinite(z).sum() > 0.9 * len(z))
+
+
+def _refuse_missing_codes(z: Floats, where: str) -> None:
+    """A code such as -9 is far commoner than the real values around it."""
+    large = z[np.abs(z) > 8]
+    for code in _MISSING_CODES:
+        count = np.count_nonzero(large == code)
+        if count >= 5 and count > 0.9 * np.count_nonzero(np.abs(np.abs(large) - abs(code)) < 1):
+            raise _missing_code(where, code)
+
+
+def _missing_code(where: str, code: float) -> ValueError:
+    return ValueError(
+        f"{where} has {code:g}, which may stand for a missing value. Write NA for it."
+    )
 
 
 def settle_zeros(values: Floats, counts: Counter[str]) -> list[str]:

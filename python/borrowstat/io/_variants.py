@@ -20,6 +20,7 @@ Integers = NDArray[np.signedinteger[Any]]
 
 IDENTITY = ["id", "chrom", "pos", "ref", "alt"]
 POSITION_BITS = 36
+_OTHER_IDS = 10**17
 _FLOAT = r"\d+\.0+|\d(\.\d+)?[eE]\+?0?\d"
 _SAME_CHROMOSOME = {"M": "MT", "XY": "X", "PAR1": "X", "PAR2": "X"}
 
@@ -36,7 +37,8 @@ def id_text(variants: pd.DataFrame) -> Any:
 
 def encoded(cells: Any) -> Any:
     """A column of few distinct values, as a dictionary array of text."""
-    return (cells if cells.type == pa.string() else as_text(cells)).dictionary_encode()
+    is_plain = cells.type == pa.string() and not cells.null_count
+    return (cells if is_plain else as_text(cells)).dictionary_encode()
 
 
 def parts_of_ids(ids: Any) -> dict[str, Any]:
@@ -127,16 +129,21 @@ def site_keys(variants: pd.DataFrame, names: "pd.Index[Any]") -> Integers:
     return keys
 
 
-def id_keys(text: Any) -> Integers:
-    """Equal numbers for equal ids, or -1 for none. rs numbers are spared the hashing."""
+def id_keys(text: Any, *, numbers_too: bool = True) -> Integers:
+    """Equal numbers for equal ids, or -1 for none. rs numbers are spared the hashing.
+
+    A dash or the like is no id. Nor, unless `numbers_too`, is what may be a row number.
+    """
     digits = pc.utf8_slice_codeunits(text, 2)
     is_rs = pc.and_(
         pc.and_(pc.starts_with(text, "rs"), pc.ascii_is_decimal(digits)),
         pc.and_(pc.less(pc.binary_length(digits), 18), pc.invert(pc.starts_with(digits, "0"))),
     )
     numbers = pc.if_else(is_rs, digits, None).cast(pa.int64())
-    others = pc.if_else(is_rs, None, text).dictionary_encode().indices.cast(pa.int64())
-    return np.asarray(pc.coalesce(numbers, pc.add(others, 10**17)).fill_null(-1).to_numpy())
+    others = pc.if_else(is_rs, None, text)
+    is_no_id = pc.match_substring_regex(others, r"^([-.?_]+|0)$" if numbers_too else r"^[-.?_\d]+$")
+    others = pc.if_else(is_no_id, None, others).dictionary_encode().indices.cast(pa.int64())
+    return np.asarray(pc.coalesce(numbers, pc.add(others, _OTHER_IDS)).fill_null(-1).to_numpy())
 
 
 def usable_rows(variants: pd.DataFrame, is_p: bool, dropped: Counter[str]) -> Mask:
@@ -162,9 +169,13 @@ def usable_rows(variants: pd.DataFrame, is_p: bool, dropped: Counter[str]) -> Ma
             "site": keys[rows],
             "first": np.where(turn, alt, ref),
             "second": np.where(turn, ref, alt),
-            "id": np.where((ref < 0) | (alt < 0), id_keys(id_text(shared)), 0),
         }
     )
+    # Two rs numbers are two variants, but a probe's own name is the variant at its place.
+    ids = id_keys(id_text(shared))
+    rs = pd.Series(np.where(ids < _OTHER_IDS, ids, -1))
+    rs = rs.where(rs >= 0, rs.groupby([facts[name] for name in facts]).transform("max"))
+    facts["id"] = np.where((ref < 0) | (alt < 0), ids, rs)
     identity, values = list(facts.columns), variants.columns[len(IDENTITY) :]
     for k, name in enumerate(values):
         facts[f"value {k}"] = shared[name]
