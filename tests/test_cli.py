@@ -143,7 +143,8 @@ def test_several_tests_share_one_table(study, run, plots):
 
 def test_numbered_groups_are_not_fitted_as_a_slope_unasked(study, run):
     save(study[0], study[1].assign(patient=[1, 2, 3, 5, 6, 7] * 2, stage=[1, 2, 4] * 4))
-    assert "Write C(patient)" in run(f"{DE} --design '~ patient + group'", 1)
+    for design in ("~ patient + group", "~ group + patient - 1", "~ (group + patient)"):
+        assert "Write C(patient)" in run(f"{DE} --design '{design}'", 1)
     assert "slope" not in run(f"{DE} --design '~ I(patient) + C(stage) + group'")
     assert "'stage' was fitted as a slope" in run(f"{DE} --design '~ stage + group'")
 

@@ -5,10 +5,12 @@ import gzip
 import lzma
 import os
 import pickle
+import re
 import subprocess
 import sys
 from datetime import date
 from pathlib import Path
+from zipfile import ZipFile
 
 import numpy as np
 import pandas as pd
@@ -286,3 +288,18 @@ def test_refseq_accessions_are_chromosomes(tmp_path):
     (tmp_path / "a.txt").write_text("\n".join(["SNP CHR BP P", *lines]))
     read = bs.io.read_gwas(tmp_path / "a.txt").variants["chrom"]
     assert list(read) == ["6", "10", "X", "MT", "NC_000067.7"]
+
+
+def test_a_short_annotation_row_of_a_gct_file_is_named(write):
+    rows = "".join(f"g{k}\tx\t1\t2\n" for k in range(3))
+    with pytest.raises(ValueError, match=r"'group' of .* lacks some samples"):
+        bs.io.read_study(write("#1.3\n3\t2\t1\t1\nid\tname\ta\tb\ngroup\tna\tx\n" + rows))
+
+
+def test_a_workbook_without_worksheets_is_refused(tmp_path):
+    pd.DataFrame({"a": [1]}).to_excel(tmp_path / "a.xlsx")
+    with ZipFile(tmp_path / "a.xlsx") as whole, ZipFile(tmp_path / "b.xlsx", "w") as damaged:
+        for name in whole.namelist():
+            damaged.writestr(name, re.sub(rb"<sheet .*?/>", b"", whole.read(name)))
+    with pytest.raises(ValueError, match="no worksheets"):
+        bs.io.read_study(tmp_path / "b.xlsx")

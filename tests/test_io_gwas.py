@@ -36,6 +36,25 @@ def test_a_failed_fit_with_p_0_is_no_top_hit(beta, se):
     assert read(table.assign(SE=np.nan)).variants["neg_log10_p"][5] == 324
 
 
+@pytest.mark.parametrize("z", [np.inf, np.nan])
+def test_a_z_that_was_made_from_p_0_loses_no_hit(z):
+    table = TABLE.assign(BETA=Z, SE=1.0, Z=Z)
+    table.loc[5, ["P", "BETA", "Z"]] = 0, 50, z
+    assert read(table).variants["neg_log10_p"][5] == pytest.approx(544.665, abs=1e-3)
+    assert read(table.drop(columns="SE")).variants["neg_log10_p"][5] == 324
+
+
+def test_the_z_of_another_test_does_not_replace_p_0():
+    table = TABLE.assign(Z=Z[::-1])
+    table.loc[5, ["P", "Z"]] = 0, 0.5
+    assert read(table).variants["neg_log10_p"][5] == 324
+
+
+def test_the_ends_of_x_match_by_id_under_plinks_number():
+    numbers, letters = (np.repeat(names, 400) for names in ([23, 25, 26], ["X", "X", "MT"]))
+    assert len(join(TABLE.assign(CHR=numbers), TABLE.assign(CHR=letters))) == 1200
+
+
 def test_a_named_p_of_0_is_recomputed_from_z():
     gwas = read("SNP Pm Z\nrs1 0 50\n", columns={"p": "Pm"})
     assert gwas.variants["neg_log10_p"][0] == pytest.approx(544.665, abs=1e-3)
@@ -49,6 +68,7 @@ def test_a_named_p_of_0_is_recomputed_from_z():
         (TABLE.rename(columns={"P": "LOG10P"}), "LOG10P of a.txt has no value above 1"),
         (TABLE.assign(P=TABLE["P"].mask(Z > 2, -9)), "-9, which may stand for a missing"),
         (TABLE.drop(columns="P").assign(Z=np.where(Z > 2, -9, Z)), "-9, which may stand"),
+        (TABLE.drop(columns="P").assign(Z=[-999, *Z[1:]]), "-999, which may stand"),
     ],
 )
 def test_doubtful_statistics_are_refused(table, words):
@@ -57,7 +77,9 @@ def test_doubtful_statistics_are_refused(table, words):
 
 
 def test_row_numbers_and_dashes_pair_nothing():
-    numbered = [TABLE[part].assign(SNP=np.arange(1, 1001)) for part in (slice(1000), slice(200, None))]
+    numbered = [
+        TABLE[part].assign(SNP=np.arange(1, 1001)) for part in (slice(1000), slice(200, None))
+    ]
     for tables in (numbered, [table.assign(SNP="---") for table in numbered]):
         joined = join(*tables)
         assert len(joined) == 800 and joined["neg_log10_p"].equals(joined["neg_log10_given"])

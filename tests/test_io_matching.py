@@ -67,6 +67,36 @@ def test_row_numbers_with_gaps_are_not_feature_ids():
     assert study.features["row_name"].tolist()[:2] == ["0", "2"]
 
 
+@pytest.mark.parametrize("name", ["Thyroid", "COVID", "Lactic acid"])
+def test_a_name_that_ends_in_id_is_no_heading_of_ids(name):
+    counts = (100 * Y).round().astype(int).rename(columns={"sample1": name})
+    counts.set_axis(7157 + 13 * np.arange(30)).to_csv("y.csv")
+    assert bs.io.read_study("y.csv").values.shape == Y.shape
+
+
+def test_a_sheet_may_pick_a_few_numbered_samples_in_rows():
+    matrix, sheet = (numbered(x).rename(columns={"sample": "eid"}) for x in (turned(Y), SHUFFLED))
+    assert read(matrix, sheet.iloc[:4]).values.shape == (30, 4)
+
+
+def test_row_numbers_do_not_outrank_names_that_match_nothing():
+    with pytest.raises(ValueError, match="Two columns"):
+        read(Y.set_axis(range(12), axis=1), SHUFFLED.rename_axis("X"))
+    chosen = read(Y.set_axis(range(12), axis=1), SHUFFLED, sample_column="")
+    assert chosen.samples["sample"].tolist() == SHUFFLED["sample"].tolist()
+
+
+def test_a_comment_does_not_replace_a_header_of_numbers():
+    Path("y.txt").write_text("# log2 expression, normalised by RMA\nname 0 2 4 8\ng1 5 6 7 8.5\n")
+    assert bs.io.read_study("y.txt").values.columns.tolist() == ["0", "2", "4", "8"]
+
+
+@pytest.mark.parametrize("style", ["{}h", "00{}"])
+def test_a_factor_of_numbers_as_text_may_lose_a_sample(style):
+    sheet = {"time": [style.format(k // 2) for k in range(11)]}
+    assert bs.lm_fit(Y.iloc[:, :11], "~ time", sheet).design.shape == (11, 6)
+
+
 def test_columns_that_describe_features_are_kept():
     y = pd.concat([Y] * 3).assign(symbol=[""] * 60 + ["TP53"] * 30, entrez_id=7157, length=1000)
     assert read(y).features.iloc[-1].to_dict() == {"symbol": "TP53", "entrez_id": "7157"}
@@ -116,7 +146,7 @@ def test_cells_of_a_sheet_keep_their_meaning():
 
 
 def test_stray_text_is_no_chromosome():
-    Path("a.txt").write_text("SNP CHR P\nrs1 2L 0.1\nrs2 - 0.1\nrs3 scaffold_1.2 0.1\n")
+    Path("a.txt").write_text("SNP CHR P\nrs1 2L 0.1\nrs2 - 0.1\nrs3 Scaffold_1;HRSCAF=12 0.1\n")
     assert bs.io.read_gwas("a.txt").variants["chrom"].isna().tolist() == [False, True, False]
     Path("a.txt").write_text("SNP CHR P\nrs1 1 0.1\nrs2 #DIV/0! 0.1\n")
     with pytest.raises(ValueError, match=r"Column CHR of a\.txt has '#DIV/0!'"):

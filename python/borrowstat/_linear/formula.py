@@ -21,7 +21,7 @@ from .._samples import Samples, as_levels, find_level, is_missing
 from .model import require_few_columns
 
 _QUOTED = re.compile(r"""(`[^`]*`|'[^']*'|"[^"]*")""")
-_MEASURE = re.compile(r"[-+]?\d[\d.,]*\s*(\D*)")
+_MEASURE = re.compile(r"[-+]?(?!0\d|\d{10})\d[\d.,]*\s*(\D*)")
 
 
 @dataclass(frozen=True, eq=False)
@@ -223,7 +223,7 @@ def _check_factors(spec: Any, data: pd.DataFrame, sheet: pd.DataFrame) -> None:
                 )
             units = [_MEASURE.fullmatch(str(level)) for level in levels]
             is_measure = all(units) and len({unit and unit[1] for unit in units}) == 1
-            if is_measure and len(levels) > max(5, len(data) / 2):
+            if is_measure and len(levels) > max(9, 0.55 * len(data)):
                 raise ValueError(
                     f"{name!r} holds numbers as text ({listing(map(repr, levels), 3)}). Remove "
                     f"any unit to fit a slope, or write C({name}) if it is a factor."

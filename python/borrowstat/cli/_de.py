@@ -109,14 +109,18 @@ def _with_groups(run: Run, samples: pd.DataFrame) -> tuple[pd.DataFrame, list[tu
             grouped[column] = pd.Categorical([spelt(x) for x in samples[column]], order)
             levels = [spelt(level) for level in levels]
             run.note(f"The numbers in {column!r} were taken as {len(order)} groups.")
+        elif samples[column].dtype.kind == "O" and samples[column].dtype != "category":
+            order = sorted(samples[column].dropna().unique(), key=lambda x: str(x).casefold())
+            grouped[column] = pd.Categorical(samples[column], order)
         comparisons.append((column, *levels))
     return grouped, comparisons
 
 
 def _check_slopes(run: Run, design: str, samples: pd.DataFrame) -> None:
     """Whole numbers that repeat may number groups, which a slope would not adjust for."""
-    terms = {term.strip("` ") for term in re.split(r"[~+*:]", design)}
-    for name in samples.columns.intersection(list(terms)):
+    outside_calls = re.sub(r"\w\((`[^`]*`|[^()`]|\([^()]*\))*\)", "", design)
+    terms = [term.strip("`") for term in re.findall(r"`[^`]*`|[\w.]+", outside_calls)]
+    for name in samples.columns.intersection(terms):
         values = samples[name]
         if values.dtype.kind not in "iu" or not 2 < values.nunique() < len(values):
             continue

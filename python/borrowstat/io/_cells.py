@@ -14,6 +14,9 @@ from .._arrays import Floats, Mask
 MISSING = ("", ".", "na", "#na", "n/a", "#n/a", "<na>", "nan", "-nan", "null", "none")
 _NUMBER = r"^[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|inf|infinity)$"
 _ANY_NUMBER = re.compile(_NUMBER.replace(r"\.", "[.,]"), re.IGNORECASE | re.ASCII)
+_ID_HEADING = re.compile(
+    r"(?i:(^|[\W_])(id|gene)$|^entrez|(gene|probe|feature|protein|sample)id$)|[a-z]I[Dd]$"
+)
 
 
 def key(name: str) -> str:
@@ -42,7 +45,8 @@ def may_be_row_numbers(name: str, cells: Sequence[str]) -> bool:
 
 
 def is_id_heading(name: str) -> bool:
-    return re.search(r"(id|gene)$|entrez", key(name)) is not None
+    """As gene, probe_id, GeneID or ENTREZID, but not Thyroid or COVID."""
+    return _ID_HEADING.search(name) is not None
 
 
 def decimal_mark(cells: Iterable[str], separator: str, name: str) -> str:

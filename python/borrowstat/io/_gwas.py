@@ -25,7 +25,7 @@ from ._cells import (
 from ._gwas_formats import STATISTICS, VCF, Format, choose_statistic, choose_trait, find_layout
 from ._open import open_table
 from ._source import Source
-from ._statistic import neg_log10_p, settle_zeros
+from ._statistic import neg_log10_p, refuse_missing_codes, settle_zeros
 from ._table import PathLike, Table
 from ._variants import IDENTITY
 
@@ -194,6 +194,8 @@ class _Reader:
         }
         for name in list(blocks[0].values):
             columns[name] = np.concatenate([block.values.pop(name) for block in blocks])
+        if "z" in self.roles:
+            refuse_missing_codes(counts, self._where("z"))
         if "neg_log10_p" in self.roles and len(pos) >= 1000 and columns["neg_log10_p"].max() <= 1:
             raise ValueError(
                 f"{self._where('neg_log10_p')} has no value above 1, so it seems to hold plain "

@@ -74,6 +74,8 @@ def read_matrix_table(
     names, notes = table.names, table.notes
     found = formats.GCT if gct else formats.GEO if geo else formats.by_columns(names)
     sample_rows = table.take_rows(gct[3] if gct else 0)
+    if short := next((row for row in sample_rows if len(row) < len(names)), None):
+        raise ValueError(f"The row {short[0]!r} of {table.name} lacks some samples. Complete it.")
     if not table.head:
         hint = " GEO keeps sequencing results in the series' supplementary files." if geo else ""
         raise ValueError(f"{table.name} has no data rows.{hint}")
@@ -215,8 +217,12 @@ def _gives_way(table: Table, column: int) -> bool:
     if following == len(table.names) or not may_be_row_numbers(table.names[column], cells):
         return False
     # Numbers with gaps may be Entrez ids, with their symbols beside them.
-    is_text = not is_numeric(table.first_cells(following))
-    return is_id_heading(table.names[following]) or (is_text and counts_rows(cells))
+    names = table.first_cells(following)
+    if is_numeric(names):
+        return is_id_heading(table.names[following]) and all(
+            map(str.isdecimal, filter(None, names))
+        )
+    return is_id_heading(table.names[following]) or counts_rows(cells)
 
 
 def _turned(table: Table, sheet: Sheet, in_header: Match, decimal: str | None) -> RawMatrix | None:
@@ -225,14 +231,21 @@ def _turned(table: Table, sheet: Sheet, in_header: Match, decimal: str | None) -
     blocks = table.map(left, lambda block: [as_text(c).to_pylist() for c in block.values()])
     cells = [[name for block in blocks for name in block[k] if name] for k in left]
 
-    def evidence(k: int) -> tuple[bool, bool, int]:
-        count = sheet.match(cells[k]).count
+    def evidence(k: int) -> tuple[bool, bool, bool, int]:
+        match, heading = sheet.match(cells[k]), table.names[k]
         is_text = not all(map(str.isdecimal, cells[k]))
-        is_enough = count > max(in_header.count, len(sheet) // 2)
+        is_named = not may_be_row_numbers(heading, cells[k])
         # Numbers match by chance: those of many features hold those of a few samples.
-        is_alone = 2 * in_header.count <= len(sheet) and len(cells[k]) <= 2 * len(sheet)
-        is_sure = is_text or (is_alone and not _gives_way(table, k))
-        return is_enough and is_sure, is_text, count
+        is_chosen = is_named and (
+            key(heading) == key(match.column) or match.column == sheet.sample_column
+        )
+        is_sure = is_text or (
+            2 * in_header.count <= len(sheet)
+            and (is_chosen or len(cells[k]) <= 2 * len(sheet))
+            and not _gives_way(table, k)
+        )
+        is_enough = match.count > max(in_header.count, len(sheet) // 2)
+        return is_enough and is_sure, is_text, is_named, match.count
 
     first = max(left, key=evidence)
     if not evidence(first)[0]:

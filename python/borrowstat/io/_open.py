@@ -74,6 +74,8 @@ def _workbook(path: Path, worksheet: str | None) -> Table:
         with path.open("rb") as file:
             book = CalamineWorkbook.from_filelike(file)
         names = book.sheet_names
+        if not names:
+            raise ValueError(f"{path} has no worksheets, so it may be damaged. Save it again.")
         if worksheet is not None and worksheet not in names:
             raise ValueError(f"{path} has no worksheet {worksheet!r}. It has: {listing(names)}.")
         load = partial(book.get_sheet_by_name, load_merged_cells=False)

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from ._variants import POSITION_BITS, Integers, codes_in, id_keys, id_text, site_keys
+from ._variants import Integers, codes_in, id_keys, id_text, site_keys
 
 # How two pairs of alleles agree, best first.
 _EXACT, _SWAPPED, _OTHER_STRAND, _UNKNOWN, _DIFFERENT = range(5)
@@ -83,13 +83,10 @@ class Pairing:
         self.counts["position"] = named + len(self._pair(left, right)[0])
 
     def by_id(self, *, numbers_too: bool = False) -> None:
-        """Pairs what is left, but not across chromosomes."""
+        """Pairs what is left."""
         rows = np.flatnonzero(self.partner < 0), np.flatnonzero(~self.is_taken)
         left, right = _candidates(*self._id_keys(*rows, numbers_too=numbers_too))
-        left, right = rows[0][left], rows[1][right]
-        ours, theirs = self._sites[0][left] >> POSITION_BITS, self._sites[1][right] >> POSITION_BITS
-        may_be = (ours == theirs) | (ours < 0) | (theirs < 0)
-        left, right = self._pair(left[may_be], right[may_be])
+        left, right = self._pair(rows[0][left], rows[1][right])
         here, there = self._sites[0][left], self._sites[1][right]
         self.counts["id"] = len(left)
         self.counts["moved"] = int(((here != there) & (here >= 0) & (there >= 0)).sum())

@@ -17,6 +17,7 @@ from ._cells import (
     counts_rows,
     decimal_mark,
     is_number,
+    is_numeric,
     may_be_row_numbers,
     parse_numbers,
 )
@@ -136,19 +137,22 @@ class Sheet:
         spell, names = _SPELLINGS[match.spelling], self.columns[match.column]
         keys, known = list(map(spell, names)), set(map(spell, filter(None, match.labels)))
         # Row numbers fit numbered samples by chance, so even a column with slips is their rival.
-        is_weak = counts_rows(names) or may_be_row_numbers(match.column, names)
+        is_unnamed = may_be_row_numbers(match.column, names)
+        is_weak = is_unnamed or counts_rows(names)
         enough = len(self) // 2 + 1 if is_weak else len(self)
         for column, cells in self.columns.items():
             theirs = list(map(spell, cells))
             is_distinct = len(set(theirs)) == len(theirs)
-            if is_distinct and theirs != keys and len(known.intersection(theirs)) >= enough:
-                first, second = (repr(x) if x else "the first" for x in (match.column, column))
+            fits = len(known.intersection(theirs)) >= enough
+            is_likelier = is_unnamed and counts_rows(names) and not is_numeric(cells)
+            if is_distinct and theirs != keys and (fits or is_likelier):
+                first, second = (repr(x) if x else "'' (the first)" for x in (match.column, column))
                 raise ValueError(
                     f"Two columns of {self.name} could hold the samples' names, and they differ: "
                     f"{first} and {second}. Name the right one (sample_column)."
                 )
-        if not match.column and is_weak:
-            self.notes.append("Samples were matched by the numbers in the first, unnamed column.")
+        if is_unnamed:
+            self.notes.append("Samples were matched by the numbers in a column without a name.")
 
     def frame(self, column: str) -> pd.DataFrame:
         """The table, indexed by `column`, with numbers as numbers."""

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pyarrow.compute as pc
 
-from .._arrays import Floats, Mask
+from .._arrays import Floats
 from .._p_values import neg_log10_p_of_z
 from ._cells import as_mask, as_text
 from ._source import counted
@@ -25,6 +25,7 @@ _BELOW = (
 )
 _ABOVE = "values above {:g}, such as {:g}. It may hold -log10 p: if so, name it as neg_log10_p"
 _MISSING_CODES = (-1, -9, -99, -999, -9999, 9, 99, 999)
+_WEAKEST_ZERO = 2.0  # Rounded to two decimals, 0.004 is 0.
 _UNDERFLOW = 324.0  # The least double is 5e-324.
 
 
@@ -41,7 +42,7 @@ def neg_log10_p(
     scale = next((role for role in _SCALES if role in cells), None)
     if scale is None:
         if "z" in cells:
-            _refuse_missing_codes(numbers("z", None), where("z"))
+            _count_codes(numbers("z", None), counts)
         return _from_z(cells, numbers, None)
     values = numbers(scale, None)
     low, high, factor = _SCALES[scale]
@@ -65,26 +66,39 @@ def neg_log10_p(
     zeros = np.flatnonzero(np.isinf(result))
     if len(zeros):
         again = _from_z(cells, numbers, zeros)
-        # Where other rows have a usable z, a 0 without one marks a fit that failed.
-        is_failure = np.isnan(again).any() and _have_z(cells, numbers, np.isfinite(result))
-        result[zeros] = np.where(np.isfinite(again) | is_failure, again, np.inf)
+        effects = {role: column for role, column in cells.items() if role != "z"}
+        if np.isnan(again).any():
+            again = np.where(np.isnan(again), _from_z(effects, numbers, zeros), again)
+        # A missing or weak z belies p = 0, as of a failed fit, if z and p agree in other rows.
+        for is_doubtful, source in ((np.isnan(again), effects), (again < _WEAKEST_ZERO, cells)):
+            if is_doubtful.any() and not _agree(result, _from_z(source, numbers, None)):
+                again[is_doubtful] = np.inf
+        result[zeros] = again
         counts["recomputed"] += int(np.isfinite(again).sum())
         text = as_text(cells[scale].take(zeros))
         counts["rounded"] += int(as_mask(pc.match_substring_regex(text, r"^0[.,]00+$")).sum())
     return result
 
 
-def _have_z(cells: Mapping[str, Any], numbers: Callable[[str, Any], Floats], rows: Mask) -> bool:
-    z = _from_z(cells, numbers, np.flatnonzero(rows))
-    return bool(np.isfinite(z).sum() > 0.9 * len(z))
+def _agree(stated: Floats, derived: Floats) -> bool:
+    """Whether two versions of -log10 p are close in nine rows of ten."""
+    rows = np.isfinite(stated)
+    is_close = np.abs(stated[rows] - derived[rows]) < 0.2 + 0.3 * stated[rows]
+    return bool(is_close.sum() > 0.9 * rows.sum())
 
 
-def _refuse_missing_codes(z: Floats, where: str) -> None:
-    """A code such as -9 is far commoner than the real values around it."""
+def _count_codes(z: Floats, counts: Counter[str]) -> None:
     large = z[np.abs(z) > 8]
     for code in _MISSING_CODES:
-        count = np.count_nonzero(large == code)
-        if count >= 5 and count > 0.9 * np.count_nonzero(np.abs(np.abs(large) - abs(code)) < 1):
+        counts[f"at {code}"] += int(np.count_nonzero(large == code))
+        counts[f"near {code}"] += int(np.count_nonzero(np.abs(np.abs(large) - abs(code)) < 1))
+
+
+def refuse_missing_codes(counts: Counter[str], where: str) -> None:
+    """A z that is a code, such as -9, is far commoner than the real values around it."""
+    for code in _MISSING_CODES:
+        count = counts[f"at {code}"]
+        if count >= (3 if abs(code) == 9 else 1) and count > 0.9 * counts[f"near {code}"]:
             raise _missing_code(where, code)
 
 
@@ -144,6 +158,6 @@ def _from_z(cells: Mapping[str, Any], numbers: Callable[[str, Any], Floats], row
         elif "se" in cells and "odds_ratio" in cells:
             z = np.log(numbers("odds_ratio", rows)) / numbers("se", rows)
         else:
-            return np.full(len(rows), np.nan)
+            return np.full(len(next(iter(cells.values())) if rows is None else rows), np.nan)
     # An infinite z is a failed fit, with a standard error of 0.
     return neg_log10_p_of_z(np.where(np.isinf(z), np.nan, z))

@@ -15,7 +15,7 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from ._bytes import line_blocks
-from ._cells import is_number
+from ._cells import is_id_heading, is_number
 from ._source import counted
 from ._table import HEAD_ROWS, Table
 
@@ -203,7 +203,12 @@ def _is_header(comment: list[str], first: list[str], separator: str) -> bool:
     if not (comment and first and comment[0].startswith("# ")):
         return False
     names, cells = (x.strip().split(separator.strip(" ") or None) for x in (comment[0][2:], *first))
-    return len(names) == len(cells) > 1 and all(names) and any(map(is_number, cells))
+    if not (len(names) == len(cells) > 1 and all(names)) or is_id_heading(cells[0]):
+        return False
+    # Whole numbers after a word may be a header of numbered samples.
+    numbers = list(filter(is_number, cells))
+    is_data = numbers == cells or not all(map(str.isdecimal, numbers))
+    return is_data or (bool(numbers) and is_id_heading(names[0]))
 
 
 def _separator(lines: list[str]) -> str:

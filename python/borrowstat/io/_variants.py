@@ -60,7 +60,7 @@ def chromosomes(blocks: Sequence[Any], where: str) -> pd.Categorical:
         names = [unicodedata.normalize("NFKC", name or "") for name in text.to_pylist()]
         # A dash or a question mark stands for an unknown chromosome.
         names = [name if any(map(str.isalnum, name)) else "" for name in names]
-        if stray := next((x for x in names if not re.fullmatch(r"(\w[\w.:|*+-]*)?", x)), None):
+        if stray := next((x for x in names if re.search(r"^#|\s", x)), None):
             raise ValueError(
                 f"{where} has {stray[:60]!r}, which is no chromosome. Correct it, or write NA."
             )
