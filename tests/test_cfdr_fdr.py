@@ -177,3 +177,13 @@ def test_independent_tests_get_the_plain_adjustment():
         result = analyse(pair, "folds")
         assert not result.is_clumped
         np.testing.assert_allclose(result.adj_v_value, bs.p_adjust(result.v_value), rtol=1e-12)
+
+
+def test_an_annotation_made_from_p_is_refused():
+    rng = np.random.default_rng(0)
+    z, se, folds = rng.standard_normal(5000), rng.lognormal(0, 0.6, 5000), np.arange(5000) % 5
+    p = 2 * stats.norm.sf(np.abs(z))
+    assert not bs.cfdr(p, annotations=se, folds=folds).hits().any()
+    for made in (z * se, p, p < 0.2):
+        with pytest.raises(ValueError, match="effect size"):
+            bs.cfdr(p, annotations=made, folds=folds)

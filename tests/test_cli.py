@@ -158,6 +158,8 @@ def test_an_annotation_may_list_only_its_members(traits, run):
     whole = results()
     assert "variants have no open" in run(f"{CFDR} --annotations members.csv open")
     np.testing.assert_array_equal(results()["neg_log10_v"], whole["neg_log10_v"])
+    table[table["P"] < 0.01].to_csv("top.csv")
+    assert "chosen by p" in run(f"{CFDR} --annotations top.csv BP", 1)
 
 
 def test_survival_from_raw_spots(run, plots):

@@ -94,7 +94,27 @@ def levels_of(
         values = as_vector(covariate.values, covariate.title)
         codes, ranges = _core.cfdr_levels(values, p, both_ends=True)
         levels.append(Levels(codes, [span(*pair) for pair in ranges]))
+    for covariate, level in zip(annotations, levels[len(given) :], strict=True):
+        _refuse_circular(covariate, level, p, neg_log10)
     return p, levels
+
+
+def _refuse_circular(annotation: Covariate, levels: Levels, p: Floats, neg_log10: bool) -> None:
+    """At least a tenth of p-values are below 0.1 at every level, unless it was made from them."""
+    tests, low = (
+        np.bincount(levels.of_each[chosen], minlength=MAX_CATEGORIES)
+        for chosen in (~np.isnan(p), p > 1 if neg_log10 else p < 0.1)
+    )
+    is_depleted = (tests >= max(300, 0.05 * tests.sum())) & (
+        low < 0.25 * tests * min(0.1, low.sum() / max(tests.sum(), 1))
+    )
+    if is_depleted.any():
+        level = int(is_depleted.argmax())
+        raise ValueError(
+            f"Where {annotation.title} is {levels.labels[level]}, only {low[level]:,} of "
+            f"{tests[level]:,} p-values are below 0.1. An annotation must say nothing of p among "
+            "null tests, as an effect size or a list of hits does. Leave it, or those tests, out."
+        )
 
 
 def span(low: float, high: float) -> str:

@@ -145,11 +145,7 @@ def _test(run: Run, variants: pd.DataFrame, p: Any, given: dict[str, Any]) -> An
         result = bs.conditional.conjunction(p, **keywords)
     else:
         marks = {name: values.fillna(-np.inf).to_numpy() for name, values in annotations.items()}
-        for name, count in annotations.isna().sum().items():
-            if count:
-                run.note(
-                    f"{count:,} variants have no {name}, and were ranked below the rest on it."
-                )
+        _check_gaps(run, annotations, p)
         result = bs.cfdr(p, annotations=marks or None, **keywords)
     what = "conjunctional v-values" if options.conjunction else "v-values"
     run.steps += [
@@ -159,6 +155,19 @@ def _test(run: Run, variants: pd.DataFrame, p: Any, given: dict[str, Any]) -> An
     run.describe(result, "hits at")
     run.model += [f"{name}: {path}" for name, path in zip(given, options.given, strict=True)]
     return result
+
+
+def _check_gaps(run: Run, annotations: pd.DataFrame, p: Any) -> None:
+    """To lack an annotation is itself one, so it must not follow from p."""
+    for name, values in annotations.items():
+        if gaps := values.isna().sum():
+            listed = p[values.notna().to_numpy() & ~np.isnan(p)]
+            if len(listed) >= 20 and np.mean(listed < np.log10(2)) < 0.05:
+                raise ValueError(
+                    f"Next to no variant with a value of {name} has p > 0.5, so they seem to have "
+                    "been chosen by p. Give the annotation for variants whatever their p."
+                )
+            run.note(f"{gaps:,} variants have no {name}, and were ranked below the rest on it.")
 
 
 def _summarise(run: Run, variants: pd.DataFrame, loci: pd.DataFrame) -> None:
