@@ -11,6 +11,8 @@ import shlex
 import signal
 import subprocess
 import sys
+import tempfile
+import weakref
 from pathlib import Path
 
 import click
@@ -403,6 +405,48 @@ def test_a_stopped_run_changes_nothing(traits, run, fault):
     assert child.returncode == {"SIGINT": 130, "SIGTERM": 143, "full disk": 1}[fault]
     assert re.search("No partial result|could not be written", told) and "Traceback" not in told
     assert contents() == before
+
+
+def terminate():
+    signal.raise_signal(signal.SIGTERM)
+
+
+def terminate_in_a_finalizer():
+    weakref.finalize(set(), terminate)
+
+
+def terminate_in_an_import():
+    try:
+        terminate()
+    except BaseException as error:
+        raise ImportError("initialization failed") from error
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs signals")
+@pytest.mark.parametrize(
+    ("owner", "name", "send"),
+    [
+        (Page, "html", terminate_in_a_finalizer),
+        (Page, "html", terminate_in_an_import),
+        (tempfile, "mkdtemp", terminate),
+    ],
+)
+def test_a_signal_is_not_lost_where_python_cannot_raise_it(
+    study, run, monkeypatch, owner, name, send
+):
+    run(DE)
+    before = contents()
+    original = getattr(owner, name)
+
+    def signalled(*arguments, **options):
+        send()
+        return original(*arguments, **options)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(owner, name, signalled)
+        assert "Stopped" in run(f"{DE} --trend", 143)
+    assert contents() == before
+    run(DE)
 
 
 def test_help_loads_no_heavy_library():

@@ -8,7 +8,7 @@ from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from ._signals import uninterrupted
+from ._signals import stop_if_signalled, uninterrupted
 
 RECORD = "run.json"
 _RESULTS = ("results.tsv.gz", "results.parquet", "loci.tsv", "report.html")
@@ -32,6 +32,7 @@ def staged(folder: Path, names: Collection[str], inputs: Collection[Path]) -> It
             with (stage / name).open("r+b") as file:
                 os.fsync(file.fileno())
         with uninterrupted():
+            stop_if_signalled()
             _swap(folder, stage, _replaceable(folder, names, inputs), names)
     finally:
         with uninterrupted():

@@ -20,6 +20,7 @@ import borrowstat as bs
 from borrowstat.report import Page
 
 from ._folder import RECORD, staged
+from ._signals import stop_if_signalled
 from ._tables import write_table
 from ._terminal import progress, say
 
@@ -62,6 +63,7 @@ class Run:
     @contextmanager
     def step(self, what: str) -> Iterator[Callable[[float], None]]:
         """Shows progress, and keeps the library's warnings as notes."""
+        stop_if_signalled()
         with progress(what) as done, warnings.catch_warnings(record=True) as caught:
             warnings.simplefilter("ignore")
             warnings.simplefilter("always", bs.BorrowstatWarning)

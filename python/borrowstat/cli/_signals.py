@@ -1,12 +1,16 @@
 """Turns Ctrl-C, SIGTERM and SIGHUP into one exception, so that a run can tidy up."""
 
 import signal
+import sys
 import threading
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from typing import Any
 
 _SIGNALS = [signal.Signals[n] for n in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, n)]
+# Python drops an exception raised in a finalizer, and an import may turn it into another.
+# So a signal is also remembered.
+_received: list[int] = []
 
 
 class Stopped(BaseException):
@@ -14,22 +18,35 @@ class Stopped(BaseException):
         self.signal = number
 
 
-def stopping_on_signals() -> AbstractContextManager[None]:
-    has_stopped = False
+def stop_if_signalled() -> None:
+    if _received:
+        raise Stopped(_received[0])
 
+
+@contextmanager
+def stopping_on_signals() -> Iterator[None]:
     def stop(number: int, _: object) -> None:
-        nonlocal has_stopped
+        _received.append(number)
         # A second signal must not cut the tidying short.
-        if not has_stopped:
-            has_stopped = True
-            raise Stopped(number)
+        if not isinstance(sys.exception(), Stopped):
+            stop_if_signalled()
 
-    return _handled_by(stop)
+    report = sys.unraisablehook
+    sys.unraisablehook = lambda lost: None if lost.exc_type is Stopped else report(lost)
+    try:
+        with _handled_by(stop):
+            yield
+    except Exception:
+        stop_if_signalled()
+        raise
+    finally:
+        sys.unraisablehook = report
+        _received.clear()
 
 
 def uninterrupted() -> AbstractContextManager[None]:
-    """For the moment in which files change places."""
-    return _handled_by(lambda *_: None)
+    """For the moment in which files change places. A signal waits for `stop_if_signalled`."""
+    return _handled_by(lambda number, _: _received.append(number))
 
 
 @contextmanager
