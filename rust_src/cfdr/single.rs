@@ -6,8 +6,8 @@ use super::folds::{self, Lesson};
 use super::layout::{Fold, Layout};
 use super::null::{Null, RowNull};
 use super::overlap::{Correlation, ScaleMixture};
-use super::pairs::{Histogram, Input, Pairs};
-use super::rows::Rows;
+use super::pairs::{Histogram, Input, Pairs, count, z_scores};
+use super::rows::{CELLS, Rows, cell};
 use super::{Analysis, MIN_HIGH, check_study, leave_one_out};
 use crate::ensure;
 use crate::error::Result;
@@ -118,14 +118,13 @@ pub fn analyse(input: Input, options: Options, workers: &Workers) -> Result<(Ana
 
 /// Fits the null to all of `q`, with t tails on `df` degrees of freedom.
 pub fn fit_null(q: &[f64], scale: Scale, df: f64, workers: &Workers) -> Result<Null> {
-    scale.check_every_test(q, "given", workers)?;
-    let pairs = Pairs::new(Input { p: q, q, scale }, workers)?;
-    let histogram = Histogram::new(&pairs.ln_p, &pairs.z_q, workers)?;
-    let n = histogram.n_tests();
+    let z = z_scores(q, "given", q, scale, workers)?;
+    let counts = count((&z, &z), CELLS, |z, _| cell(z), workers)?;
+    let n: usize = counts.iter().map(|&count| count as usize).sum();
     ensure!(
         n >= MIN_HIGH,
         "The null cannot be fitted to {n} values: it needs at least {MIN_HIGH}. Give the q of \
          every test whose p exceeds 0.5, from a study that was not filtered by significance."
     );
-    Ok(Null::fit(&histogram.all, df))
+    Ok(Null::fit(&counts, df))
 }

@@ -4,7 +4,7 @@
 //! solutions. No level is special, so their order cannot matter: effects sum to zero over the
 //! batches that a feature was seen in, and whatever X can explain is left in the data.
 
-use crate::dense::{Cholesky, Orthonormal, add_scaled, dot};
+use crate::dense::{Cholesky, Orthonormal, add_scaled, dot, identity};
 use crate::ensure;
 use crate::error::Result;
 use crate::matrix::Matrix;
@@ -23,6 +23,7 @@ pub fn remove(y: Matrix, kept: &[f64], removed: &[f64], workers: &Workers) -> Re
     let stop = &workers.stop;
     let complete = Projection::new(kept, removed, &vec![0.0; samples], stop)?;
     let rank = complete.span.rank();
+    let complete_gram = identity(rank);
     let by_sample: Vec<f64> =
         (0..samples).flat_map(|i| complete.span.iter().map(move |(x, _)| x[i])).collect();
 
@@ -42,8 +43,7 @@ pub fn remove(y: Matrix, kept: &[f64], removed: &[f64], workers: &Workers) -> Re
             // nearly singular, the feature needs a basis of its own.
             let (has_gaps, mut own) = (row.iter().any(|x| x.is_nan()), None);
             if has_gaps {
-                gram.clear();
-                gram.extend((0..rank * rank).map(|k| f64::from(k % (rank + 1) == 0)));
+                gram.clone_from(&complete_gram);
                 for (b, _) in by_sample.chunks(rank).zip(&*row).filter(|(_, x)| x.is_nan()) {
                     (0..rank).for_each(|i| add_scaled(&mut gram[i * rank..][..=i], -b[i], b));
                 }

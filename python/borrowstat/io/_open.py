@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
-import pyarrow.csv
 
 from .._checks import listing
 from ._bytes import first_bytes, open_bytes

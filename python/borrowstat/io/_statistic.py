@@ -41,9 +41,10 @@ def neg_log10_p(
     """
     scale = next((role for role in _SCALES if role in cells), None)
     if scale is None:
+        z = _z_scores(cells, numbers, None)
         if "z" in cells:
-            _count_codes(numbers("z", None), counts)
-        return _from_z(cells, numbers, None)
+            _count_codes(z, counts)
+        return neg_log10_p_of_z(z)
     values = numbers(scale, None)
     low, high, factor = _SCALES[scale]
     if (values < low).any() or (values > high).any():
@@ -150,6 +151,10 @@ def _from_text(text: str) -> float:
 
 
 def _from_z(cells: Mapping[str, Any], numbers: Callable[[str, Any], Floats], rows: Any) -> Floats:
+    return neg_log10_p_of_z(_z_scores(cells, numbers, rows))
+
+
+def _z_scores(cells: Mapping[str, Any], numbers: Callable[[str, Any], Floats], rows: Any) -> Floats:
     with np.errstate(all="ignore"):
         if "z" in cells:
             z = numbers("z", rows)
@@ -160,4 +165,4 @@ def _from_z(cells: Mapping[str, Any], numbers: Callable[[str, Any], Floats], row
         else:
             return np.full(len(next(iter(cells.values())) if rows is None else rows), np.nan)
     # An infinite z is a failed fit, with a standard error of 0.
-    return neg_log10_p_of_z(np.where(np.isinf(z), np.nan, z))
+    return np.where(np.isinf(z), np.nan, z)

@@ -92,7 +92,6 @@ def manhattan(
 
 def _chromosomes(chrom: Any) -> tuple[Any, list[Any]]:
     """A code for each variant, and the chromosomes in natural order."""
-
     factor = pd.Categorical(chrom)
     if (factor.codes < 0).any():
         raise ValueError(f"{(factor.codes < 0).sum():,} variants have no chromosome. Drop them.")
