@@ -1,0 +1,103 @@
+"""The cfdr command gives the library's numbers, and clumps them into loci."""
+
+import re
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import borrowstat as bs
+from borrowstat.cli import _loci
+from commands import CFDR, page_text, record, results
+
+
+def test_an_annotation_may_list_only_its_members(traits, run):
+    table = pd.read_csv("a.tsv", sep="\t")
+    table["open"] = (table["P"] < 1e-4) | (table.index % 9 == 0)
+    table.to_csv("all.csv")
+    table[table["open"]].to_csv("members.csv")
+    run(f"{CFDR} --annotations all.csv open")
+    whole = results()
+    assert "variants have no open" in run(f"{CFDR} --annotations members.csv open")
+    np.testing.assert_array_equal(results()["neg_log10_v"], whole["neg_log10_v"])
+    table[table["P"] < 0.01].to_csv("top.csv")
+    assert "chosen by p" in run(f"{CFDR} --annotations top.csv BP", 1)
+
+
+def test_cfdr_gives_the_librarys_values(traits, run, plots):
+    text = Path("a.tsv").read_text().replace(f"\t{traits.p[0]}\n", "\t1e-900\n")
+    Path("a.tsv").write_text(text.replace("rs1\t", "$a_b$<b>\t"))
+    run(f"{CFDR} --exclude MHC --exclude chr2 --null-correlation 0 --fdr 0.1")
+    is_out = (traits.CHR == 2) | ((traits.CHR == 6) & traits.BP.between(25e6, 35e6))
+    p, given = -np.log10(traits.p.mask(is_out)), -np.log10(traits.given)
+    p[0] = 900
+    result = bs.cfdr(p, given=given, folds=traits.CHR, neg_log10=True, null_correlation=0)
+    written = results()
+    np.testing.assert_allclose(written["neg_log10_v"], result.neg_log10_v, rtol=1e-9, atol=1e-12)
+    np.testing.assert_allclose(written["adj_v_value"], result.adj_v_value, rtol=1e-9)
+    for name, mask in {"hit": result.hits(0.1), "gained": result.gained(0.1)}.items():
+        assert written[name].tolist() == mask.tolist()
+    assert written["excluded"].tolist() == is_out.tolist()
+    assert results("loci.tsv")["hits"].sum() == record()["counts"]["hits"] == written["hit"].sum()
+    assert re.search(r"\t1e-900\t[\d.]+e-\d{3}\t", Path("out/loci.tsv").read_text())
+    page, images = page_text()
+    assert "1.00e-900" in page and "$a_b$<b>" in page and "$a_b$<b>" in images
+
+
+def test_conjunction_and_several_covariates(traits, run, plots):
+    run(f"{CFDR} --conjunction")
+    both = bs.conditional.conjunction(traits.p, given=traits.given, folds=traits.CHR)
+    np.testing.assert_allclose(results()["adj_v_value"], both.adj_v_value, rtol=1e-8)
+    assert page_text()[1]
+    other = traits.given[::-1].to_numpy()
+    traits[["SNP"]].assign(odd=other).to_csv("c.csv", index=False)
+    line = "cfdr a.tsv b.tsv c.csv --annotations b.tsv hit -o out"
+    assert "(--columns 3:...)" in run(line, 1)
+    run(f"{line} --columns 3:p=odd")
+    given, marks = {"b": traits.given, "c": other}, {"hit": np.arange(6000) % 3}
+    result = bs.cfdr(traits.p, given=given, annotations=marks, folds=traits.CHR)
+    np.testing.assert_allclose(results()["v_value"], result.v_value, rtol=1e-8)
+    assert results()["hit_input"].tolist() == marks["hit"].tolist()
+    assert page_text()[1]
+
+
+def test_no_hits_and_no_positions(traits, run, plots):
+    null = traits[["SNP", "CHR"]].assign(P=np.random.default_rng(0).uniform(0.01, 1, 6000))
+    null.to_csv("a.tsv", sep="\t", index=False)
+    traits[["SNP"]].assign(P=traits.given).to_csv("b.tsv", sep="\t", index=False)
+    run(f"{CFDR} --fdr 0.001")
+    assert results("loci.tsv").empty and page_text()[1]
+
+
+def test_clumps_follow_their_definition():
+    rng = np.random.default_rng(0)
+    chrom, pos, evidence = rng.integers(1, 4, 400), rng.integers(1, 3000, 400), rng.random(400)
+    variants = pd.DataFrame({"chrom": pd.Categorical(chrom), "pos": pd.array(pos)})
+    hits, by_p = rng.random((2, 400)) < [[0.5], [0.1]]
+    left, expected = hits.copy(), {}
+    while left.any():
+        lead = np.argmax(evidence * left)
+        near = (chrom == chrom[lead]) & (abs(pos - pos[lead]) <= 100)
+        own = pos[near & left]
+        expected[lead] = [own.min(), own.max(), len(own), not by_p[near].any()]
+        left &= ~near
+    loci = _loci.clump(variants, evidence, hits, by_p, 100)
+    assert list(zip(loci.index, loci.to_numpy().tolist(), strict=True)) == list(expected.items())
+
+
+@pytest.mark.parametrize(
+    "text", ["chr6:25,000,000-35,000,000", "6:25-35Mb", "06:25e3–35000kb", "hla"]
+)
+def test_regions_as_people_type_them(text):
+    region = _loci.Region.parse(text)
+    assert (region.chrom, region.start, region.end) == ("6", 25e6, 35e6)
+
+
+def test_real_traits(shared, run):
+    paths = [shared / "data" / "t1d_ra" / f"{name}.tsv.gz" for name in ("t1d", "ra")]
+    run(f"cfdr {paths[0]} {paths[1]} -o out")
+    x = bs.io.read_gwas_pair(*paths).variants
+    result = bs.cfdr(x.neg_log10_p, given=x.neg_log10_given, folds=x.chrom, neg_log10=True)
+    assert len(x) == 113_442
+    np.testing.assert_allclose(results()["v_value"], result.v_value, rtol=1e-10)

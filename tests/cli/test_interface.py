@@ -1,0 +1,70 @@
+"""The commands' help, errors and reference, and their use of the public API alone."""
+
+import json
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import click
+import pytest
+
+import borrowstat as bs
+from borrowstat.cli._commands import borrowstat
+from commands import CFDR, DE, ROOT
+
+
+@pytest.mark.parametrize(
+    ("line", "code", "words"),
+    [
+        ("de y.tsv sheet.tsv -o out", 2, "Say what to test"),
+        ("de none.tsv sheet.tsv -o out", 2, "does not exist"),
+        ("de y.tsv sheet.tsv --design '~ group + age' -o out", 1, "terms are: group, age"),
+        ("de y.tsv sheet.tsv --compare grp a b -o out", 1, "no column 'grp'"),
+        ("de y.tsv sheet.tsv --compare arm 4 1 -o out", 1, "1, 2, 3"),
+        (f"{DE} --correlation 0.1", 1, "--correlation applies within blocks, so pass --block too"),
+        (f"{DE} --time age --event arm", 2, "--compare does not apply"),
+        (f"{DE} -o y.tsv", 1, "is a file"),
+        (f"{CFDR} --exclude 6:25-35", 2, "no region"),
+        (f"{CFDR} --exclude MCH", 1, "no chromosome"),
+        ("cfdr a.tsv -o out", 2, "related trait"),
+    ],
+)
+def test_errors_are_one_message(study, traits, run, line, code, words):
+    assert words in run(line, code)
+    assert not Path("out").exists()
+
+
+def test_help_loads_no_heavy_library():
+    code = "import sys; from borrowstat.cli import main; main(['de', '-h']); print(*sys.modules)"
+    loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout
+    assert "--compare" in loaded
+    assert not {"pandas", "scipy", "matplotlib", "pyarrow", "rich"} & set(loaded.split())
+
+
+def test_the_commands_use_only_the_public_api():
+    for path in (Path(bs.__file__).parent / "cli").glob("*.py"):
+        assert not re.search(r"from \.\.|(borrowstat|bs)(\.\w+)*\._[a-z]", path.read_text("utf-8"))
+
+
+def test_the_reference_lists_every_option():
+    page = (ROOT / "docs" / "command-line.md").read_text("utf-8")
+    sections = {part.split("\n")[0]: part for part in page.split("\n## ")}
+    for name in ("de", "cfdr"):
+        rows = re.findall(r"(?m)^\| (`-.*?) \| (.*)", sections[name] + sections["Both commands"])
+        listed = {flag: text for flags, text in rows for flag in re.findall(r"--[\w-]+", flags)}
+        options = [x for x in borrowstat.commands[name].params if isinstance(x, click.Option)]
+        assert set(listed) == {option.opts[-1] for option in options}
+        for option in options:
+            has_default = type(option.default) in (int, float, str)
+            for word in [*getattr(option.type, "choices", ()), *[option.default] * has_default]:
+                assert str(word) in listed[option.opts[-1]]
+
+
+def test_the_references_commands_run(run):
+    page = (ROOT / "docs" / "command-line.md").read_text("utf-8").replace("\\\n", "")
+    lines = re.findall(r"(?m)^borrowstat (.*)", page)
+    assert len(lines) > 3
+    for line in lines:
+        run(line)
+    assert json.loads(Path("demo/cfdr/run.json").read_text())["counts"]["loci_missed_by_p"] > 0
