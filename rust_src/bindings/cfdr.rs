@@ -3,7 +3,8 @@ use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
-use super::{VectorIn, VectorOut, run};
+use super::arrays::{VectorIn, VectorOut};
+use super::threads::run;
 use crate::cfdr::curves::{self, Request};
 use crate::cfdr::several::{self, Given, Study};
 use crate::cfdr::single::{self, NullChoice, Options};

@@ -1,8 +1,9 @@
 use numpy::IntoPyArray;
 use pyo3::prelude::*;
 
+use super::arrays::{MatrixIn, VectorOut};
 use super::linear::ModelIn;
-use super::{MatrixIn, VectorOut, run};
+use super::threads::run;
 use crate::counts;
 
 /// `least` is the counts per million, the samples that must reach it, and the total count.

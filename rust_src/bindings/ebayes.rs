@@ -1,10 +1,11 @@
 use numpy::IntoPyArray;
 use pyo3::prelude::*;
 
-use super::{VectorIn, VectorOut, run};
-use crate::ebayes::log_odds::{self, Evidence};
+use super::arrays::{VectorIn, VectorOut};
+use super::threads::run;
+use crate::data::per_feature::PerFeature;
+use crate::ebayes::log_odds::{self, Statistics};
 use crate::ebayes::{self, Estimator, Options};
-use crate::per_feature::PerFeature;
 
 /// The estimator used, then the prior variance and df, and the posterior variance and df.
 #[pyfunction]
@@ -43,7 +44,7 @@ fn b_statistic<'py>(
     proportion: f64,
     effect_sd: (f64, f64),
 ) -> PyResult<VectorOut<'py>> {
-    let evidence = Evidence {
+    let tests = Statistics {
         t: statistics[0].as_slice()?,
         unscaled_se: statistics[1].as_slice()?,
         df: statistics[2].as_slice()?,
@@ -52,7 +53,7 @@ fn b_statistic<'py>(
         s2_prior: prior[0].as_slice()?,
         df_prior: PerFeature(prior[1].as_slice()?),
     };
-    let b = run(py, |workers| log_odds::log_odds(&evidence, proportion, effect_sd, workers))?;
+    let b = run(py, |workers| log_odds::log_odds(&tests, proportion, effect_sd, workers))?;
     Ok(b.into_pyarray(py))
 }
 

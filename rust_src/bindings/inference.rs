@@ -1,12 +1,13 @@
 use numpy::IntoPyArray;
 use pyo3::prelude::*;
 
+use super::arrays::{Columns, MatrixIn, VectorIn, VectorOut, columns};
 use super::linear::SolutionIn;
 use super::multitest::method_named;
-use super::{Columns, MatrixIn, VectorIn, VectorOut, columns, run};
+use super::threads::run;
+use crate::data::per_feature::PerFeature;
 use crate::inference::two_groups::{Difference, Kind, differences};
 use crate::inference::{self, Tested, calls, table};
-use crate::per_feature::PerFeature;
 
 fn arrays(py: Python<'_>, tested: Tested) -> [VectorOut<'_>; 3] {
     [tested.statistic, tested.p, tested.neg_log10_p].map(|values| values.into_pyarray(py))

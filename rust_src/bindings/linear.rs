@@ -2,10 +2,11 @@ use numpy::IntoPyArray;
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
-use super::{MatrixIn, VectorIn, VectorOut, run};
-use crate::error::Result;
+use super::arrays::{MatrixIn, VectorIn, VectorOut};
+use super::threads::run;
 use crate::linear::{self, Basis, Blocks, Fitted, Model, correlation};
-use crate::parallel::Workers;
+use crate::runtime::error::Result;
+use crate::runtime::parallel::Workers;
 
 /// The attributes of `borrowstat._linear.model.Model`.
 #[derive(FromPyObject)]

@@ -2,7 +2,8 @@ use numpy::IntoPyArray;
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 
-use super::{VectorIn, VectorOut, run};
+use super::arrays::{VectorIn, VectorOut};
+use super::threads::run;
 use crate::multitest::{self, Method, Scale};
 
 pub fn method_named(name: &str) -> PyResult<Method> {

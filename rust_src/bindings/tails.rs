@@ -2,9 +2,10 @@ use numpy::IntoPyArray;
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 
-use super::{VectorIn, VectorOut, run};
-use crate::per_feature::PerFeature;
-use crate::special::vector::Family;
+use super::arrays::{VectorIn, VectorOut};
+use super::threads::run;
+use crate::data::per_feature::PerFeature;
+use crate::numerics::special::vector::Family;
 
 /// Upper tails or, if `inverse`, the values that have the given upper tails.
 #[pyfunction]

@@ -1,12 +1,11 @@
 //! The trimmed mean of M-values (Robinson and Oshlack 2010).
 
-use super::per_feature;
-use crate::ensure;
-use crate::error::Result;
-use crate::matrix::Matrix;
-use crate::memory;
-use crate::order::{median, quantile};
-use crate::parallel::Workers;
+use super::rows::per_feature;
+use crate::data::matrix::Matrix;
+use crate::numerics::quantiles::{median, quantile};
+use crate::runtime::error::{Result, ensure};
+use crate::runtime::memory;
+use crate::runtime::parallel::Workers;
 
 /// A factor for each library size; their geometric mean is 1.
 pub fn tmm_factors(counts: Matrix, sizes: &[f64], workers: &Workers) -> Result<Vec<f64>> {

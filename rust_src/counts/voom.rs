@@ -1,14 +1,13 @@
 //! Log counts per million, with precision weights from their mean–variance trend (Law et al. 2014).
 
-use super::{block_size, per_feature};
-use crate::dense::add_scaled;
-use crate::ensure;
-use crate::error::Result;
+use super::rows::{block_size, per_feature};
+use crate::data::matrix::Matrix;
 use crate::linear::{Model, fit};
-use crate::matrix::Matrix;
-use crate::memory;
-use crate::parallel::Workers;
-use crate::smooth::{Curve, adaptive_span, lowess};
+use crate::numerics::dense::add_scaled;
+use crate::numerics::smooth::{Curve, adaptive_span, lowess};
+use crate::runtime::error::{Result, ensure};
+use crate::runtime::memory;
+use crate::runtime::parallel::Workers;
 
 pub struct Voom {
     /// This and `weights` hold one feature after another.

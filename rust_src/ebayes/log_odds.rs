@@ -1,15 +1,14 @@
 //! B, the log odds that a coefficient is not zero (Lönnstedt and Speed 2002; Smyth 2004).
 
-use crate::ensure;
-use crate::error::Result;
-use crate::memory;
+use crate::data::per_feature::PerFeature;
 use crate::multitest::Scale;
-use crate::order::median;
-use crate::parallel::{BLOCK, Workers};
-use crate::per_feature::PerFeature;
-use crate::special::{AbsT, Distribution};
+use crate::numerics::quantiles::median;
+use crate::numerics::special::{AbsT, Distribution};
+use crate::runtime::error::{Result, ensure};
+use crate::runtime::memory;
+use crate::runtime::parallel::{BLOCK, Workers};
 
-pub struct Evidence<'a> {
+pub struct Statistics<'a> {
     pub t: &'a [f64],
     pub unscaled_se: &'a [f64],
     pub df: &'a [f64],
@@ -23,16 +22,16 @@ pub struct Evidence<'a> {
 /// B for each feature, if a share `proportion` has a true coefficient, with a standard deviation
 /// that lies within `effect_sd`.
 pub fn log_odds(
-    evidence: &Evidence,
+    statistics: &Statistics,
     proportion: f64,
     effect_sd: (f64, f64),
     workers: &Workers,
 ) -> Result<Vec<f64>> {
-    let Evidence { t, unscaled_se, df, neg_log10_p, order, df_prior, .. } = *evidence;
+    let Statistics { t, unscaled_se, df, neg_log10_p, order, df_prior, .. } = *statistics;
     let lens = [unscaled_se.len(), df.len(), neg_log10_p.len(), order.len()];
     ensure!(lens.iter().all(|&len| len == t.len()), "The statistics differ in length.");
     df_prior.check(t.len())?;
-    let v0 = effect_variance(evidence, proportion, effect_sd, workers)?;
+    let v0 = effect_variance(statistics, proportion, effect_sd, workers)?;
     let prior_odds = (proportion / (1.0 - proportion)).ln();
     let ratio = |g: usize| 1.0 + v0 / (unscaled_se[g] * unscaled_se[g]);
     // Most features share their standard error, and so this logarithm.
@@ -52,12 +51,12 @@ pub fn log_odds(
 
 /// v₀, the unscaled variance of true coefficients, by matching the largest |t| to their ranks.
 fn effect_variance(
-    evidence: &Evidence,
+    statistics: &Statistics,
     proportion: f64,
     effect_sd: (f64, f64),
     workers: &Workers,
 ) -> Result<f64> {
-    let Evidence { t, unscaled_se, df, neg_log10_p, order, s2_prior, .. } = *evidence;
+    let Statistics { t, unscaled_se, df, neg_log10_p, order, s2_prior, .. } = *statistics;
     let tested = order.partition_point(|&g| !neg_log10_p[g as usize].is_nan()) as f64;
     let top = (0.5 * proportion * tested).ceil();
     let share = proportion.max(top / tested);

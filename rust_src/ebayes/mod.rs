@@ -4,15 +4,14 @@ mod likelihood;
 pub mod log_odds;
 mod moments;
 mod outliers;
+mod prior;
 mod variances;
 mod winsorised;
 
-use crate::ensure;
-use crate::error::Result;
-use crate::memory;
-use crate::parallel::Workers;
-use crate::per_feature::PerFeature;
-use crate::smooth::{Curve, NaturalSpline};
+use crate::data::per_feature::PerFeature;
+use crate::runtime::error::{Result, ensure};
+use crate::runtime::memory;
+use crate::runtime::parallel::Workers;
 use variances::{Variances, is_informative};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -39,40 +38,6 @@ pub struct Posterior {
     /// NaN where neither the feature nor the prior gives a variance.
     pub s2: Vec<f64>,
     pub df: Vec<f64>,
-}
-
-/// The location of the log variances as a function of the covariate.
-enum Trend {
-    Flat,
-    Spline(NaturalSpline),
-    Lowess(Curve),
-}
-
-impl Trend {
-    #[inline]
-    fn at(&self, covariate: Option<&[f64]>, feature: usize) -> f64 {
-        match (self, covariate) {
-            (Trend::Spline(spline), Some(x)) => spline.at(x[feature]),
-            (Trend::Lowess(curve), Some(x)) => curve.at(x[feature]),
-            _ => 0.0,
-        }
-    }
-}
-
-/// s²/s₀² follows F(d, `df`), with ln s₀² = `trend` + `ln_scale`.
-struct Prior {
-    df: f64,
-    trend: Trend,
-    ln_scale: f64,
-    /// A robust prior's df for each informative feature, if any is an outlier.
-    own_df: Option<Vec<f64>>,
-}
-
-impl Prior {
-    #[inline]
-    fn s2(&self, covariate: Option<&[f64]>, feature: usize) -> f64 {
-        (self.trend.at(covariate, feature) + self.ln_scale).exp()
-    }
 }
 
 /// Shrinks each residual variance `s2`, on `df` whole degrees of freedom, towards a common prior.

@@ -1,12 +1,12 @@
 //! The prior from the mean and variance of the log variances (Smyth 2004; Law et al. 2014).
 
+use super::prior::{Prior, Trend};
 use super::variances::Variances;
-use super::{Prior, Trend};
-use crate::dense::dot;
-use crate::error::Result;
-use crate::parallel::{BLOCK, Workers, ranges};
-use crate::smooth::NaturalSpline;
-use crate::special::gamma::{log_minus_digamma, trigamma, trigamma_inverse};
+use crate::numerics::dense::dot;
+use crate::numerics::smooth::NaturalSpline;
+use crate::numerics::special::gamma::{log_minus_digamma, trigamma, trigamma_inverse};
+use crate::runtime::error::Result;
+use crate::runtime::parallel::{BLOCK, Workers, ranges};
 
 pub(super) fn fit(variances: &Variances, workers: &Workers) -> Result<Prior> {
     let Variances { s2, df, .. } = variances;

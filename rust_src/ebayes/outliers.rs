@@ -2,13 +2,13 @@
 
 use std::f64::consts::LN_2;
 
-use crate::error::Result;
-use crate::memory;
-use crate::order::mean_ranks;
-use crate::parallel::Workers;
-use crate::per_feature::PerFeature;
-use crate::sort::{Ranking, rank, unrank};
-use crate::special::{Distribution, FisherF};
+use crate::data::per_feature::PerFeature;
+use crate::numerics::quantiles::mean_ranks;
+use crate::numerics::sort::{Ranking, rank, unrank};
+use crate::numerics::special::{Distribution, FisherF};
+use crate::runtime::error::Result;
+use crate::runtime::memory;
+use crate::runtime::parallel::Workers;
 
 /// Each variance over its prior value, with its upper tail under the prior.
 pub(super) struct Ratios<'a> {

@@ -2,11 +2,10 @@
 
 use std::borrow::Cow;
 
-use crate::ensure;
-use crate::error::Result;
-use crate::memory;
-use crate::order::median;
-use crate::parallel::{BLOCK, Workers};
+use crate::numerics::quantiles::median;
+use crate::runtime::error::{Result, ensure};
+use crate::runtime::memory;
+use crate::runtime::parallel::{BLOCK, Workers};
 
 /// A feature without residual df, or without residuals, says nothing about the others.
 pub(super) fn is_informative(s2: f64, df: f64) -> bool {

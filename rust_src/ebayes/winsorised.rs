@@ -2,16 +2,17 @@
 
 use std::f64::consts::PI;
 
+use super::moments;
 use super::outliers::Ratios;
+use super::prior::{Prior, Trend};
 use super::variances::Variances;
-use super::{Prior, Trend, moments};
-use crate::error::Result;
-use crate::memory;
-use crate::order::quantile;
-use crate::parallel::Workers;
-use crate::search::boundary;
-use crate::smooth::lowess;
-use crate::special::{Distribution, FisherF};
+use crate::numerics::quantiles::quantile;
+use crate::numerics::search::boundary;
+use crate::numerics::smooth::lowess;
+use crate::numerics::special::{Distribution, FisherF};
+use crate::runtime::error::Result;
+use crate::runtime::memory;
+use crate::runtime::parallel::Workers;
 
 pub(super) fn fit(variances: &Variances, tails: (f64, f64), workers: &Workers) -> Result<Prior> {
     let (len, covariate) = (variances.len(), variances.covariate.as_deref());

@@ -1,13 +1,12 @@
 //! Which of a feature's contrasts differ from zero, once the feature is known to have one that does.
 
-use crate::dense::{diagonalise, dot, identity, norm, scale};
-use crate::ensure;
-use crate::error::Result;
 use crate::linear::{Factor, Fitted};
-use crate::memory;
 use crate::multitest::{Method, Scale, adjust_ranked};
-use crate::parallel::{Workers, ranges};
-use crate::special::{Distribution, FisherF};
+use crate::numerics::dense::{diagonalise, dot, identity, norm, scale};
+use crate::numerics::special::{Distribution, FisherF};
+use crate::runtime::error::{Result, ensure};
+use crate::runtime::memory;
+use crate::runtime::parallel::{Workers, ranges};
 
 /// Whether each p-value, adjusted among the `width` of its own feature, is at most `level`.
 pub fn hierarchical(

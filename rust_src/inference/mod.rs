@@ -4,13 +4,12 @@ pub mod calls;
 pub mod table;
 pub mod two_groups;
 
-use crate::ensure;
-use crate::error::Result;
-use crate::memory;
+use crate::data::per_feature::PerFeature;
 use crate::multitest::Scale;
-use crate::parallel::{Workers, ranges};
-use crate::per_feature::PerFeature;
-use crate::special::{Distribution, FisherF, TwoSidedT, ln_add_exp};
+use crate::numerics::special::{Distribution, FisherF, TwoSidedT, ln_add_exp};
+use crate::runtime::error::{Result, ensure};
+use crate::runtime::memory;
+use crate::runtime::parallel::{Workers, ranges};
 
 /// A statistic for each feature, with its p-value on both scales.
 pub struct Tested {

@@ -1,11 +1,10 @@
 //! Ranked tables. One sort serves both the ranking and the adjustment.
 
-use crate::ensure;
-use crate::error::Result;
-use crate::memory;
 use crate::multitest::{Method, Scale, adjust_ranked};
-use crate::parallel::Workers;
-use crate::sort::{Ranking, rank};
+use crate::numerics::sort::{Ranking, rank};
+use crate::runtime::error::{Result, ensure};
+use crate::runtime::memory;
+use crate::runtime::parallel::Workers;
 
 /// The features from most to least significant, and their adjusted p-values in that order.
 pub fn rank_and_adjust(

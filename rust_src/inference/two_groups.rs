@@ -2,13 +2,12 @@
 
 use std::ops::Range;
 
-use crate::ensure;
-use crate::error::Result;
-use crate::lanes::{LANES, Lanes, Simd, for_this_cpu, vectorised};
+use crate::data::lanes::{LANES, Lanes, Simd, for_this_cpu, vectorised};
+use crate::data::matrix::{Matrix, Tiles};
 use crate::linear::Status;
-use crate::matrix::{Matrix, Tiles};
-use crate::memory;
-use crate::parallel::{Workers, ranges};
+use crate::runtime::error::{Result, ensure};
+use crate::runtime::memory;
+use crate::runtime::parallel::{Workers, ranges};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Kind {

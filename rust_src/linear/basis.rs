@@ -1,9 +1,9 @@
 //! The orthonormal basis of a design, and how its coefficients relate to it.
 
-use crate::dense::{Orthonormal, norm};
-use crate::error::Result;
-use crate::matrix::Matrix;
-use crate::parallel::Workers;
+use crate::data::matrix::Matrix;
+use crate::numerics::dense::{Orthonormal, norm};
+use crate::runtime::error::Result;
+use crate::runtime::parallel::Workers;
 
 pub struct Basis {
     /// `rank` vectors of one value for each sample.

@@ -1,14 +1,13 @@
 //! The correlation within blocks (Smyth, Michaud and Scott 2005).
 
-use super::careful::Careful;
 use super::fit::{check_shapes, rounding};
+use super::gram_schmidt::GramSchmidt;
 use super::model::Model;
-use crate::dense::{add_scaled, diagonalise_until, dot, identity};
-use crate::ensure;
-use crate::error::Result;
-use crate::matrix::Matrix;
-use crate::parallel::{Workers, ranges};
-use crate::stop::Stop;
+use crate::data::matrix::Matrix;
+use crate::numerics::dense::{add_scaled, diagonalise_until, dot, identity};
+use crate::runtime::error::{Result, ensure};
+use crate::runtime::parallel::{Workers, ranges};
+use crate::runtime::stop::Stop;
 
 /// Each feature's REML estimate, NaN where it has none; or `None` if the blocks leave nothing to
 /// estimate. `model` has no blocks; `blocks` numbers them from 0.
@@ -35,7 +34,7 @@ pub fn estimates(
     let lowest = 0.01 - 1.0 / (largest - 1.0);
     let size = ((1 << 24) / (count.pow(3) + model.samples() * model.rank().pow(2))).clamp(1, 128);
     let each = workers.flat_map(ranges(y.features(), size), |features| {
-        let (mut own, mut shared) = (Spectrum::default(), complete.careful.clone());
+        let (mut own, mut shared) = (Spectrum::default(), complete.gram_schmidt.clone());
         let [mut values, mut w] = [(); 2].map(|()| vec![0.0; model.samples()]);
         let mut effects = vec![0.0; model.rank()];
         let estimate = |feature| {
@@ -44,9 +43,9 @@ pub fn estimates(
             if !is_complete {
                 own.prepare(model, &w, blocks, stop)?;
             }
-            let careful = if is_complete { &mut shared } else { &mut own.careful };
-            let (fitted, residual) = careful.solve(&mut values, &mut effects);
-            let rank = careful.span.rank();
+            let gram_schmidt = if is_complete { &mut shared } else { &mut own.gram_schmidt };
+            let (fitted, residual) = gram_schmidt.solve(&mut values, &mut effects);
+            let rank = gram_schmidt.span.rank();
             let sizes = if is_complete { &complete.sizes } else { &own.sizes };
             let observed = sizes.iter().sum::<f64>() as usize;
             let observed_blocks = sizes.iter().filter(|&&size| size > 0.0).count();
@@ -107,7 +106,7 @@ const NO_EIGENVALUE: f64 = 1e-9;
 /// eigenvalues of PZZᵀP, at the size of the blocks rather than of the samples.
 #[derive(Default)]
 struct Spectrum {
-    careful: Careful,
+    gram_schmidt: GramSchmidt,
     sizes: Vec<f64>,
     products: Vec<f64>,
 }
@@ -126,12 +125,12 @@ impl Spectrum {
             (0..blocks.len()).for_each(|sample| sums[blocks[sample] as usize] += value(sample));
             sums
         };
-        self.careful.prepare(model, weights, stop)?;
+        self.gram_schmidt.prepare(model, weights, stop)?;
         self.sizes = sum_by_block(&|sample| f64::from(weights[sample] > 0.0));
         self.products.clear();
         self.products.resize(count * count, 0.0);
         (0..count).for_each(|block| self.products[block * (count + 1)] = self.sizes[block]);
-        for (step, (vector, _)) in self.careful.span.iter().enumerate() {
+        for (step, (vector, _)) in self.gram_schmidt.span.iter().enumerate() {
             stop.poll_at(step)?;
             let sums = sum_by_block(&|sample| vector[sample]);
             for (row, &sum) in self.products.chunks_mut(count).zip(&sums) {

@@ -1,8 +1,8 @@
-//! What one feature's data say about its effects.
+//! The covariance of one feature's effects, held as a square root B with BᵀB = (XᵀWX)⁻¹.
 
-use crate::dense::{Orthonormal, dot, norm};
-use crate::error::Result;
-use crate::stop::Stop;
+use crate::numerics::dense::{Orthonormal, dot, norm};
+use crate::runtime::error::Result;
+use crate::runtime::stop::Stop;
 
 /// A direction counts as unobserved, and a contrast as free of it, to this relative tolerance.
 pub(super) const UNOBSERVED: f64 = 1e-8;

@@ -2,17 +2,16 @@
 
 use std::ops::{Add, Mul, Range};
 
-use super::careful::Careful;
+use super::gram_schmidt::GramSchmidt;
 use super::model::{Model, Whitening};
 use super::tile::{Factors, lane_dot, project, subtract};
-use crate::dense::add_scaled;
-use crate::ensure;
-use crate::error::Result;
-use crate::lanes::{LANES, Lanes, Simd, for_this_cpu, vectorised};
-use crate::matrix::{Matrix, Tiles, Upcoming};
-use crate::memory;
-use crate::parallel::{Workers, ranges};
-use crate::stop::Stop;
+use crate::data::lanes::{LANES, Lanes, Simd, for_this_cpu, vectorised};
+use crate::data::matrix::{Matrix, Tiles, Upcoming};
+use crate::numerics::dense::add_scaled;
+use crate::runtime::error::{Result, ensure};
+use crate::runtime::memory;
+use crate::runtime::parallel::{Workers, ranges};
+use crate::runtime::stop::Stop;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[repr(u8)]
@@ -148,17 +147,17 @@ impl<'a> Shared<'a> {
         let mut solver: Vec<f64> = model.vectors.to_vec();
         let mut whitening = None;
         if !model.is_plain() {
-            let mut careful = Careful::default();
-            careful.prepare(model, weights, stop)?;
+            let mut gram_schmidt = GramSchmidt::default();
+            gram_schmidt.prepare(model, weights, stop)?;
             solver.fill(0.0);
-            for (step, (vector, effects)) in careful.span.iter().enumerate() {
+            for (step, (vector, effects)) in gram_schmidt.span.iter().enumerate() {
                 stop.poll_at(step)?;
                 let mut vector = vector.to_vec();
-                careful.whitening.apply_transposed(&mut vector);
+                gram_schmidt.whitening.apply_transposed(&mut vector);
                 let rows = solver.chunks_mut(samples).zip(effects);
                 rows.for_each(|(row, &effect)| add_scaled(row, effect, &vector));
             }
-            whitening = Some(careful.whitening);
+            whitening = Some(gram_schmidt.whitening);
         }
         solver.extend(vec![1.0; samples]);
         Ok(Self {
@@ -256,7 +255,7 @@ impl<'a, S: Simd> Fitter<'a, S> {
         memory::reserve(&mut block.records, own * model.record_len())?;
         for lane in (0..lanes).filter(|&lane| !is_done[lane]) {
             let effects = &mut block.effects[(at + lane) * (rank + 1)..][..rank];
-            if self.factors.settle(model, &self.weights, lane, self.shared.stop)? {
+            if self.factors.check_or_refactor(model, &self.weights, lane, self.shared.stop)? {
                 self.copy_effects(lane, effects);
             } else {
                 let observed = y.iter().zip(&self.weights).map(|(y, w)| match w.0[lane] {
@@ -265,9 +264,9 @@ impl<'a, S: Simd> Fitter<'a, S> {
                 });
                 self.lane_values.clear();
                 self.lane_values.extend(observed);
-                let careful = &mut self.factors.careful;
+                let gram_schmidt = &mut self.factors.gram_schmidt;
                 (sums.fitted.0[lane], sums.residual.0[lane]) =
-                    careful.solve(&mut self.lane_values, effects);
+                    gram_schmidt.solve(&mut self.lane_values, effects);
             }
             block.finish(at + lane, &sums, lane, self.factors.own_rank(lane), rank);
             block.irregular.push((first + lane) as u32);

@@ -2,19 +2,18 @@
 
 use std::ops::Range;
 
-use super::careful::Careful;
 use super::factor::{Factor, UNOBSERVED};
 use super::fit::block_size;
+use super::gram_schmidt::GramSchmidt;
 use super::model::Model;
 use super::tile::Factors;
-use crate::dense::{Orthonormal, dot, identity, norm};
-use crate::ensure;
-use crate::error::Result;
-use crate::lanes::{LANES, Simd, for_this_cpu, vectorised};
-use crate::matrix::{Matrix, Tiles, Upcoming};
-use crate::memory;
-use crate::parallel::{Workers, ranges};
-use crate::stop::Stop;
+use crate::data::lanes::{LANES, Simd, for_this_cpu, vectorised};
+use crate::data::matrix::{Matrix, Tiles, Upcoming};
+use crate::numerics::dense::{Orthonormal, dot, identity, norm};
+use crate::runtime::error::{Result, ensure};
+use crate::runtime::memory;
+use crate::runtime::parallel::{Workers, ranges};
+use crate::runtime::stop::Stop;
 
 /// The parts of a `Fit` that contrasts need.
 pub struct Fitted<'a> {
@@ -41,14 +40,14 @@ impl<'a> Fitted<'a> {
                 && irregular.last().is_none_or(|&last| (last as usize) < effects.len() / width),
             "The arrays of this fit do not belong together."
         );
-        let (mut careful, rank) = (Careful::default(), model.rank());
+        let (mut gram_schmidt, rank) = (GramSchmidt::default(), model.rank());
         if model.is_plain() {
-            careful.factor = identity(rank);
-            careful.factor.push(rank as f64);
+            gram_schmidt.factor = identity(rank);
+            gram_schmidt.factor.push(rank as f64);
         } else {
-            careful.prepare(&model, model.sample_weights, stop)?;
+            gram_schmidt.prepare(&model, model.sample_weights, stop)?;
         }
-        Ok(Self { model, effects, irregular, records, common: careful.factor })
+        Ok(Self { model, effects, irregular, records, common: gram_schmidt.factor })
     }
 
     pub fn features(&self) -> usize {
@@ -206,7 +205,7 @@ fn factor_again<S: Simd>(
                 let weights = tiles.load(first..block.end);
                 factors.compute(model, weights, Upcoming::NONE, stop)?;
                 for lane in 0..LANES.min(block.end - first) {
-                    factors.settle(model, weights, lane, stop)?;
+                    factors.check_or_refactor(model, weights, lane, stop)?;
                     factors.write(lane, &mut record);
                     take(first + lane, &record)?;
                 }

@@ -4,10 +4,10 @@
 //! *effects*, and a contrast is a vector in the same space. No answer depends on the coding.
 
 mod basis;
-mod careful;
 pub mod correlation;
 mod factor;
 mod fit;
+mod gram_schmidt;
 pub mod hypothesis;
 mod model;
 mod tile;

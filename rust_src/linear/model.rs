@@ -2,9 +2,8 @@
 
 use std::ops::{AddAssign, Mul, SubAssign};
 
-use crate::dense::{add_scaled, dot, norm};
-use crate::ensure;
-use crate::error::Result;
+use crate::numerics::dense::{add_scaled, dot, norm};
+use crate::runtime::error::{Result, ensure};
 
 /// Samples of one block, such as a donor, are equally correlated.
 #[derive(Clone, Copy)]
@@ -83,9 +82,10 @@ pub(super) struct Whitening {
     root_weights: Vec<f64>,
     /// Each observed sample with its block; empty without blocks.
     members: Vec<(usize, usize)>,
-    /// For each block, the share of its sum that each member gives up.
-    pull: Vec<f64>,
-    stretch: f64,
+    /// For each block, the multiple of its sum that is subtracted from each member. What is left is
+    /// uncorrelated, with standard deviation √(1 − ρ).
+    shrinkage: Vec<f64>,
+    inverse_sd: f64,
 }
 
 impl Whitening {
@@ -96,14 +96,14 @@ impl Whitening {
         let Some(Blocks { of_sample, correlation }) = blocks else { return };
         let observed = (0..weights.len()).filter(|&sample| weights[sample] > 0.0);
         self.members.extend(observed.map(|sample| (sample, of_sample[sample] as usize)));
-        self.pull.clear();
-        self.pull.resize(of_sample.iter().max().map_or(0, |&last| last as usize + 1), 0.0);
-        self.members.iter().for_each(|&(_, block)| self.pull[block] += 1.0);
+        self.shrinkage.clear();
+        self.shrinkage.resize(of_sample.iter().max().map_or(0, |&last| last as usize + 1), 0.0);
+        self.members.iter().for_each(|&(_, block)| self.shrinkage[block] += 1.0);
         // A block of m has eigenvalue 1 + (m − 1)ρ along its mean, and 1 − ρ across it.
-        for m in self.pull.iter_mut().filter(|m| **m > 0.0) {
+        for m in self.shrinkage.iter_mut().filter(|m| **m > 0.0) {
             *m = (1.0 - ((1.0 - correlation) / (1.0 + (*m - 1.0) * correlation)).sqrt()) / *m;
         }
-        self.stretch = 1.0 / (1.0 - correlation).sqrt();
+        self.inverse_sd = 1.0 / (1.0 - correlation).sqrt();
     }
 
     /// Whitens finite `values`. `sums` is scratch space.
@@ -130,13 +130,13 @@ impl Whitening {
         T: Copy + Default + AddAssign + SubAssign + Mul<f64, Output = T>,
     {
         sums.clear();
-        sums.resize(self.pull.len(), T::default());
+        sums.resize(self.shrinkage.len(), T::default());
         for &(sample, block) in &self.members {
             sums[block] += values[sample];
         }
         for &(sample, block) in &self.members {
-            values[sample] -= sums[block] * self.pull[block];
-            values[sample] = values[sample] * self.stretch;
+            values[sample] -= sums[block] * self.shrinkage[block];
+            values[sample] = values[sample] * self.inverse_sd;
         }
     }
 }

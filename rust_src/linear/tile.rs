@@ -1,12 +1,12 @@
 //! The arithmetic of sixteen fits at once.
 
-use super::careful::Careful;
 use super::factor::{Factor, UNOBSERVED};
+use super::gram_schmidt::GramSchmidt;
 use super::model::Model;
-use crate::error::Result;
-use crate::lanes::{LANES, Lanes, Simd};
-use crate::matrix::Upcoming;
-use crate::stop::Stop;
+use crate::data::lanes::{LANES, Lanes, Simd};
+use crate::data::matrix::Upcoming;
+use crate::runtime::error::Result;
+use crate::runtime::stop::Stop;
 
 /// Calls `sweep::<S, K>(vectors, factors, …)` for groups of K vectors that fit in the registers.
 macro_rules! in_groups {
@@ -100,7 +100,7 @@ pub(super) struct Factors<S> {
     weighted: Vec<Lanes<S>>,
     row: Vec<Lanes<S>>,
     lane_weights: Vec<f64>,
-    pub careful: Careful,
+    pub gram_schmidt: GramSchmidt,
 }
 
 impl<S: Simd> Factors<S> {
@@ -113,7 +113,7 @@ impl<S: Simd> Factors<S> {
             weighted: vec![Lanes::ZERO; model.samples()],
             row: vec![Lanes::ZERO; model.rank()],
             lane_weights: Vec::new(),
-            careful: Careful::default(),
+            gram_schmidt: GramSchmidt::default(),
         }
     }
 
@@ -211,10 +211,10 @@ impl<S: Simd> Factors<S> {
         fitted
     }
 
-    /// Whether the normal equations gave this lane ten digits or more. If not, `careful` is
+    /// Whether the normal equations gave this lane ten digits or more. If not, `gram_schmidt` is
     /// prepared for it instead.
     #[inline(always)]
-    pub fn settle(
+    pub fn check_or_refactor(
         &mut self,
         model: &Model,
         weights: &[Lanes<S>],
@@ -225,7 +225,7 @@ impl<S: Simd> Factors<S> {
         if !is_accurate {
             self.lane_weights.clear();
             self.lane_weights.extend(weights.iter().map(|w| w.0[lane % LANES]));
-            self.careful.prepare(model, &self.lane_weights, stop)?;
+            self.gram_schmidt.prepare(model, &self.lane_weights, stop)?;
         }
         Ok(is_accurate)
     }
@@ -234,20 +234,20 @@ impl<S: Simd> Factors<S> {
         self.condition.0[lane] < 1e6
     }
 
-    /// The number of effects that the lane last settled can estimate.
+    /// The number of effects that the lane last checked can estimate.
     #[inline(always)]
     pub fn own_rank(&self, lane: usize) -> usize {
         match self.is_accurate(lane) {
             true => self.is_observed.iter().filter(|is_observed| is_observed.0[lane] > 0.0).count(),
-            false => Factor(&self.careful.factor).rank(),
+            false => Factor(&self.gram_schmidt.factor).rank(),
         }
     }
 
-    /// Writes the record that `Factor` reads, for the lane last settled.
+    /// Writes the record that `Factor` reads, for the lane last checked.
     #[inline(always)]
     pub fn write(&self, lane: usize, record: &mut [f64]) {
         if !self.is_accurate(lane) {
-            return record.copy_from_slice(&self.careful.factor);
+            return record.copy_from_slice(&self.gram_schmidt.factor);
         }
         record.fill(0.0);
         let mut next = [self.own_rank(lane), 0];

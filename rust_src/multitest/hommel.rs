@@ -2,10 +2,10 @@
 
 use std::ops::{Range, RangeInclusive};
 
-use super::Scale;
-use crate::error::Result;
-use crate::memory;
-use crate::parallel::Workers;
+use super::scale::Scale;
+use crate::runtime::error::Result;
+use crate::runtime::memory;
+use crate::runtime::parallel::Workers;
 
 /// Adjusts ascending `p`, which are the smallest of `n` tests.
 pub(super) fn adjust(p: &mut [f64], scale: Scale, n: f64, workers: &Workers) -> Result<()> {

@@ -5,12 +5,11 @@ mod scale;
 
 pub use scale::Scale;
 
-use crate::ensure;
-use crate::error::Result;
-use crate::parallel::{BLOCK, Workers};
-use crate::sort::{Ranking, rank, unrank};
-use crate::special::gamma::log_minus_digamma;
-use crate::special::ln_1m_exp;
+use crate::numerics::sort::{Ranking, rank, unrank};
+use crate::numerics::special::gamma::log_minus_digamma;
+use crate::numerics::special::ln_1m_exp;
+use crate::runtime::error::{Result, ensure};
+use crate::runtime::parallel::{BLOCK, Workers};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Method {

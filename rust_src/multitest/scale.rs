@@ -2,9 +2,8 @@
 
 use std::f64::consts::{LN_10, LOG10_E};
 
-use crate::ensure;
-use crate::error::{Error, Result};
-use crate::parallel::{BLOCK, Workers};
+use crate::runtime::error::{Error, Result, ensure};
+use crate::runtime::parallel::{BLOCK, Workers};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Scale {

@@ -4,13 +4,12 @@
 //! solutions. No level is special, so their order cannot matter: effects sum to zero over the
 //! batches that a feature was seen in, and whatever X can explain is left in the data.
 
-use crate::dense::{Cholesky, Orthonormal, add_scaled, dot, identity};
-use crate::ensure;
-use crate::error::Result;
-use crate::matrix::Matrix;
-use crate::memory;
-use crate::parallel::Workers;
-use crate::stop::Stop;
+use crate::data::matrix::Matrix;
+use crate::numerics::dense::{Cholesky, Orthonormal, add_scaled, dot, identity};
+use crate::runtime::error::{Result, ensure};
+use crate::runtime::memory;
+use crate::runtime::parallel::Workers;
+use crate::runtime::stop::Stop;
 
 const ALIASED: f64 = 1e-8;
 

@@ -4,16 +4,15 @@
 //! With u = (x − μ)/σ, r = σ/α and z = u − r, both likelihoods have the form
 //! ln f = −ln α − ur + r²/2 + ψ(z). The exact one has ψ = ln Φ; the saddlepoint approximates it.
 
-use super::{by_column, each_array, finite};
-use crate::dense::{Cholesky, dot};
-use crate::ensure;
-use crate::error::Result;
-use crate::matrix::Matrix;
-use crate::memory;
-use crate::order::quantile;
-use crate::parallel::Workers;
-use crate::special::gamma::LN_SQRT_2PI;
-use crate::special::normal;
+use super::columns::{by_column, each_array, finite};
+use crate::data::matrix::Matrix;
+use crate::numerics::dense::{Cholesky, dot};
+use crate::numerics::quantiles::quantile;
+use crate::numerics::special::gamma::LN_SQRT_2PI;
+use crate::numerics::special::normal;
+use crate::runtime::error::{Result, ensure};
+use crate::runtime::memory;
+use crate::runtime::parallel::Workers;
 
 /// Above this z, Φ is 1 to rounding.
 const ALL_SIGNAL: f64 = 8.5;

@@ -5,14 +5,13 @@
 
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-use super::{by_column, each_array};
-use crate::dense::add_scaled;
-use crate::ensure;
-use crate::error::Result;
-use crate::matrix::Matrix;
-use crate::memory;
-use crate::parallel::{BLOCK, Workers};
-use crate::sort::rank;
+use super::columns::{by_column, each_array};
+use crate::data::matrix::Matrix;
+use crate::numerics::dense::add_scaled;
+use crate::numerics::sort::rank;
+use crate::runtime::error::{Result, ensure};
+use crate::runtime::memory;
+use crate::runtime::parallel::{BLOCK, Workers};
 
 /// About how many sorted values are held at once.
 const HELD: usize = 1 << 19;

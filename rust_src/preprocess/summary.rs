@@ -1,11 +1,11 @@
 //! What quality control needs to know about each sample. Values that are not finite are left out.
 
-use super::finite;
-use crate::error::Result;
-use crate::matrix::Matrix;
-use crate::memory;
-use crate::order::{median, quantile};
-use crate::parallel::{Workers, ranges};
+use super::columns::finite;
+use crate::data::matrix::Matrix;
+use crate::numerics::quantiles::{median, quantile};
+use crate::runtime::error::Result;
+use crate::runtime::memory;
+use crate::runtime::parallel::{Workers, ranges};
 
 /// For each sample: its count, mean and standard deviation; its minimum, quartiles and maximum;
 /// and the quartiles of its relative log expression, which is each value less its feature's median.

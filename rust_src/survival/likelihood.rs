@@ -3,7 +3,7 @@
 //! Risk sets are held as a weighted mean and squares about it, with weights relative to the largest
 //! so far. Nothing overflows or cancels, even as a coefficient runs off to infinity.
 
-use crate::dense::{Cholesky, add_scaled, dot, scale};
+use crate::numerics::dense::{Cholesky, add_scaled, dot, scale};
 
 /// Newton's method stops when it expects to gain less than half of this.
 const CONVERGED: f64 = 1e-13;

@@ -4,11 +4,10 @@ mod likelihood;
 
 use likelihood::{Cohort, Newton};
 
-use crate::ensure;
-use crate::error::Result;
-use crate::matrix::Matrix;
-use crate::memory;
-use crate::parallel::{Workers, ranges};
+use crate::data::matrix::Matrix;
+use crate::runtime::error::{Result, ensure};
+use crate::runtime::memory;
+use crate::runtime::parallel::{Workers, ranges};
 
 #[derive(Clone, Copy, PartialEq, Debug)]
 pub enum Status {

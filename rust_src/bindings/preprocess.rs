@@ -1,0 +1,69 @@
+use numpy::IntoPyArray;
+use pyo3::prelude::*;
+
+use super::arrays::{MatrixIn, VectorIn, VectorOut};
+use super::threads::run;
+use crate::preprocess::{self, batch, quantile, summary};
+
+#[pyfunction]
+fn quantile_normalize<'py>(py: Python<'py>, y: MatrixIn<'py>) -> PyResult<VectorOut<'py>> {
+    let y = y.view();
+    Ok(run(py, |workers| quantile::normalize(y, workers))?.into_pyarray(py))
+}
+
+#[pyfunction]
+fn median_center<'py>(py: Python<'py>, y: MatrixIn<'py>) -> PyResult<VectorOut<'py>> {
+    let y = y.view();
+    Ok(run(py, |workers| preprocess::median_center(y, workers))?.into_pyarray(py))
+}
+
+#[pyfunction]
+fn normexp<'py>(
+    py: Python<'py>,
+    y: MatrixIn<'py>,
+    background: Option<MatrixIn<'py>>,
+    exact: bool,
+    offset: f64,
+) -> PyResult<(VectorOut<'py>, VectorOut<'py, u8>)> {
+    let (y, background) = (y.view(), background.as_ref().map(MatrixIn::view));
+    let (values, outcomes) =
+        run(py, |workers| preprocess::normexp::correct(y, background, exact, offset, workers))?;
+    let codes: Vec<u8> = outcomes.into_iter().map(|outcome| outcome as u8).collect();
+    Ok((values.into_pyarray(py), codes.into_pyarray(py)))
+}
+
+#[pyfunction]
+fn group_means<'py>(
+    py: Python<'py>,
+    y: MatrixIn<'py>,
+    groups: VectorIn<'py, u32>,
+) -> PyResult<VectorOut<'py>> {
+    let (y, groups) = (y.view(), groups.as_slice()?);
+    Ok(run(py, |workers| preprocess::group_means(y, groups, workers))?.into_pyarray(py))
+}
+
+#[pyfunction]
+fn remove_batch<'py>(
+    py: Python<'py>,
+    y: MatrixIn<'py>,
+    kept: VectorIn<'py>,
+    removed: VectorIn<'py>,
+) -> PyResult<VectorOut<'py>> {
+    let (y, kept, removed) = (y.view(), kept.as_slice()?, removed.as_slice()?);
+    Ok(run(py, |workers| batch::remove(y, kept, removed, workers))?.into_pyarray(py))
+}
+
+#[pyfunction]
+fn sample_summaries<'py>(py: Python<'py>, y: MatrixIn<'py>) -> PyResult<VectorOut<'py>> {
+    let y = y.view();
+    Ok(run(py, |workers| summary::samples(y, workers))?.into_pyarray(py))
+}
+
+pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
+    module.add_function(wrap_pyfunction!(quantile_normalize, module)?)?;
+    module.add_function(wrap_pyfunction!(median_center, module)?)?;
+    module.add_function(wrap_pyfunction!(normexp, module)?)?;
+    module.add_function(wrap_pyfunction!(group_means, module)?)?;
+    module.add_function(wrap_pyfunction!(remove_batch, module)?)?;
+    module.add_function(wrap_pyfunction!(sample_summaries, module)?)
+}

@@ -1,0 +1,7 @@
+//! From what the caller gives to ln p, z(q), rows, levels and fold codes.
+
+pub mod checks;
+pub mod labels;
+pub mod levels;
+pub mod pairs;
+pub mod rows;

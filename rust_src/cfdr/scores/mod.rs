@@ -1,0 +1,8 @@
+//! Scores that order the (p, q) plane, and the null probability of their L-regions.
+
+pub mod empirical;
+pub mod estimator;
+pub mod kernel;
+pub mod mixture;
+pub mod region;
+pub mod surface;

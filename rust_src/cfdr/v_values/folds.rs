@@ -1,0 +1,125 @@
+//! v-values by fold removal: each fold is v_values by the tests outside it.
+
+use crate::cfdr::scores::estimator::Estimator;
+use crate::cfdr::scores::region::{NullMass, Score};
+use crate::cfdr::scores::surface::Grid;
+use crate::cfdr::training::counts::{Tally, Training};
+use crate::cfdr::training::grouped::Grouped;
+use crate::cfdr::training::layout::{Fold, Layout};
+use crate::cfdr::training::null::{FoldNull, RowNull};
+use crate::numerics::special::ln_add_exp;
+use crate::runtime::error::{Result, ensure};
+use crate::runtime::memory;
+use crate::runtime::parallel::Workers;
+
+/// The tests that train for one fold: all but the fold's own, or exactly those counted.
+pub enum TrainingSet {
+    AllBut(Tally),
+    Only(Tally),
+}
+
+impl TrainingSet {
+    fn training<'a>(&'a self, layout: &'a Layout) -> Training<'a> {
+        match self {
+            Self::AllBut(own) => Training { total: &layout.total, removed: Some(own) },
+            Self::Only(total) => Training { total, removed: None },
+        }
+    }
+}
+
+pub struct VValues {
+    /// In the order of the input.
+    pub ln_v: Vec<f64>,
+    pub keeps_any_p: bool,
+    pub n_folds: usize,
+    pub widened: Vec<usize>,
+    pub p_alone: Vec<usize>,
+}
+
+/// A fold for which `training_set` has nothing keeps its p-values. `z` holds the rows' lower edges.
+pub fn v_values(
+    layout: &Layout,
+    estimator: Estimator,
+    z: &[f64],
+    null: &RowNull,
+    training_set: impl Fn(&Fold) -> Option<TrainingSet> + Sync,
+    workers: &Workers,
+) -> Result<VValues> {
+    check_folds(layout)?;
+    let prepared = workers.map(layout.folds.iter(), |fold| {
+        let training_set = training_set(fold)?;
+        let null = null.for_fold(&fold.high(), &training_set.training(layout).margins().high);
+        Some((training_set, null))
+    })?;
+    let folds = || layout.folds.iter().zip(&prepared);
+    let tasks: Vec<_> =
+        folds().flat_map(|(fold, plan)| fold.pieces.iter().map(move |p| (p, plan))).collect();
+    let (grid, output) = (Grid::new(&layout.bins), layout.output(workers)?);
+    workers.try_for_each_with(tasks.into_iter(), NullMass::default, |mass, (piece, plan)| {
+        let Some((training_set, null)) = plan else {
+            output.keep_p(piece.tests.iter());
+            return Ok(());
+        };
+        let mut score = estimator.fit(training_set.training(layout), &layout.bins, &grid, z, null);
+        output.set(&piece.tests, &ln_v(piece, &mut *score, null, mass)?);
+        Ok(())
+    })?;
+    let widened = folds().filter(|(_, plan)| plan.as_ref().is_some_and(|plan| plan.1.is_widened()));
+    Ok(VValues {
+        ln_v: output.into_vec(),
+        keeps_any_p: prepared.iter().any(Option::is_none),
+        n_folds: layout.folds.len(),
+        widened: widened.map(|(fold, _)| fold.label).collect(),
+        p_alone: folds().filter(|(_, plan)| plan.is_none()).map(|(fold, _)| fold.label).collect(),
+    })
+}
+
+pub fn check_folds(layout: &Layout) -> Result<()> {
+    ensure!(
+        layout.folds.len() > 1,
+        "All tests are in one fold, which leaves none to train on. Give two or more folds, such \
+         as chromosomes, or folds=\"leave-one-out\" if the tests are independent."
+    );
+    Ok(())
+}
+
+/// ln v for the tests of a piece, under any score that was fitted without them.
+fn ln_v(
+    piece: &Grouped,
+    score: &mut dyn Score,
+    null: &FoldNull,
+    mass: &mut NullMass,
+) -> Result<Vec<f64>> {
+    let mut levels = memory::zeros(piece.tests.len())?;
+    let mut own_edges = memory::zeros(null.sample_size.map_or(0, |_| levels.len()))?;
+    mass.clear();
+    for (row, &weight) in null.weights.iter().enumerate().rev() {
+        let (counts, range) = (is_material(weight), piece.range(row));
+        if counts || !range.is_empty() {
+            let (edge, scale) = score.row(row);
+            edge.score(piece.group(row), scale.ln(), &mut levels[range.clone()]);
+            if null.sample_size.is_some() {
+                edge.ln_p_at(&levels[range.clone()], scale.ln(), &mut own_edges[range]);
+            }
+            if counts {
+                mass.add(edge, scale, weight)?;
+            }
+        }
+    }
+    mass.evaluate(&mut levels)?;
+    if let Some(size) = null.sample_size {
+        // The tested point joins the sample. If it is null, its row is exchangeable with theirs,
+        // so the mean of their edges is its exact null probability, however few they are.
+        let (ln_others, ln_own) = ((size / (size + 1.0)).ln(), -size.ln_1p());
+        for (ln_v, edge) in levels.iter_mut().zip(own_edges) {
+            *ln_v = ln_add_exp(*ln_v + ln_others, edge + ln_own).min(0.0);
+        }
+    }
+    Ok(levels)
+}
+
+/// Whether a row's null probability can show in a v-value. Edges in two rows differ by a factor
+/// of at most about n², which is below 2⁶⁴.
+pub fn is_material(weight: f64) -> bool {
+    weight > 1e-30
+}

@@ -1,0 +1,6 @@
+//! Views of the caller's arrays, and the vector registers that they are read into. All `unsafe`
+//! vector code is here.
+
+pub(crate) mod lanes;
+pub mod matrix;
+pub mod per_feature;

@@ -1,0 +1,74 @@
+//! Generalised least squares for one feature at a time, by Gram–Schmidt (QR) on the whitened
+//! design. It is slower than the normal equations in `tile`, and serves where those are ill
+//! conditioned, or where a feature has both blocks and weights of its own.
+
+use super::factor::UNOBSERVED;
+use super::model::{Model, Whitening};
+use crate::numerics::dense::{Orthonormal, add_scaled, dot};
+use crate::runtime::error::Result;
+use crate::runtime::stop::Stop;
+
+#[derive(Default, Clone)]
+pub(super) struct GramSchmidt {
+    pub whitening: Whitening,
+    /// The whitened design made orthonormal. Each vector carries the effects that give it.
+    pub span: Orthonormal,
+    /// The record that `Factor` reads.
+    pub factor: Vec<f64>,
+    directions: Orthonormal,
+    vectors: Vec<f64>,
+    sums: Vec<f64>,
+}
+
+impl GramSchmidt {
+    /// Prepares for features with these weights, which are 0 where a value is missing.
+    pub fn prepare(&mut self, model: &Model, weights: &[f64], stop: &Stop) -> Result<()> {
+        let (samples, rank) = (model.samples(), model.rank());
+        self.whitening.set(weights, model.blocks);
+        self.span.reset(samples, samples + rank);
+        self.directions.reset(rank, rank);
+
+        // Which directions are observed depends on the samples, and not on their weights.
+        self.vectors.clear();
+        for (effect, vector) in model.basis().enumerate() {
+            let observed = vector.iter().zip(weights).map(|(&x, &w)| if w > 0.0 { x } else { 0.0 });
+            self.vectors.extend(observed);
+            self.vectors.extend((0..rank).map(|other| f64::from(other == effect)));
+        }
+        self.span.extend_by_longest(&mut self.vectors, UNOBSERVED, stop)?;
+        for vanished in self.vectors.chunks_exact_mut(samples + rank) {
+            self.directions.extend(&mut vanished[samples..], 0.0);
+        }
+
+        self.vectors.clear();
+        self.span.iter().for_each(|(x, effects)| self.vectors.extend(x.iter().chain(effects)));
+        self.span.reset(samples, samples + rank);
+        for vector in self.vectors.chunks_exact_mut(samples + rank) {
+            self.whitening.apply(&mut vector[..samples], &mut self.sums);
+            self.span.extend(vector, 0.0);
+            stop.poll_at(self.span.rank())?;
+        }
+
+        self.factor.clear();
+        self.span.iter().for_each(|(_, effects)| self.factor.extend(effects));
+        self.directions.iter().for_each(|(direction, _)| self.factor.extend(direction));
+        self.factor.resize(rank * rank, f64::NAN);
+        self.factor.push(self.span.rank() as f64);
+        Ok(())
+    }
+
+    /// Writes the effects of `values`, which are 0 where missing, and turns `values` into whitened
+    /// residuals. Returns the sums of squares of the fitted values and of the residuals.
+    pub fn solve(&mut self, values: &mut [f64], effects: &mut [f64]) -> (f64, f64) {
+        self.whitening.apply(values, &mut self.sums);
+        effects.fill(0.0);
+        let mut fitted = 0.0;
+        for (vector, carried) in self.span.iter() {
+            let along = dot(vector, values);
+            add_scaled(values, -along, vector);
+            add_scaled(effects, along, carried);
+            fitted += along * along;
+        }
+        (fitted, dot(values, values))
+    }
+}

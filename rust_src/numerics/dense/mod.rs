@@ -1,0 +1,11 @@
+//! Linear algebra at the size of one feature's problem, without allocation in the loops.
+
+mod cholesky;
+mod eigen;
+mod orthonormal;
+mod vectors;
+
+pub use cholesky::Cholesky;
+pub use eigen::{diagonalise, diagonalise_until};
+pub use orthonormal::Orthonormal;
+pub use vectors::{add_scaled, dot, identity, norm, scale};

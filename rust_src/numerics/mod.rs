@@ -1,0 +1,8 @@
+//! The mathematics that the methods share.
+
+pub mod dense;
+pub mod quantiles;
+pub mod search;
+pub mod smooth;
+pub mod sort;
+pub mod special;

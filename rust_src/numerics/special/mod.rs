@@ -1,0 +1,15 @@
+//! Special functions, and tails that keep their relative accuracy far beyond underflow.
+
+mod distributions;
+pub mod gamma;
+mod incomplete;
+mod log_scale;
+pub mod normal;
+mod piecewise;
+mod student;
+pub mod vector;
+
+pub use distributions::{ChiSquare, Distribution, FisherF, Tail};
+pub use log_scale::{ln_1m_exp, ln_add_exp};
+pub use piecewise::Piecewise;
+pub use student::{AbsT, TwoSidedT};

@@ -1,0 +1,42 @@
+//! Buffers that grow with the data. If the system refuses one, the call fails and the process lives.
+
+use bytemuck::Zeroable;
+
+use crate::runtime::error::{Error, Result};
+
+fn refused<T>(len: usize) -> Error {
+    Error::OutOfMemory { bytes: len.saturating_mul(size_of::<T>()) }
+}
+
+/// Their pages are first touched by whichever thread fills them.
+pub fn zeros<T: Zeroable>(len: usize) -> Result<Vec<T>> {
+    bytemuck::allocation::try_zeroed_vec(len).map_err(|()| refused::<T>(len))
+}
+
+/// Makes room for `more` values.
+pub fn reserve<T>(values: &mut Vec<T>, more: usize) -> Result<()> {
+    values.try_reserve(more).map_err(|_| refused::<T>(values.len() + more))
+}
+
+/// All of `values`, of which there are at most `most`.
+pub fn collect<T>(most: usize, values: impl IntoIterator<Item = T>) -> Result<Vec<T>> {
+    let mut all = Vec::new();
+    reserve(&mut all, most)?;
+    all.extend(values);
+    Ok(all)
+}
+
+pub fn copy<T: Copy>(values: &[T]) -> Result<Vec<T>> {
+    collect(values.len(), values.iter().copied())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_buffer_beyond_any_machine_is_an_error() {
+        assert_eq!(zeros::<f64>(1 << 58), Err(Error::OutOfMemory { bytes: 1 << 61 }));
+        assert!(collect(1 << 58, [0.0]).is_err());
+    }
+}
