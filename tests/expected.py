@@ -51,3 +51,20 @@ def assert_printed(values, printed):
     for value, text in zip(np.ravel(values), printed, strict=True):
         half_unit = 0.5 * 10.0 ** Decimal(text).as_tuple().exponent
         assert abs(value - float(text)) <= half_unit, (value, text)
+
+
+def of_kind(kind):
+    return pytest.mark.parametrize("case", cases("limma", lambda case: case["kind"] == kind))
+
+
+def named(start):
+    return pytest.mark.parametrize("case", cases("classical", lambda c: c["id"].startswith(start)))
+
+
+def load_case(case, shared):
+    y = read(shared / case["matrix"]).iloc[: case.get("first_features")]
+    if "transform" in case:
+        y = np.floor(4 * y) / 4
+    if "mask" in case:
+        y = y.mask(read(shared / case["mask"]) == 1)
+    return y, read(shared / case["table"])

@@ -48,3 +48,11 @@ def studies(draw):
         contrasts=differences,
         fit=fit,
     )
+
+
+@st.composite
+def matrices(draw, samples=(2, 7)):
+    rng = np.random.default_rng(draw(seeds))
+    y = rng.normal(5, 2, (draw(st.integers(2, 40)), draw(st.integers(*samples))))
+    y[rng.random(y.shape) < draw(st.sampled_from([0, 0.1, 0.5, 0.9]))] = np.nan
+    return y.round(draw(st.sampled_from([0, 9])))

@@ -4,35 +4,32 @@ import importlib
 from types import ModuleType
 
 from . import conditional, simulate, tails
+from ._base.checks import BorrowstatWarning
+from ._base.threads import get_threads, set_threads
 from ._cfdr import CfdrResult, cfdr
-from ._checks import BorrowstatWarning
 from ._core import __version__
-from ._counts import Voom, is_expressed, tmm_factors, voom
+from ._explore.clusters import Clusters, Tree, cluster
+from ._explore.fisher import FisherTest, fisher_test
+from ._explore.held_out import HeldOutTest
+from ._explore.pca import PrincipalComponents, pca
+from ._explore.quality import QualityControl, quality_control
+from ._inference.adjustment import p_adjust
+from ._inference.q_values import QValues, q_values
+from ._inference.tables import FStatistics, TStatistics
 from ._linear.anova import Anova, anova
 from ._linear.fit import LinearFit, lm_fit
 from ._linear.inference import Inference
 from ._linear.moderated import ModeratedFit
 from ._linear.t_test import TTest, t_test
-from ._multitest import p_adjust
-from ._q_values import QValues, q_values
-from ._study.batch import remove_batch_effects
-from ._study.clusters import Clusters, Tree, cluster
-from ._study.cox import CoxFit, CoxStatistics, cox_fit
-from ._study.fisher import FisherTest, fisher_test
-from ._study.held_out import HeldOutTest
-from ._study.preprocess import (
-    average_replicates,
-    beta_to_m,
-    log2,
-    m_to_beta,
-    median_center,
-    normexp,
-    quantile_normalize,
-)
-from ._study.quality import PrincipalComponents, QualityControl, pca, quality_control
-from ._study.survival import KaplanMeier, LogRank, kaplan_meier, log_rank
-from ._tables import FStatistics, TStatistics
-from ._threads import get_threads, set_threads
+from ._preprocess.background import normexp
+from ._preprocess.batches import remove_batch_effects
+from ._preprocess.counts import Voom, is_expressed, tmm_factors, voom
+from ._preprocess.normalization import median_center, quantile_normalize
+from ._preprocess.replicates import average_replicates
+from ._preprocess.transforms import beta_to_m, log2, m_to_beta
+from ._survival.cox import CoxFit, CoxStatistics, cox_fit
+from ._survival.kaplan_meier import KaplanMeier, kaplan_meier
+from ._survival.log_rank import LogRank, log_rank
 
 __all__ = [
     "Anova",

@@ -3,7 +3,7 @@ from typing import Any, TypedDict
 import numpy as np
 from numpy.typing import NDArray
 
-from ._linear.model import Model, Solution
+from ._design.model import Model, Solution
 
 _Floats = NDArray[np.float64]
 _Indices = NDArray[np.uint32]

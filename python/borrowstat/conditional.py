@@ -13,16 +13,16 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from . import _core, tails
-from ._arrays import Floats, as_vector
-from ._cfdr._align import aligned
-from ._cfdr._conjunction import Conjunction, conjunction
-from ._cfdr._null import Null, degrees_of_freedom, parameters
-from ._cfdr._oracle import Oracle
-from ._cfdr._views import estimated_cfdr, stratified_qq
-from ._checks import listing
-from ._matrix import labelled_vector
-from ._p_values import neg_log10_p_of_z
-from ._result import Result
+from ._base.arrays import Floats, as_vector
+from ._base.checks import listing
+from ._base.results import Result
+from ._cfdr.align import aligned
+from ._cfdr.conjunction import Conjunction, conjunction
+from ._cfdr.null import Null, degrees_of_freedom, parameters
+from ._cfdr.oracle import Oracle
+from ._cfdr.views import estimated_cfdr, stratified_qq
+from ._data.matrix import labelled_vector
+from ._inference.p_values import neg_log10_p_of_z
 
 __all__ = [
     "Conjunction",

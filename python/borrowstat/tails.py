@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from . import _core
-from ._arrays import Floats, as_floats, is_pandas, labelled_like
+from ._base.arrays import Floats, as_floats, is_pandas, labelled_like
 
 __all__ = [
     "chi2_isf",

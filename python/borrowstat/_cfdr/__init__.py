@@ -1,6 +1,6 @@
 """Conditional FDR: the one-call analysis and its result."""
 
-from ._analysis import cfdr
-from ._result import CfdrResult
+from .analysis import cfdr
+from .result import CfdrResult
 
 __all__ = ["CfdrResult", "cfdr"]

@@ -8,14 +8,14 @@ from typing import Any
 import numpy as np
 
 from .. import _core
-from .._arrays import Floats
-from .._checks import listing
-from .._matrix import as_matrix
-from .._samples import Samples
-from .._status import LINEAR
-from .._tables import FStatistics, OwnResult, Term
-from .design import Design
-from .model import Model
+from .._base.arrays import Floats
+from .._base.checks import listing
+from .._base.statuses import LINEAR
+from .._data.matrix import as_matrix
+from .._data.samples import Samples
+from .._design.design import Design
+from .._design.model import Model
+from .._inference.tables import FStatistics, OwnResult, Term
 from .weights import read_weights
 
 

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from .. import _core
-from .._checks import choice, number_in
-from .._multitest import ADJUSTMENTS, p_adjust
+from .._base.checks import choice, number_in
+from .._inference.adjustment import ADJUSTMENTS, p_adjust
 
 if TYPE_CHECKING:
     import pandas as pd

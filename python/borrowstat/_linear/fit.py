@@ -9,16 +9,16 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from .._arrays import Floats, is_pandas
-from .._checks import listing
-from .._matrix import as_matrix
-from .._result import Result
-from .._samples import Samples
-from .._status import LINEAR
-from .._tables import Term
-from .design import Design
+from .._base.arrays import Floats, is_pandas
+from .._base.checks import listing
+from .._base.results import Result
+from .._base.statuses import LINEAR
+from .._data.matrix import as_matrix
+from .._data.samples import Samples
+from .._design.design import Design
+from .._design.model import Hypothesis, Model, Solution
+from .._inference.tables import Term
 from .inference import Inference
-from .model import Hypothesis, Model, Solution
 from .moderated import ModeratedFit, moderate
 from .weights import read_weights, with_blocks
 

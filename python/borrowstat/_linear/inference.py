@@ -10,9 +10,9 @@ from typing import TYPE_CHECKING, Any
 from numpy.typing import NDArray
 
 from .. import _core
-from .._arrays import Floats
-from .._checks import number_in
-from .._tables import FStatistics, Ranked, Term, TStatistics
+from .._base.arrays import Floats
+from .._base.checks import number_in
+from .._inference.tables import FStatistics, Ranked, Term, TStatistics
 from .calls import make_calls
 
 if TYPE_CHECKING:

@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from .. import _core
-from .._arrays import Floats, as_vector, is_pandas, require_squarable
-from .._checks import choice, listing, number_in
-from .._matrix import feature_order
-from .._tables import Order, Statistics, TStatistics
+from .._base.arrays import Floats, as_vector, is_pandas, require_squarable
+from .._base.checks import choice, listing, number_in
+from .._data.matrix import feature_order
+from .._inference.tables import Order, Statistics, TStatistics
 from .inference import Inference
 
 if TYPE_CHECKING:

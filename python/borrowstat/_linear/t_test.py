@@ -9,10 +9,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .. import _core
-from .._matrix import as_matrix
-from .._samples import Samples, as_levels, find_level
-from .._status import LINEAR
-from .._tables import SingleTest, TStatistics
+from .._base.statuses import LINEAR
+from .._data.factors import as_levels, find_level
+from .._data.matrix import as_matrix
+from .._data.samples import Samples
+from .._inference.tables import SingleTest, TStatistics
 
 
 def t_test(

@@ -8,11 +8,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .._arrays import Floats, as_vector, is_pandas
-from .._checks import number_in
-from .._matrix import Matrix, as_matrix, feature_order, is_anndata
-from .._samples import Samples, as_levels
-from .model import Model
+from .._base.arrays import Floats, as_vector, is_pandas
+from .._base.checks import number_in
+from .._data.factors import as_levels
+from .._data.matrix import Matrix, as_matrix, feature_order, is_anndata
+from .._data.samples import Samples
+from .._design.model import Model
 
 Weights = NDArray[np.floating[Any]] | None
 # The estimate takes an eigendecomposition of this size.

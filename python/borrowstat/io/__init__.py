@@ -1,9 +1,9 @@
 """Reads matrices, sample sheets and GWAS summary statistics from the files that users have."""
 
-from ._gwas import Gwas, read_annotations, read_gwas
-from ._join import JoinedGwas, join_gwas, read_gwas_pair
 from ._source import Source
-from ._study import Study, read_study
+from ._studies.study import Study, read_study
+from ._sumstats.gwas import Gwas, read_annotations, read_gwas
+from ._sumstats.join import JoinedGwas, join_gwas, read_gwas_pair
 
 __all__ = [
     "Gwas",

@@ -9,8 +9,8 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import FuncFormatter, NullLocator
 from numpy.typing import ArrayLike, NDArray
 
-from .._arrays import Floats, Mask
-from .._p_values import as_neg_log10
+from .._base.arrays import Floats, Mask
+from .._inference.p_values import as_neg_log10
 
 # Okabe and Ito's colours, which stay apart in colour blindness, then four more.
 BLUE, RED, GREEN, ORANGE = "#0072b2", "#d55e00", "#009e73", "#e69f00"

@@ -9,10 +9,10 @@ from matplotlib.axes import Axes
 from numpy.typing import ArrayLike
 from scipy.special import betaincinv
 
-from .._arrays import Floats, Mask
-from .._checks import listing, number_in, whole_number
-from .._counts import Voom
+from .._base.arrays import Floats, Mask
+from .._base.checks import listing, number_in, whole_number
 from .._linear.moderated import ModeratedFit
+from .._preprocess.counts import Voom
 from ._canvas import (
     BLUE,
     GREY,

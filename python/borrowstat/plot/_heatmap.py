@@ -9,10 +9,10 @@ from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from matplotlib.colors import to_rgb
 
-from .._arrays import require_squarable
-from .._matrix import as_matrix, labels_or_positions
-from .._samples import Samples
-from .._study.clusters import Tree, cluster
+from .._base.arrays import require_squarable
+from .._data.matrix import as_matrix, labels_or_positions
+from .._data.samples import Samples
+from .._explore.clusters import Tree, cluster
 from ._canvas import INK, LIGHT, LITERAL, PALETTE, axes, legend, short
 from ._samples import Groups
 

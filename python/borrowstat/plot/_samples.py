@@ -12,11 +12,12 @@ from matplotlib.collections import LineCollection
 from matplotlib.colors import to_hex
 from scipy.ndimage import gaussian_filter1d
 
-from .._arrays import as_vector, require_squarable
-from .._matrix import as_matrix, labels_or_positions
-from .._samples import Samples, as_levels
-from .._study.quality import PrincipalComponents
-from .._study.survival import KaplanMeier
+from .._base.arrays import as_vector, require_squarable
+from .._data.factors import as_levels
+from .._data.matrix import as_matrix, labels_or_positions
+from .._data.samples import Samples
+from .._explore.pca import PrincipalComponents
+from .._survival.kaplan_meier import KaplanMeier
 from ._canvas import BLUE, INK, LIGHT, LITERAL, PALETTE, axes, label_points, legend, short
 
 _MOST_NUMBERED_GROUPS = 8

@@ -11,9 +11,9 @@ from matplotlib.colors import to_rgba_array
 from numpy.typing import ArrayLike
 
 from .. import conditional
-from .._arrays import Floats, Mask, as_vector
-from .._cfdr._align import aligned, require_same_length
-from .._chromosomes import natural_rank
+from .._base.arrays import Floats, Mask, as_vector
+from .._cfdr.align import aligned, require_same_length
+from ..genome._chromosomes import natural_rank
 from ._canvas import (
     BLUE,
     GREY,

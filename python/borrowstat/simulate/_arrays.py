@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from .._checks import whole_number
-from .._result import Result
+from .._base.checks import whole_number
+from .._base.results import Result
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -6,9 +6,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .. import tails
-from .._arrays import Floats, Mask
-from .._checks import number_in, whole_number
-from .._result import Result
+from .._base.arrays import Floats, Mask
+from .._base.checks import number_in, whole_number
+from .._base.results import Result
 
 
 @dataclass(frozen=True, eq=False, repr=False)

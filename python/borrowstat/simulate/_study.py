@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from .._arrays import Floats
-from .._checks import number_in, whole_number
-from .._result import Result
+from .._base.arrays import Floats
+from .._base.checks import number_in, whole_number
+from .._base.results import Result
 
 if TYPE_CHECKING:
     import pandas as pd

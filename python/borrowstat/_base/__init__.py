@@ -1,0 +1,1 @@
+"""What every layer shares: arrays, checks, errors, results, statuses and threads."""

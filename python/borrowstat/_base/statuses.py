@@ -1,0 +1,62 @@
+"""Why a feature has no full answer."""
+
+import warnings
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .checks import BorrowstatWarning
+
+Codes = NDArray[np.uint8]
+
+
+class Statuses:
+    """The names of the core's status codes, in their order, each with its words for messages."""
+
+    def __init__(self, meanings: Mapping[str, str]) -> None:
+        self._meanings = {"ok": "", **meanings}
+
+    def code(self, name: str) -> int:
+        return list(self._meanings).index(name)
+
+    def names(self, codes: Codes) -> NDArray[Any]:
+        return np.array(list(self._meanings), dtype=object)[codes]
+
+    def summary(self, codes: Codes) -> str:
+        """The counts of all but "ok", or an empty text."""
+        counts = np.bincount(codes[codes > 0], minlength=len(self._meanings))
+        pairs = zip(counts, self._meanings.items(), strict=True)
+        return "; ".join(f"{n:,} {words} ({name})" for n, (name, words) in pairs if n)
+
+    def warn(self, codes: Codes) -> None:
+        """Gives the one warning of a run. Call it directly from the public function."""
+        if count := np.count_nonzero(codes):
+            warnings.warn(
+                f"{count:,} of {len(codes):,} features could not be fitted in full: "
+                f"{self.summary(codes)}. See .status of the result.",
+                BorrowstatWarning,
+                stacklevel=3,
+            )
+
+
+LINEAR = Statuses(
+    {
+        "zero_variance": "with no residual variance",
+        "no_residual_df": "with no residual df",
+        "not_estimable": "with too few samples left for some comparisons",
+        "no_data": "with no data",
+        "overflow": "with values too large to square",
+    }
+)
+
+COX = Statuses(
+    {
+        "separated": "whose hazard ratio is 0 or infinite",
+        "not_converged": "that did not converge",
+        "constant": "with no variation",
+        "not_estimable": "that add nothing to the covariates",
+        "no_events": "with no events among their samples",
+    }
+)

@@ -1,0 +1,97 @@
+"""Tests of association with both of two traits."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .. import _core
+from .._base.arrays import as_vector
+from .align import aligned
+from .analysis import cfdr
+from .covariates import is_table
+from .result import CfdrResult, VValues
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Conjunction(VValues):
+    """What `conjunction` returns. A hit is associated with both traits.
+
+    Its `v_value` is the larger of the two directions'. That ranks the tests, but it is no p-value
+    for one of them: judge by `adj_v_value` or `hits`. `gained` and `lost` compare with
+    Benjamini-Hochberg on the larger of the two p-values.
+
+    Attributes:
+        forward: `p` given `given`.
+        reverse: `given` given `p`.
+
+    >>> pair = bs.simulate.gwas_pair(20_000, seed=1)
+    >>> both = bs.conditional.conjunction(pair.p, given=pair.given, folds=pair.chrom)
+    >>> bool((both.v_value >= both.forward.v_value).all())
+    True
+    """
+
+    forward: CfdrResult
+    reverse: CfdrResult
+
+    def __repr__(self) -> str:
+        correlation = f"  null correlation: {self.forward.null_correlation:.2f}"
+        return "\n".join([*self._summary(), correlation])
+
+
+def conjunction(
+    p: ArrayLike,
+    *,
+    given: ArrayLike,
+    folds: Any,
+    estimator: str = "empirical",
+    train: ArrayLike | None = None,
+    neg_log10: bool = False,
+    null_correlation: float | None = None,
+) -> Conjunction:
+    """Find the tests that are associated with both traits. The arguments are as for `bs.cfdr`.
+
+    Each trait is tested given the other, and the larger v-value is kept. A false hit can be null
+    for either trait, and each kind can use up the whole rate, so the adjustment is doubled.
+
+    >>> pair = bs.simulate.gwas_pair(50_000, shared=0.03, seed=1)
+    >>> both = bs.conditional.conjunction(pair.p, given=pair.given, folds=pair.chrom)
+    >>> bool((pair.associated & pair.given_associated)[both.hits(0.05)].mean() > 0.95)
+    True
+    """
+    if is_table(given):
+        raise TypeError("A conjunction is of two traits: given must be one vector of p-values.")
+    if not isinstance(estimator, str):
+        raise TypeError("A conjunction takes an estimator by its name.")
+    index, (p, given, folds, train) = aligned(p=p, given=given, folds=folds, train=train)
+    given = as_vector(given, "given")
+    options: dict[str, Any] = {
+        "folds": folds,
+        "estimator": estimator,
+        "train": train,
+        "neg_log10": neg_log10,
+        "null_correlation": null_correlation,
+    }
+    forward = cfdr(p, given=given, **options)
+    try:
+        reverse = cfdr(given, given=p, **options)
+    except ValueError as error:
+        raise ValueError(f"With given as the trait of interest: {error}") from None
+    larger = np.minimum(forward._neg_log10_v, reverse._neg_log10_v)
+    larger_p = (np.minimum if neg_log10 else np.maximum)(forward._p, reverse._p)
+    is_clumped = forward.is_clumped or reverse.is_clumped
+    return Conjunction(
+        larger,
+        _core.cfdr_adjust_conjunction(
+            larger, larger_p, neg_log10=bool(neg_log10), is_clumped=is_clumped
+        ),
+        index,
+        n_tests=forward.n_tests,
+        n_folds=forward.n_folds,
+        is_clumped=is_clumped,
+        _p=larger_p,
+        _is_neg_log10=bool(neg_log10),
+        forward=forward,
+        reverse=reverse,
+    )

@@ -1,0 +1,145 @@
+"""From covariates of any type to the levels that the core merges."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .. import _core
+from .._base.arrays import Floats, Mask, as_vector, is_pandas
+from .._base.checks import listing
+from .align import require_same_length
+from .folds import factorize
+
+MAX_CATEGORIES = 256
+MAX_COVARIATES = 200
+
+
+@dataclass(frozen=True)
+class Covariate:
+    name: Any
+    title: str
+    """What messages call it."""
+    values: Any
+
+
+@dataclass(frozen=True)
+class Levels:
+    of_each: NDArray[np.uint8]
+    labels: list[str]
+
+
+def is_table(value: object) -> bool:
+    return isinstance(value, Mapping) or is_pandas(value, "DataFrame")
+
+
+def unpack(value: Any, argument: str) -> list[Covariate]:
+    """The covariates in one argument: none, a vector, or named vectors."""
+    if value is None:
+        return []
+    if is_table(value):
+        return [Covariate(name, f"{argument}[{name!r}]", x) for name, x in value.items()]
+    is_nested = isinstance(value, list | tuple) and any(np.ndim(x) for x in value[:1])
+    if is_nested or len(getattr(value, "shape", ())) > 1:
+        raise ValueError(
+            f"{argument} must be one-dimensional. Pass several covariates by name, as a dict or "
+            "a pandas DataFrame."
+        )
+    return [Covariate(argument, argument, value)]
+
+
+def check_names(covariates: list[Covariate]) -> None:
+    if not covariates:
+        raise TypeError(
+            "cfdr needs a covariate: given for the p-values of a related trait, or annotations "
+            "for anything else."
+        )
+    if len(covariates) > MAX_COVARIATES:
+        raise ValueError(
+            f"{len(covariates)} covariates are too many: the limit is {MAX_COVARIATES}. Pass one "
+            "column for each covariate, and one row for each test."
+        )
+    names = [covariate.name for covariate in covariates]
+    if repeated := [name for name in dict.fromkeys(names) if names.count(name) > 1]:
+        raise ValueError(f"Each covariate needs a name of its own, but {listing(repeated)} repeat.")
+
+
+def levels_of(
+    p: Floats, given: list[Covariate], annotations: list[Covariate], neg_log10: bool
+) -> tuple[Floats, list[Levels]]:
+    """p with NaN wherever a covariate is missing, and the levels of each covariate."""
+    p, categories = p.copy(), {}
+    for covariate in [*given, *annotations]:
+        numbers = _numbers(covariate)
+        if numbers is None:
+            categories[covariate.title], is_missing = _categories(covariate)
+        else:
+            is_missing = np.isnan(numbers)
+        require_same_length(p, **{covariate.title: is_missing})
+        p[is_missing] = np.nan
+
+    levels = []
+    for covariate in given:
+        values = covariate.values if neg_log10 else -covariate.values
+        codes, ranges = _core.cfdr_levels(values, p, both_ends=False)
+        ends = [(10**-b, 10**-a) if neg_log10 and a >= 0 else (-b, -a) for a, b in ranges]
+        levels.append(Levels(codes, [span(*pair) for pair in ends]))
+    for covariate in annotations:
+        if covariate.title in categories:
+            levels.append(categories[covariate.title])
+            continue
+        # Converted anew, so that only one covariate at a time is held as floats.
+        values = as_vector(covariate.values, covariate.title)
+        codes, ranges = _core.cfdr_levels(values, p, both_ends=True)
+        levels.append(Levels(codes, [span(*pair) for pair in ranges]))
+    for covariate, level in zip(annotations, levels[len(given) :], strict=True):
+        _refuse_circular(covariate, level, p, neg_log10)
+    return p, levels
+
+
+def _refuse_circular(annotation: Covariate, levels: Levels, p: Floats, neg_log10: bool) -> None:
+    """At least a tenth of p-values are below 0.1 at every level, unless it was made from them."""
+    tests, low = (
+        np.bincount(levels.of_each[chosen], minlength=MAX_CATEGORIES)
+        for chosen in (~np.isnan(p), p > 1 if neg_log10 else p < 0.1)
+    )
+    is_depleted = (tests >= max(300, 0.05 * tests.sum())) & (
+        low < 0.25 * tests * min(0.1, low.sum() / max(tests.sum(), 1))
+    )
+    if is_depleted.any():
+        level = int(is_depleted.argmax())
+        raise ValueError(
+            f"Where {annotation.title} is {levels.labels[level]}, only {low[level]:,} of "
+            f"{tests[level]:,} p-values are below 0.1. An annotation must say nothing of p among "
+            "null tests, as an effect size or a list of hits does. Leave it, or those tests, out."
+        )
+
+
+def span(low: float, high: float) -> str:
+    return f"{low + 0:g}" if low == high else f"{low + 0:.3g} to {high + 0:.3g}"
+
+
+def _numbers(covariate: Covariate) -> Floats | None:
+    """The values, unless they are categories or text."""
+    if str(getattr(covariate.values, "dtype", "")) == "category":
+        return None
+    try:
+        return as_vector(covariate.values, covariate.title)
+    except TypeError:
+        return None
+
+
+def _categories(covariate: Covariate) -> tuple[Levels, Mask]:
+    codes, labels, ranked = factorize(covariate.values, covariate.title)
+    if len(ranked) > MAX_CATEGORIES:
+        raise ValueError(
+            f"{covariate.title} has {len(ranked)} categories ({listing(labels[ranked[:3]])}, ...), "
+            f"and the limit is {MAX_CATEGORIES}. Pool the rare ones or, if they are numbers "
+            "stored as text, convert them."
+        )
+    level = np.full(len(labels) + 1, -1, np.int16)
+    level[ranked] = np.arange(len(ranked))
+    of_each = level[codes]
+    return Levels(of_each.astype(np.uint8), [str(x) for x in labels[ranked]]), of_each < 0

@@ -1,0 +1,161 @@
+"""A matrix as users bring it, as numbers with features in rows and their labels beside."""
+
+from __future__ import annotations
+
+import sys
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .._base.arrays import MOST_VALUES, as_numbers, is_pandas
+from .._base.checks import listing
+from .._base.results import Result
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+@dataclass(frozen=True, eq=False)
+class Matrix(Result):
+    values: NDArray[np.floating[Any]]
+    features: pd.Index[Any] | None = None
+    samples: pd.Index[Any] | None = None
+    sheet: pd.DataFrame | None = None
+    """The sample sheet that came with the values, if any."""
+    weights: NDArray[np.floating[Any]] | None = None
+    """The weights that came with the values, if any."""
+
+    def labelled(self, values: NDArray[Any]) -> Any:
+        """`values`, of this matrix's shape, as a DataFrame if this matrix has labels."""
+        if self.features is None and self.samples is None:
+            return values
+        import pandas as pd
+
+        return pd.DataFrame(values, self.features, self.samples, copy=False)
+
+    def cell(self, feature: int, sample: int) -> str:
+        """Names one value, for messages."""
+        row = feature if self.features is None else self.features[feature]
+        column = sample if self.samples is None else self.samples[sample]
+        return f"feature {row}, sample {column}"
+
+
+def labelled_vector(
+    values: NDArray[Any], labels: pd.Index[Any] | None, name: str | None = None
+) -> Any:
+    """`values` as a Series if there are labels."""
+    if labels is None:
+        return values
+    import pandas as pd
+
+    return pd.Series(values, labels, name=name, copy=False)
+
+
+def is_anndata(y: object) -> bool:
+    return all(hasattr(type(y), name) for name in ("obs", "var_names", "layers"))
+
+
+def is_dask(values: object) -> bool:
+    module = sys.modules.get("dask.array")
+    return module is not None and isinstance(values, module.Array)
+
+
+def as_matrix(y: Any, name: str = "y", layer: str | None = None, *, lazy: bool = False) -> Matrix:
+    """Reads an array, DataFrame, AnnData or result of voom. One vector is one feature.
+
+    If `lazy`, a dask array stays one.
+    """
+    if is_anndata(y):
+        return _from_anndata(y, name, layer, lazy)
+    if layer is not None:
+        raise ValueError(f"layer= chooses a layer of an AnnData, but {name} is not one.")
+    if isinstance(held := getattr(y, "_matrix", None), Matrix):
+        return held
+    if hasattr(type(y), "to_pandas"):
+        y = y.to_pandas()
+    if is_pandas(y, "Series"):
+        return Matrix(_two_dimensional(y, name), samples=y.index)
+    if is_pandas(y, "DataFrame"):
+        return Matrix(_two_dimensional(frame_values(y, name), name), y.index, y.columns)
+    return Matrix(_two_dimensional(y, name, lazy))
+
+
+def frame_values(frame: pd.DataFrame, name: str) -> NDArray[np.floating[Any]]:
+    """The numbers of a DataFrame. The error names the columns that hold anything else."""
+    dtypes = set(frame.dtypes)
+    if len(dtypes) == 1 and dtypes <= {np.dtype(np.float32), np.dtype(np.float64)}:
+        return frame.to_numpy()
+    values, others = np.empty(frame.shape, order="F"), []
+    for position, (label, column) in enumerate(frame.items()):
+        try:
+            values[:, position] = as_numbers(column, name)
+        except TypeError:
+            others.append(label)
+    if others:
+        raise TypeError(
+            f"{name} must hold numbers only, but these columns do not: {listing(others)}. "
+            "Move ids to the index, and leave other text out."
+        )
+    return values
+
+
+def _from_anndata(data: Any, name: str, layer: str | None, lazy: bool) -> Matrix:
+    layers = [key for key in data.layers if key is not None]
+    if layer is not None and layer not in layers:
+        raise ValueError(f"{name} has no layer {layer!r}. It has: {listing(layers) or 'none'}.")
+    values = data.X if layer is None else data.layers[layer]
+    if values is None:
+        raise ValueError(f"{name}.X is empty. Choose one of its layers: {listing(layers)}.")
+    if hasattr(values, "to_memory"):
+        values = values.to_memory()
+    return Matrix(_two_dimensional(values, name, lazy).T, data.var_names, data.obs_names, data.obs)
+
+
+def _two_dimensional(values: Any, name: str, lazy: bool = False) -> Any:
+    if is_dask(values):
+        if np.isnan(values.size):
+            raise ValueError(f"The size of {name} is unknown. Call its compute_chunk_sizes().")
+        if lazy and values.ndim == 2 and values.size > 0 and len(values) <= MOST_VALUES:
+            return values
+        values = values.compute()
+    array = as_numbers(values.toarray() if hasattr(type(values), "toarray") else values, name)
+    if array.ndim not in (1, 2) or array.size == 0:
+        raise ValueError(
+            f"{name} must be a matrix with features in rows and samples in columns, and at least "
+            f"one of each, but its shape is {array.shape}."
+        )
+    if any(stride % array.itemsize for stride in array.strides):
+        array = array.copy()
+    return np.atleast_2d(array)
+
+
+def feature_order(
+    given: pd.Index[Any] | None, features: pd.Index[Any] | None, name: str
+) -> NDArray[np.intp] | slice:
+    """Where each feature is among the `given` labels. Without labels, the order is as it comes."""
+    if given is None or features is None or given.equals(features):
+        return slice(None)
+    if (is_default_index(given) or is_default_index(features)) and not features.isin(given).all():
+        return slice(None)
+    if given.has_duplicates:
+        raise ValueError(
+            f"Feature ids repeat in {name} ({listing(given[given.duplicated()].unique())}), so "
+            "they cannot be matched. Put its rows in the order of the matrix."
+        )
+    order = given.get_indexer(features)
+    if (order < 0).any():
+        raise ValueError(f"{name} lacks these features: {listing(features[order < 0])}.")
+    return order
+
+
+def is_default_index(index: pd.Index[Any]) -> bool:
+    """Whether the labels are only the numbers 0, 1, 2, … that pandas gives when there are none."""
+    return index.dtype.kind in "iu" and np.array_equal(index, np.arange(len(index)))
+
+
+def labels_or_positions(given: Any, count: int) -> Any:
+    import pandas as pd
+
+    return pd.RangeIndex(count) if given is None else given

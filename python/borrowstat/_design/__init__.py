@@ -1,0 +1,1 @@
+"""Formulas, contrasts, the numeric model that they give, and the guards on a design."""

@@ -1,0 +1,261 @@
+"""Designs made from a formula and a sample sheet, and the means that they give to levels."""
+
+from __future__ import annotations
+
+import itertools
+import math
+import re
+import warnings
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import formulaic
+import numpy as np
+import pandas as pd
+from formulaic.errors import FormulaicError
+
+from .._base.arrays import Floats
+from .._base.checks import listing
+from .._data.factors import as_levels, find_level, is_missing
+from .._data.samples import Samples
+from .model import require_few_columns
+
+_QUOTED = re.compile(r"""(`[^`]*`|'[^']*'|"[^"]*")""")
+_MEASURE = re.compile(r"[-+]?(?!0\d|\d{10})\d[\d.,]*\s*(\D*)")
+
+
+@dataclass(frozen=True, eq=False)
+class Formula:
+    text: str
+    spec: Any
+    data: pd.DataFrame
+    """The columns of the sheet that the formula uses, in the order of the matrix."""
+    levels: Mapping[str, list[Any]]
+    """The levels of each column that enters as a factor."""
+    variables: Mapping[str, tuple[str, ...]]
+    """The columns in each term."""
+
+    @classmethod
+    def evaluate(cls, text: str, samples: Samples) -> tuple[Formula, Floats]:
+        sheet = (
+            samples.sheet if samples.sheet is not None else pd.DataFrame(index=range(samples.count))
+        )
+        data = pd.DataFrame(
+            {
+                name: _prepared(samples, name, text)
+                for name in sheet.columns.unique()
+                if isinstance(name, str) and name in text
+            },
+            index=range(samples.count),
+        )
+        try:
+            spec = _parse(text)
+            _check_factors(spec, data, sheet)
+            matrix = _materialise(spec, data)
+        except (FormulaicError, SyntaxError, TypeError) as error:
+            known = (
+                f"The sample sheet's columns are: {listing(sheet.columns, 30)}. Put a name with "
+                "spaces or signs in `backticks`, and write C(dose) for a factor."
+                if samples.sheet is not None
+                else "A formula needs the sample sheet, as the next argument."
+            )
+            raise ValueError(f"The formula {text!r} fails: {error}\n{known}") from None
+        spec = matrix.model_spec
+        variables = {
+            str(term): tuple(name for name in data.columns if name in _sources(used, data))
+            for term, used in spec.term_variables.items()
+        }
+        data = data[[name for name in data if any(name in used for used in variables.values())]]
+        factors = {name for f in spec.factor_contrasts for name in spec.factor_variables[f]}
+        levels = {}
+        for name in data.columns:
+            values = samples.column(name, "The formula")
+            if samples.sheet_column(name, "The formula").dtype.kind in "mM":
+                raise ValueError(f"{name!r} holds dates or times. Convert them to numbers first.")
+            if name in factors:
+                levels[str(name)] = as_levels(values, repr(name)).categories.tolist()
+        for factor, coding in spec.factor_contrasts.items():
+            for name in levels:
+                # A level that C(…, levels=…) leaves out would silently join the baseline.
+                if re.match(rf"C\(`?{re.escape(name)}`?,", factor.expr):
+                    is_listed = data[name].isin(coding.levels).to_numpy()
+                    samples.require(is_listed, f"a level that is not in {factor.expr}")
+        return cls(text, spec, data, levels, variables), np.array(matrix, dtype=np.float64)
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        return tuple(self.spec.column_names)
+
+    @property
+    def terms(self) -> dict[str, list[int]]:
+        """The columns of each term but the intercept."""
+        return {str(term): at for term, at in self.spec.term_indices.items() if term.degree}
+
+    def contains(self, term: str, other: str) -> bool:
+        """Whether `term` has all the factors of `other`."""
+        factors = {str(term): set(term.factors) for term in self.spec.terms}
+        return factors[term] >= factors[other]
+
+    def baselines(self, matrix: Floats) -> list[str]:
+        """A line about each factor, with the level that its columns are measured against."""
+        lines = []
+        for name, levels in self.levels.items():
+            own = [at for term, at in self.terms.items() if self.variables[term] == (name,)]
+            at_zero = np.flatnonzero(~matrix[:, own[0]].any(axis=1) if own else [])
+            baseline = (
+                f"baseline {self.data[name].iloc[at_zero[0]]}" if len(at_zero) else "no baseline"
+            )
+            lines.append(f"{name}: {listing(levels)} ({baseline})")
+        return lines
+
+    def with_sum_coding(self) -> Floats:
+        """The design with every factor coded to sum to zero; each term keeps its columns."""
+
+        def coded(factor: Any) -> str:
+            code = f"`{factor.expr}`" if factor.expr in self.data else factor.expr
+            return f"C({code}, contr.sum)" if factor in self.spec.factor_contrasts else code
+
+        terms = [":".join(map(coded, term.factors)) for term in self.spec.terms]
+        return np.array(_materialise(_parse(" + ".join(terms)), self.data), dtype=np.float64)
+
+    def named_cells(self) -> dict[str, list[dict[str, Any]]]:
+        """What each name of a level, or of a cell of an interaction, may stand for."""
+        cells: dict[str, list[dict[str, Any]]] = {}
+        groups: set[tuple[str, ...]] = {(name,) for name in self.levels}
+        groups |= {tuple(n for n in names if n in self.levels) for names in self.variables.values()}
+        for names in (
+            order for group in groups if group for order in itertools.permutations(group)
+        ):
+            for values in itertools.product(*(self.levels[name] for name in names)):
+                cell = dict(zip(names, values, strict=True))
+                for spelling in (map(str, values), (f"{n}={v}" for n, v in cell.items())):
+                    meanings = cells.setdefault(":".join(spelling), [])
+                    meanings += [] if cell in meanings else [cell]
+        return cells
+
+    def value(self, name: str, value: object) -> Any:
+        """The level of a factor that `value` names, or the number given for a covariate."""
+        if name not in self.data:
+            raise ValueError(
+                f"{name!r} is not in the formula {self.text!r}. It has: {listing(self.data, 30)}."
+            )
+        if name in self.levels:
+            return self.levels[name][find_level(self.levels[name], value, name)]
+        if not isinstance(value, int | float | np.number) or not np.isfinite(value):
+            raise ValueError(f"{name!r} is numeric, so its value must be a number, not {value!r}.")
+        return value
+
+    def mean(self, matrix: Floats, fixed: Mapping[str, Any]) -> Floats:
+        """The row of the design that gives the mean where some variables are `fixed`.
+
+        It averages with equal weights over the levels of the other factors, and over the samples'
+        numeric covariates. That makes it the same mean under every coding.
+        """
+        row: Floats = matrix.mean(axis=0)
+        for term, columns in self.terms.items():
+            names = self.variables[term]
+            grid = {name: self.levels[name] for name in names if name in self.levels}
+            grid |= {name: [fixed[name]] for name in names if name in fixed}
+            if not grid:
+                continue
+            for name in grid:
+                self._require_row_by_row(matrix, term, name)
+            cells = pd.DataFrame(itertools.product(*grid.values()), columns=list(grid))
+            if len(grid) == len(names):
+                frames = [self._with(self.data.iloc[[0] * len(cells)], cells.to_dict("list"))]
+            else:
+                frames = [self._with(self.data, cell) for cell in cells.to_dict("records")]
+            blocks = [np.asarray(_materialise(self.spec, frame), float) for frame in frames]
+            row[columns] = np.vstack(blocks)[:, columns].mean(axis=0)
+        return row
+
+    def _require_row_by_row(self, matrix: Floats, term: str, name: str) -> None:
+        """A term such as ``I(age - age.mean())`` means something else once `age` is replaced."""
+        if self.data[name].dtype.kind not in "if":
+            return
+        for sample in (self.data[name].argmin(), self.data[name].argmax()):
+            alone = np.asarray(_materialise(self.spec, self.data.iloc[[int(sample)]]), float)[0]
+            if not np.allclose(alone[self.terms[term]], matrix[sample, self.terms[term]]):
+                raise ValueError(
+                    f"{term} depends on all values of {name!r} at once, so it has no value at a "
+                    f"chosen one. Use center({name}) or scale({name}), or a column of the sheet."
+                )
+
+    def _with(self, frame: pd.DataFrame, values: Mapping[Any, Any]) -> pd.DataFrame:
+        frame = frame.reset_index(drop=True).assign(**values)
+        return frame.astype({name: self.data[name].dtype for name in values if name in self.levels})
+
+
+def _parse(text: str) -> Any:
+    bare = _QUOTED.sub("x", text)
+    if "~" in bare and bare.partition("~")[0].strip():
+        raise ValueError(f"The matrix is the response, so begin the formula {text!r} at its ~.")
+    if re.search(r"(^|[~+(])\s*[01]\s*\|", bare):
+        raise ValueError(f"The formula {text!r} has a random effect. Use block= for it.")
+    if re.search(r"(^|[~+(])\s*\.\s*($|[-+*:)^])", bare):
+        raise ValueError(f"In the formula {text!r}, name each column in place of the dot.")
+    # Inside I(), Python would read R's power as a bitwise xor.
+    pieces = [x if k % 2 else x.replace("^", "**") for k, x in enumerate(_QUOTED.split(text))]
+    formula = formulaic.Formula("".join(pieces))
+    if not isinstance(formula, formulaic.SimpleFormula):
+        raise ValueError(
+            f"The formula {text!r} must have one part. For a random effect, use block=."
+        )
+    return formulaic.ModelSpec(formula, na_action="ignore", output="numpy")
+
+
+def _check_factors(spec: Any, data: pd.DataFrame, sheet: pd.DataFrame) -> None:
+    """Refuses factors that were not meant as such, before their columns are built."""
+
+    def width(code: str) -> int:
+        name = code[2:-1].strip("`") if code.startswith("C(") else code
+        if name not in data or (name == code and data[name].dtype.kind in "if"):
+            return 1
+        levels = data[name].dropna().unique()
+        if name == code and not isinstance(sheet[name].dtype, pd.CategoricalDtype):
+            words = [
+                x for x in levels if isinstance(x, str) and pd.isna(pd.to_numeric(x, "coerce"))
+            ]
+            if 1 <= len(words) <= 2 and len(levels) >= len(words) + 5:
+                raise ValueError(
+                    f"{name!r} holds numbers, but also {listing(map(repr, words))}. Correct that, "
+                    f"or write C({name}) if it is a factor."
+                )
+            units = [_MEASURE.fullmatch(str(level)) for level in levels]
+            is_measure = all(units) and len({unit and unit[1] for unit in units}) == 1
+            if is_measure and len(levels) > max(9, 0.55 * len(data)):
+                raise ValueError(
+                    f"{name!r} holds numbers as text ({listing(map(repr, levels), 3)}). Remove "
+                    f"any unit to fit a slope, or write C({name}) if it is a factor."
+                )
+        return max(len(levels) - 1, 1)
+
+    for term in spec.formula:
+        require_few_columns(math.prod(width(f.expr) for f in term.factors), f"The term {term}")
+
+
+def _materialise(spec: Any, data: pd.DataFrame) -> Any:
+    # What these warn of, missing and infinite values, is refused afterwards by name.
+    with np.errstate(all="ignore"), warnings.catch_warnings(action="ignore"):
+        return spec.get_model_matrix(data, context={})
+
+
+def _sources(variables: Any, data: pd.DataFrame) -> set[str]:
+    """The columns behind a term's variables: `age` for `age.mean`, unless that is a column."""
+    return {name if name in data else name.partition(".")[0] for name in map(str, variables)}
+
+
+def _prepared(samples: Samples, name: str, formula: str) -> Any:
+    """A column as floats or, unless it holds numbers, as a factor with our order of levels."""
+    column = samples.sheet_column(name, "The formula")
+    column = column.mask(missing) if (missing := is_missing(column)).any() else column
+    column = column.infer_objects()
+    if column.dtype.kind in "mM":
+        return np.zeros(len(column))  # Refused once it is known to be in the formula.
+    if column.dtype.kind in "iuf":
+        # Integers would wrap in a power. They stay only so that C(dose) names levels as written.
+        is_factor = re.search(rf"C\(\s*`?{re.escape(name)}`?\s*[,)]", formula)
+        is_whole = is_factor and column.dtype.kind != "f" and not missing.any()
+        return column.to_numpy(np.int64) if is_whole else column.to_numpy(float, na_value=np.nan)
+    return as_levels(column, repr(name))

@@ -1,0 +1,169 @@
+"""A numeric design in the form that the core fits, and the hypotheses that it can test."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .. import _core
+from .._base.arrays import Floats
+from .._base.checks import listing
+from .._base.results import Result
+from .._base.statuses import Codes
+from .._data.blockwise import joined, map_blocks
+from .._data.matrix import is_dask
+
+# A contrast is estimable if its angle to the aliased combinations is right to this tolerance.
+_ALIASED = 1e-7
+MOST_COLUMNS = 2000
+
+
+def require_few_columns(count: int, name: str = "The design") -> None:
+    if count > MOST_COLUMNS:
+        raise ValueError(
+            f"{name} has {count:,} columns, and the limit is {MOST_COLUMNS:,}. Check that no "
+            "column of ids or of numbers is being read as a factor, and that samples are rows."
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class Hypothesis(Result):
+    """Contrasts of the effects, which are a feature's coordinates in the design's basis."""
+
+    name: str
+    labels: tuple[str, ...]
+    rows: Floats
+    """One contrast for each label."""
+    joint: Floats | None
+    """The contrasts that F tests, or ``None`` for the t-test of the one row."""
+
+
+@dataclass(frozen=True, eq=False)
+class Model(Result):
+    basis: Floats
+    """Orthonormal vectors over the samples, one after another."""
+    combinations: Floats
+    """Takes a contrast of the coefficients to one of the effects."""
+    aliases: Floats
+    """Combinations of the columns that vanish."""
+    column_sizes: Floats
+    sample_weights: Floats
+    blocks: NDArray[np.uint32] | None = None
+    correlation: float = 0.0
+
+    @classmethod
+    def of(cls, design: Floats, sample_weights: Floats | None = None) -> Model:
+        require_few_columns(design.shape[1])
+        weights = np.ones(len(design)) if sample_weights is None else sample_weights
+        used = design * (weights > 0)[:, None]
+        basis, combinations, aliases = _core.design_basis(used)
+        if not basis.size:
+            raise ValueError("The design is zero for every sample that has weight.")
+        sizes, columns = np.abs(used).max(axis=0), design.shape[1]
+        sizes[sizes == 0] = 1
+        return cls(
+            basis, combinations.reshape(-1, columns), aliases.reshape(-1, columns), sizes, weights
+        )
+
+    @property
+    def rank(self) -> int:
+        return len(self.combinations)
+
+    @property
+    def vectors(self) -> Floats:
+        return self.basis.reshape(self.rank, -1)
+
+    def require_residual_df(self) -> None:
+        if (used := np.count_nonzero(self.sample_weights)) <= self.rank:
+            raise ValueError(
+                f"There are no residual df: the design fits {self.rank} coefficients to {used} "
+                "samples. Add replicates, or drop a term. A column of text, such as numbers with "
+                "a stray word, costs one coefficient for each distinct value."
+            )
+
+    def hypothesis(
+        self, name: str, labels: Sequence[str], contrasts: Floats, columns: Sequence[str]
+    ) -> Hypothesis:
+        """The estimable part of the hypothesis that `contrasts` of the coefficients are zero."""
+        rows = contrasts @ self.combinations.T
+        joint = rows if len(rows) > 1 else None
+        if not self.aliases.size:
+            return Hypothesis(name, tuple(labels), rows, joint)
+        aliases, lengths, angles = self._against_aliases(contrasts)
+        is_lost = np.abs(angles) > _ALIASED
+        if is_lost.any():
+            mixes, values, _ = np.linalg.svd(np.where(is_lost, angles, 0))
+            free = mixes.T[np.count_nonzero(values > _ALIASED) :] / lengths.T
+            is_real = np.linalg.norm(free @ (contrasts / self.column_sizes), axis=1) > _ALIASED
+            joint = free[is_real] @ rows
+            if not joint.size:
+                tangled = (np.abs(aliases[is_lost.any(axis=0)]) > _ALIASED).any(axis=0)
+                raise ValueError(
+                    f"The design cannot estimate {name}: these columns are confounded with each "
+                    f"other, or empty: {listing(np.array(columns)[tangled])}. Drop a term, or "
+                    "test a contrast that the samples can tell apart."
+                )
+        is_kept = np.asarray(~is_lost.any(axis=1))
+        kept = tuple(label for label, keep in zip(labels, is_kept, strict=True) if keep)
+        return Hypothesis(name, kept, rows[is_kept], joint)
+
+    def can_estimate(self, contrast: Floats) -> bool:
+        return bool((np.abs(self._against_aliases(contrast[None])[2]) <= _ALIASED).all())
+
+    def _against_aliases(self, contrasts: Floats) -> tuple[Floats, Floats, Floats]:
+        """The unit aliases, the contrasts' lengths, and the cosines between the two.
+
+        Every column is taken at unit size, so that its units do not matter.
+        """
+        aliases = _unit_rows(self.aliases * self.column_sizes)
+        lengths = np.linalg.norm(contrasts / self.column_sizes, axis=1, keepdims=True)
+        return aliases, lengths, contrasts / self.column_sizes / lengths @ aliases.T
+
+    def beyond(self, reduced: Model, name: str) -> Floats:
+        """The contrasts of the effects that a `reduced` model, nested in this one, sets to zero."""
+        inside = reduced.vectors @ self.vectors.T
+        if np.abs(reduced.vectors - inside @ self.vectors).max() > _ALIASED:
+            raise ValueError(f"The models are not nested: the fitted design cannot give {name}.")
+        if reduced.rank == self.rank:
+            raise ValueError(f"The fitted design adds nothing to {name}, so there is no test.")
+        return np.linalg.svd(inside)[2][reduced.rank :]
+
+    def solve(self, y: NDArray[Any], weights: NDArray[Any] | None = None) -> Solution:
+        if is_dask(y) or is_dask(weights):
+            return Solution(self, **joined(map_blocks(_core.lm_fit, y, weights, self)))
+        return Solution(self, **_core.lm_fit(y, weights, self, one_thread=False))
+
+    def block_correlations(
+        self, y: NDArray[Any], weights: NDArray[Any] | None, blocks: NDArray[np.uint32]
+    ) -> Floats | None:
+        """Each feature's REML estimate, unless the blocks leave no correlation to estimate."""
+        if is_dask(y) or is_dask(weights):
+            parts: list[Any] = map_blocks(_core.block_correlation, y, weights, self, blocks)
+            return None if parts[0] is None else np.concatenate(parts)
+        return _core.block_correlation(y, weights, self, blocks, one_thread=False)
+
+
+@dataclass(frozen=True, eq=False)
+class Solution(Result):
+    """The core's fit of every feature."""
+
+    model: Model
+    effects: Floats
+    s2: Floats
+    df: Floats
+    mean: Floats
+    status: Codes
+    irregular: NDArray[np.uint32]
+    records: Floats
+
+    def estimates(self, rows: Floats) -> list[list[Floats]]:
+        """For each contrast of the effects, its estimates and unscaled standard errors."""
+        return _core.contrasts(self, rows.ravel()) if len(rows) else []
+
+
+def _unit_rows(rows: Floats) -> Floats:
+    return np.asarray(rows / np.linalg.norm(rows, axis=1, keepdims=True))

@@ -1,0 +1,1 @@
+"""Looks at the samples: quality, principal components, clusters and Fisher's test."""

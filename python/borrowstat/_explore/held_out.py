@@ -1,0 +1,63 @@
+"""Features tested between the clusters of a new cohort, each without a say in its own groups."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .. import _core
+from .._base.arrays import Floats, Mask
+from .._base.statuses import LINEAR
+from .._data.matrix import Matrix
+from .._data.samples import Samples
+from .._design.covariates import read_covariates, standardised
+from .._design.model import Model
+from .._inference.tables import FStatistics, SingleTest
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class HeldOutTest(SingleTest[FStatistics]):
+    """The result of `Clusters.test_new_cohort`: moderated F, with each cluster less the first."""
+
+
+def by_parts(
+    y: Matrix,
+    samples: Samples,
+    adjust: Any,
+    count: int,
+    parts: Sequence[tuple[Mask, NDArray[np.intp]]],
+) -> HeldOutTest:
+    """Tests each part, a mask of features, between its own labels from 1 to `count`."""
+    covariates = standardised(read_covariates(adjust, samples), samples)
+    reduced = Model.of(np.column_stack([np.ones(samples.count), covariates]))
+    features = len(y.values)
+    s2, df, mean, ss, df1, *estimates = np.full((4 + count, features), np.nan)
+    status = np.zeros(features, dtype=np.uint8)
+    differences = np.eye(count + covariates.shape[1])[1:count]
+    differences[:, 0] = -1
+    for rows, labels in parts:
+        indicators = np.equal.outer(labels, np.arange(1, count + 1))
+        model = Model.of(np.column_stack([indicators, covariates]))
+        model.require_residual_df()
+        fit = model.solve(y.values[rows], y.weights if y.weights is None else y.weights[rows])
+        s2[rows], df[rows], mean[rows], status[rows] = fit.s2, fit.df, fit.mean, fit.status
+        if reduced.rank == model.rank:
+            status[rows] = LINEAR.code("not_estimable")
+            continue
+        ss[rows], df1[rows] = _core.joint_hypothesis(fit, model.beyond(reduced, "adjust").ravel())
+        for estimate, difference in zip(estimates, differences, strict=True):
+            if model.can_estimate(difference):
+                estimate[rows] = fit.estimates(difference[None] @ model.combinations.T)[0][0]
+
+    _, (_, _, s2_post, df_total) = _core.moderate(
+        s2, df, likelihood=None, covariate=mean, robust=None
+    )
+    f, p, neg_log10_p = _core.f_tests(ss, df1, s2_post, df_total)
+    named: dict[str, Floats] = {f"{k} - 1": values for k, values in enumerate(estimates, 2)}
+    statistics = FStatistics("cluster", p, neg_log10_p, named, ss, df1, df_total, f)
+    summary = (f"{samples.count} new samples, assigned to {count} clusters {len(parts)} times",)
+    return HeldOutTest(y.features, mean, status, summary, statistics)

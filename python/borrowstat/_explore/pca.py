@@ -1,0 +1,121 @@
+"""The principal components of the samples."""
+
+from __future__ import annotations
+
+import warnings
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from .. import _core
+from .._base.arrays import Floats, require_squarable
+from .._base.checks import BorrowstatWarning, listing, whole_number
+from .._base.results import Result
+from .._data.matrix import Matrix, as_matrix, labels_or_positions
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+MOST_SAMPLES = 10_000
+
+
+def pca(y: Any, *, components: int = 5, layer: str | None = None) -> PrincipalComponents:
+    """The principal components of the samples, with each feature centred and not scaled.
+
+    With missing values, each pair of samples is compared on the features that both have. Nothing
+    is imputed, so gaps do not pull a sample to the centre.
+
+    >>> bs.pca([[0, 1, 5], [0, 1, 5]]).scores.round(3).PC1.tolist()
+    [-2.828, -1.414, 4.243]
+    """
+    result = components_of(read_for_pairs(y, layer), components)
+    if (lost := np.isnan(result._scores[:, 0])).any():
+        warnings.warn(
+            f"{lost.sum()} samples share no feature with some others, and have no scores "
+            f"({listing(result.scores.index[lost])}).",
+            BorrowstatWarning,
+            stacklevel=2,
+        )
+    return result
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class PrincipalComponents(Result):
+    """The result of `pca`.
+
+    Attributes:
+        variance_share: The share of the total variance along each component.
+    """
+
+    _samples: pd.Index[Any]
+    _scores: Floats
+    variance_share: Floats
+
+    @property
+    def scores(self) -> pd.DataFrame:
+        """A row for each sample. Each component's largest score is positive."""
+        import pandas as pd
+
+        names = [f"PC{k + 1}" for k in range(len(self.variance_share))]
+        return pd.DataFrame(self._scores, self._samples, names, copy=True)
+
+    def __repr__(self) -> str:
+        shares = listing(f"{share:.1%}" for share in self.variance_share)
+        return f"PrincipalComponents: {len(self._samples):,} samples\n  variance: {shares}"
+
+
+def read_for_pairs(y: Any, layer: str | None) -> Matrix:
+    matrix = as_matrix(y, "y", layer)
+    if not 2 <= (count := matrix.values.shape[1]) <= MOST_SAMPLES:
+        raise ValueError(
+            f"Every pair of samples is compared, which takes 2 to {MOST_SAMPLES:,} samples, not "
+            f"{count:,}. Check that features are in rows, or take the samples in parts."
+        )
+    require_squarable(matrix.values, "y")
+    return matrix
+
+
+def components_of(matrix: Matrix, components: int) -> PrincipalComponents:
+    """Gower (1966): the squared distances, centred twice, are −2 times the Gram matrix."""
+    from scipy.spatial.distance import squareform
+
+    wanted, count = whole_number(components, "components", 1), matrix.values.shape[1]
+    gram = squareform(_core.distances(matrix.values.T, None, "euclidean") ** 2)
+    is_kept, gaps = np.ones(count, dtype=bool), np.isnan(gram).sum(axis=0)
+    while gaps.max() > 0:
+        worst = gaps.argmax()
+        is_kept[worst] = False
+        gaps = (gaps - np.isnan(gram[worst])) * is_kept
+    if (kept := int(is_kept.sum())) < count:
+        gram = gram[np.ix_(is_kept, is_kept)]
+    wanted = min(wanted, max(kept - 1, 1), len(matrix.values))
+    gram -= gram.mean(axis=0)
+    gram -= gram.mean(axis=1, keepdims=True)
+    gram *= -0.5
+    total = np.trace(gram)
+    values, vectors = _largest_eigenpairs(gram, wanted)
+    values, vectors = values[::-1].clip(0), vectors[:, ::-1]
+    signs = np.sign(vectors[np.abs(vectors).argmax(axis=0), np.arange(wanted)])
+    scores = np.full((count, wanted), np.nan)
+    scores[is_kept] = vectors * signs * np.sqrt(values)
+    return PrincipalComponents(
+        labels_or_positions(matrix.samples, count), scores, values / (total or np.nan)
+    )
+
+
+def _largest_eigenpairs(gram: Floats, wanted: int) -> tuple[Floats, Floats]:
+    """In ascending order. For a few among many, Lanczos' method takes n² steps rather than n³."""
+    from scipy.linalg import eigh
+    from scipy.sparse.linalg import eigsh
+
+    size, trace = len(gram), np.trace(gram)
+    if size < max(500, 20 * wanted):
+        return eigh(gram, subset_by_index=(size - wanted, size - 1), overwrite_a=True)
+    if not trace:
+        return np.zeros(wanted), np.zeros((size, wanted))
+    gram /= trace
+    start = np.random.default_rng(0).standard_normal(size)
+    values, vectors = eigsh(gram, wanted, which="LA", v0=start)
+    return values * trace, vectors

@@ -1,0 +1,1 @@
+"""p-values, their adjustment, and ranked tables."""

@@ -1,0 +1,1 @@
+"""The steps from raw values to a matrix that can be tested."""

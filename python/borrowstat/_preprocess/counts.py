@@ -1,0 +1,183 @@
+"""Read counts: the low-count filter, TMM and voom."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from .. import _core
+from .._base.arrays import Floats, as_vector, require_squarable
+from .._base.checks import choice, number_in, whole_number
+from .._base.results import Result
+from .._data.matrix import Matrix, as_matrix, labelled_vector
+from .._data.samples import Samples
+from .._design.design import Design
+from .._design.model import Model
+
+
+def is_expressed(
+    counts: Any,
+    design: Any = None,
+    samples: Any = None,
+    *,
+    min_cpm: float | None = None,
+    min_samples: int | None = None,
+    min_total: float = 15,
+    layer: str | None = None,
+) -> Any:
+    """A mask of the features with enough counts to test (Chen, Lun and Smyth 2016).
+
+    Args:
+        counts: Raw counts with features in rows, or an AnnData.
+        design: The design, as for `lm_fit`. It only sets the default of `min_samples`.
+        samples: The sample sheet.
+        min_cpm: The counts per million to reach; by default, 10 counts in the median library.
+        min_samples: How many samples must reach it. By default the size of the smallest group
+            (one over the largest leverage), of which only 70% counts beyond ten.
+        min_total: The least count over all samples.
+        layer: The layer of an AnnData to use instead of ``X``.
+
+    >>> bs.is_expressed([[0, 1, 0, 2], [0, 0, 40, 50], [90, 80, 70, 60]], min_samples=2)
+    array([False,  True,  True])
+    """
+    matrix, known, sizes = _read_counts(counts, samples, layer)
+    if min_samples is not None:
+        needed = float(whole_number(min_samples, "min_samples", 0))
+    elif design is None:
+        raise ValueError(
+            "Give the design or min_samples, so that features seen in only one group are kept."
+        )
+    else:
+        model = Model.of(Design.of(design, known).matrix)
+        smallest = 1 / (model.vectors**2).sum(axis=0).max()
+        needed = min(smallest, 10 + 0.7 * (smallest - 10)) - 1e-9
+    least = (
+        10 / float(np.median(sizes)) * 1e6
+        if min_cpm is None
+        else number_in(min_cpm, "min_cpm", 0, 1e6),
+        needed,
+        number_in(min_total, "min_total", 0, np.inf),
+    )
+    keep = _core.is_expressed(matrix.values, sizes.tolist(), least)
+    return labelled_vector(keep, matrix.features)
+
+
+def tmm_factors(counts: Any, *, layer: str | None = None) -> Any:
+    """Each sample's TMM factor (Robinson and Oshlack 2010), which multiplies its library size.
+
+    >>> bs.tmm_factors([[10, 20], [30, 60], [50, 100]])
+    array([1., 1.])
+    """
+    matrix, _, sizes = _read_counts(counts, None, layer)
+    return labelled_vector(_core.tmm_factors(matrix.values, sizes.tolist()), matrix.samples)
+
+
+def voom(
+    counts: Any,
+    design: Any,
+    samples: Any = None,
+    *,
+    library_sizes: Any = "tmm",
+    span: float | None = 0.5,
+    layer: str | None = None,
+) -> Voom:
+    """Turn counts into log₂ counts per million with precision weights, ready for `lm_fit`.
+
+    Args:
+        counts: Raw counts with features in rows, or an AnnData. Filter them first.
+        design: The design, as for `lm_fit`.
+        samples: The sample sheet.
+        library_sizes: ``"tmm"`` (the totals times their TMM factors), ``"total"``, or the
+            effective size of each sample.
+        span: The share of features in each local fit of the trend; ``None`` adapts it to their
+            number.
+        layer: The layer of an AnnData to use instead of ``X``.
+
+    >>> counts = np.random.default_rng(1).poisson(np.linspace(5, 500, 300)[:, None], (300, 6))
+    >>> sheet = {"group": list("aaabbb")}
+    >>> fit = bs.lm_fit(bs.voom(counts, "~ group", sheet), "~ group", sheet)
+    >>> len(fit.e_bayes().top_table(n=None))
+    300
+    """
+    matrix, known, sizes = _read_counts(counts, samples, layer)
+    model = Model.of(Design.of(design, known).matrix)
+    model.require_residual_df()
+    if not isinstance(library_sizes, str):
+        given = as_vector(known.column(library_sizes, "library_sizes"), "library_sizes")
+        if not (is_size := np.isfinite(given) & (given > sizes / 50)).all():
+            raise ValueError(
+                f"library_sizes is infinite, or far below the total count, for: "
+                f"{known.names(~is_size)}. If these are factors, multiply the totals by them."
+            )
+        sizes = given.copy()
+    elif choice(library_sizes, "library_sizes", ("tmm", "total")) == "tmm":
+        sizes *= _core.tmm_factors(matrix.values, sizes.tolist())
+    span = None if span is None else number_in(span, "span", 0, 1, "(]")
+    values, weights, *trend = _core.voom(matrix.values, sizes.tolist(), model, span)
+    shape, sheet = matrix.values.shape, None if matrix.sheet is None else matrix.sheet.copy()
+    logged = replace(
+        matrix, values=values.reshape(shape), weights=weights.reshape(shape), sheet=sheet
+    )
+    return Voom(logged, sizes, *trend)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Voom(Result):
+    """The result of `voom`. Pass it to `lm_fit` as it is, and the weights go with it.
+
+    Attributes:
+        library_sizes: The effective size of each sample.
+        mean_log_count: For each feature, its place on the mean–variance trend.
+        root_sd: For each feature, the square root of its residual standard deviation.
+        trend: For each feature, the smoothed `root_sd`.
+    """
+
+    _matrix: Matrix
+    library_sizes: Floats
+    mean_log_count: Floats
+    root_sd: Floats
+    trend: Floats
+
+    @property
+    def values(self) -> Any:
+        """The log₂ counts per million, with features in rows."""
+        return self._matrix.labelled(self._matrix.values)
+
+    @property
+    def weights(self) -> Any:
+        """The inverse variance of each of the `values`."""
+        return self._matrix.labelled(np.asarray(self._matrix.weights))
+
+    def __repr__(self) -> str:
+        sizes = self.library_sizes
+        return (
+            f"Voom: {len(self.trend):,} features, {len(sizes):,} samples\n"
+            f"  effective library sizes: {sizes.min():,.0f} to {sizes.max():,.0f}"
+        )
+
+
+def _read_counts(counts: Any, sheet: Any, layer: str | None) -> tuple[Matrix, Samples, Floats]:
+    """The counts, their samples, and each sample's total."""
+    matrix = as_matrix(counts, "counts", layer)
+    values, samples = matrix.values, Samples(matrix, sheet)
+    if not (values.min() >= 0 and np.isfinite(values.max())):
+        is_bad = ~((values >= 0) & np.isfinite(values))
+        feature, sample = np.argwhere(is_bad)[0]
+        raise ValueError(
+            f"{is_bad.sum()} counts are negative, missing or infinite (the first is "
+            f"{values[feature, sample]:g}, at {matrix.cell(feature, sample)}). Give raw counts; "
+            "values on a log scale go straight to lm_fit."
+        )
+    if values.max() < 32 and np.count_nonzero(values % 1) > np.count_nonzero(values) / 2:
+        raise ValueError(
+            f"These are not counts: most are fractions, and the largest is {values.max():.3g}. "
+            "Values on a log scale go straight to lm_fit."
+        )
+    require_squarable(values, "counts")
+    # One order of summation for every layout, since TMM's ties follow the last bit.
+    blocks = (np.array(values[k : k + 1024], float, order="C") for k in range(0, len(values), 1024))
+    totals = np.sum([block.sum(axis=0) for block in blocks], axis=0)
+    samples.require(totals > 0, "no counts at all")
+    return matrix, samples, totals

@@ -1,0 +1,54 @@
+"""One row for each id, from the spots or probes that share it."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from .. import _core
+from .._base.arrays import is_pandas
+from .._base.checks import listing
+from .._data.matrix import feature_order, is_anndata, labels_or_positions
+from .values import as_arrays, like
+
+# What annotation files write for a probe without a gene. In flies, na and nan are genes.
+_NO_ID = r"\s*([-.?_]*|NA|#?N/A|<NA>|NaN|NULL)\s*"
+
+
+def average_replicates(y: Any, ids: Any = None, *, layer: str | None = None) -> Any:
+    """The mean of the rows that share an id, with the ids in order of first appearance.
+
+    Args:
+        y: Values with spots in rows, or an AnnData. Missing values are left out.
+        ids: An id for each row, or a column of an AnnData's ``var``. By default, the row labels.
+        layer: The layer of an AnnData to use instead of ``X``.
+
+    >>> bs.average_replicates([[1, 2], [5, 5], [3, np.nan]], ["b", "a", "b"])
+         0    1
+    b  2.0  2.0
+    a  5.0  5.0
+    """
+    import pandas as pd
+
+    matrix = as_arrays(y, layer)
+    rows = len(matrix.values)
+    if ids is None and (ids := matrix.features) is None:
+        raise ValueError("y has no row labels, so pass an id for each row.")
+    if isinstance(ids, str) and is_anndata(y):
+        if ids not in y.var:
+            raise ValueError(f"y.var has no column {ids!r}. It has: {listing(y.var, 30)}.")
+        ids = y.var[ids]
+    if is_pandas(ids, "Series"):
+        ids = ids.iloc[feature_order(ids.index, matrix.features, "ids")]
+    if np.shape(ids) != (rows,):
+        raise ValueError(f"ids must have one id for each of the {rows} rows, not {np.shape(ids)}.")
+    codes, unique = pd.Index(ids).factorize()
+    is_placeholder = np.asarray(unique.astype(str).str.fullmatch(_NO_ID), bool)
+    if (lacking := np.append(is_placeholder, True)[codes]).any():
+        names = labels_or_positions(matrix.features, rows)[lacking]
+        raise ValueError(
+            f"{lacking.sum()} rows have no id ({listing(names)}). Name them, or leave them out."
+        )
+    means = _core.group_means(matrix.values, codes.astype(np.uint32))
+    return like(y, matrix, means, pd.Index(np.asarray(unique), name=getattr(ids, "name", None)))

@@ -1,1 +1,0 @@
-"""The steps of a study before and after the test: preprocessing, clusters and survival."""

@@ -1,0 +1,1 @@
+"""Cox models, Kaplan–Meier curves and the log-rank test."""

@@ -1,0 +1,1 @@
+"""Chromosomes, regions and loci."""

@@ -1,0 +1,1 @@
+"""Matrices and their sample sheets."""

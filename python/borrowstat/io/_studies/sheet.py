@@ -1,0 +1,239 @@
+"""Reads sample sheets, and finds their samples among the names that a matrix uses."""
+
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from ..._base.checks import listing
+from .._tables.cells import (
+    MISSING,
+    as_text,
+    counts_rows,
+    decimal_mark,
+    is_number,
+    is_numeric,
+    may_be_row_numbers,
+    parse_numbers,
+)
+from .._tables.opening import open_table
+from .._tables.table import PathLike
+
+# "None" and "null" are names of groups.
+_NO_LEVEL = ("", ".", "?", "NA", "na", "#NA", "<NA>", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL")
+_FILE_ENDING = re.compile(
+    r"([._]?(Aligned|ReadsPerGene)\b.*|(\.(sorted|markdup|dedup|htseq|counts?))*"
+    r"\.(bam|sam|cram|raw|d|dia|mzml|wiff|cel|txt|tsv|tab|counts?))(\.gz|\.dia)?$",
+    re.IGNORECASE,
+)
+
+
+def file_stem(name: str) -> str:
+    """A sample's name, from the path of its file."""
+    stem = _FILE_ENDING.sub("", re.split(r"[/\\]", name)[-1])
+    folders = re.split(r"[/\\]", name)[:-1]
+    return stem if stem or not folders else folders[-1]
+
+
+def _r_name(name: str) -> str:
+    """What R's make.names makes of it."""
+    return re.sub(r"[^\w.]", ".", name if re.match(r"[^\W\d_]|\.(?!\d)", name) else "X" + name)
+
+
+def _exact(name: str) -> str:
+    return unicodedata.normalize("NFC", name)
+
+
+# Ways to compare names, strictest first.
+_SPELLINGS: dict[str, Callable[[str], str]] = {
+    "": _exact,
+    "without their folders and file endings": lambda name: file_stem(_exact(name)),
+    "without regard to letter case": lambda name: file_stem(_exact(name)).casefold(),
+    "after R's renaming (24h-1 becomes X24h.1)": lambda name: _r_name(file_stem(_exact(name))),
+}
+
+
+@dataclass
+class Match:
+    column: str
+    """The sheet's column of sample names."""
+    spelling: str
+    labels: Sequence[str]
+    """The names in the matrix."""
+    count: int
+
+
+@dataclass
+class Sheet:
+    """A sample table, all as text."""
+
+    name: str
+    columns: dict[str, list[str]]
+    notes: list[str]
+    separator: str = "\t"
+    decimal: str | None = None
+    sample_column: str | None = None
+    """The column of sample names, if it is known."""
+
+    def __len__(self) -> int:
+        return len(next(iter(self.columns.values())))
+
+    def match(self, *namings: Sequence[str]) -> Match:
+        """The column and spelling that find most samples, under any naming of the matrix's."""
+        columns = list(self.columns) if self.sample_column is None else [self.sample_column]
+        best = Match(columns[0], "", namings[0], 0)
+        for spelling, spell in _SPELLINGS.items():
+            for labels in namings:
+                known = set(map(spell, filter(None, labels)))
+                for column in columns:
+                    # Distinct names, or a column of groups could pass for one of samples.
+                    count = sum(spell(name) in known for name in set(self.columns[column]) if name)
+                    if count > best.count:
+                        best = Match(column, spelling, labels, count)
+            if best.count == len(self):
+                break
+        return best
+
+    def places(self, match: Match, matrix: str, candidates: Sequence[str]) -> list[int]:
+        """The place among the labels of each row's sample. `candidates` look like samples."""
+        spell, names = _SPELLINGS[match.spelling], self.columns[match.column]
+        keys, labels = [spell(name) for name in names], [spell(name) for name in match.labels]
+        wanted, found = Counter(keys), Counter(labels)
+        if "" in names and match.count:
+            row = [cells[names.index("")] for cells in self.columns.values()]
+            raise ValueError(
+                f"A row of {self.name} has no sample name: {listing(filter(None, row))}."
+            )
+        for shared in (key for key, count in wanted.items() if count > 1 and match.count):
+            alike = dict.fromkeys(name for name in names if spell(name) == shared)
+            if len(alike) == 1:
+                raise ValueError(f"{listing(alike)} occurs twice in {self.name}. Keep one row.")
+            raise ValueError(
+                f"Samples {' and '.join(alike)} of {self.name} both become {shared} "
+                f"{match.spelling}, so {matrix} cannot tell them apart. Use the same names in both."
+            )
+        if absent := [name for name, key in zip(names, keys, strict=True) if not found[key]]:
+            spare = [name for name in candidates if spell(name) not in wanted]
+            raise ValueError(
+                f"The samples of {self.name} and {matrix} do not match. Only in the sheet: "
+                f"{listing(absent)}. Only in the matrix: {listing(spare) or 'none'}.\n"
+                "Correct the names, or leave those samples out of the sheet."
+            )
+        refuse_repeats(
+            [n for n, key in zip(names, keys, strict=True) for _ in range(found[key])], matrix
+        )
+        if self.sample_column is None:
+            self._refuse_rivals(match)
+        place = {label: k for k, label in enumerate(labels)}
+        return [place[key] for key in keys]
+
+    def _refuse_rivals(self, match: Match) -> None:
+        """Stops if another column could name the samples, and would pair them differently."""
+        spell, names = _SPELLINGS[match.spelling], self.columns[match.column]
+        keys, known = list(map(spell, names)), set(map(spell, filter(None, match.labels)))
+        # Row numbers fit numbered samples by chance, so even a column with slips is their rival.
+        is_unnamed = may_be_row_numbers(match.column, names)
+        is_weak = is_unnamed or counts_rows(names)
+        enough = len(self) // 2 + 1 if is_weak else len(self)
+        for column, cells in self.columns.items():
+            theirs = list(map(spell, cells))
+            is_distinct = len(set(theirs)) == len(theirs)
+            fits = len(known.intersection(theirs)) >= enough
+            is_likelier = is_unnamed and counts_rows(names) and not is_numeric(cells)
+            if is_distinct and theirs != keys and (fits or is_likelier):
+                first, second = (repr(x) if x else "'' (the first)" for x in (match.column, column))
+                raise ValueError(
+                    f"Two columns of {self.name} could hold the samples' names, and they differ: "
+                    f"{first} and {second}. Name the right one (sample_column)."
+                )
+        if is_unnamed:
+            self.notes.append("Samples were matched by the numbers in a column without a name.")
+
+    def frame(self, column: str) -> pd.DataFrame:
+        """The table, indexed by `column`, with numbers as numbers."""
+        values = {name: self._typed(name) for name in self.columns if name != column}
+        return pd.DataFrame(values, pd.Index(self.columns[column], name=column or None))
+
+    def _typed(self, name: str) -> object:
+        cells = [unicodedata.normalize("NFKC", cell) for cell in self.columns[name]]
+        filled = [cell for cell in cells if cell.lower() not in MISSING or cell.lower() == "none"]
+        words = [cell for cell in filled if not is_number(cell)]
+        is_code = _are_codes(filled)
+        if filled and not words and not is_code:
+            mark = self.decimal or decimal_mark(filled, self.separator, self.name)
+            numbers, bad = parse_numbers(pa.array(cells), mark)
+            if bad is None:
+                is_whole = ((np.abs(numbers) < 2**53) & (np.floor(numbers) == numbers)).all()
+                return numbers.astype(np.int64) if is_whole else numbers.copy()
+            words = [cells[bad]]
+        if is_code and not words:
+            self.notes.append(f"Column {name!r} looks like codes, so it was read as text.")
+        elif words and 2 * len(words) <= len(filled):
+            self.notes.append(
+                f"Column {name!r} was read as text, not numbers, because of "
+                f"{listing(map(repr, dict.fromkeys(words)), 3)}."
+            )
+        return self._levels(name)
+
+    def _levels(self, name: str) -> list[str | None]:
+        """A column of text, with Control, control and CONTROL as the commonest of them."""
+        cells = [None if cell in _NO_LEVEL else _exact(cell) for cell in self.columns[name]]
+        usual: dict[str, str] = {}
+        levels = {
+            level: usual.setdefault(_level_key(level), level)
+            for level, _ in Counter(filter(None, cells)).most_common()
+        }
+        if respelt := [f"{level!r} as {to!r}" for level, to in levels.items() if level != to]:
+            self.notes.append(f"In column {name!r}, read {listing(respelt)}.")
+        return [cell and levels[cell] for cell in cells]
+
+
+def _are_codes(cells: list[str]) -> bool:
+    """Batch 007, a slide's barcode that several samples share, or patients 1.1 and 1.10."""
+    distinct = set(cells)
+    if all(re.fullmatch(r"\d{10,}", cell) for cell in cells) and len(distinct) < len(cells):
+        return True
+    if all(re.fullmatch(r"\d+\.\d+", cell) for cell in cells):
+        return len(set(map(float, distinct))) < len(distinct)
+    return any(re.fullmatch(r"0\d+", cell) for cell in cells)
+
+
+def _level_key(level: str) -> str:
+    word = unicodedata.normalize("NFKC", level).removesuffix(".").casefold()
+    # Case is the whole difference between genotypes such as A, a, Aa, AaBb and A/a.
+    is_genotype = re.fullmatch(r".|(([a-z])/?\2\W?)+", word)
+    return level if is_genotype else word
+
+
+def refuse_repeats(samples: Sequence[str], matrix: str) -> None:
+    if twice := [name for name, count in Counter(samples).items() if count > 1]:
+        raise ValueError(
+            f"In {matrix}, more than one sample is named {listing(twice)}. Rename or remove one."
+        )
+
+
+def read_sheet(
+    path: PathLike, worksheet: str | None, decimal: str | None, sample_column: str | None
+) -> Sheet:
+    table = open_table(path, worksheet)
+    table.set_header(table.likely_header())
+    blocks = table.map(
+        range(len(table.names)), lambda b: [as_text(c).to_pylist() for c in b.values()]
+    )
+    rows = [row for block in blocks for row in zip(*block, strict=True) if any(row)]
+    if not rows:
+        raise ValueError(f"{table.name} lists no samples. It needs a header, then a row for each.")
+    columns: dict[str, list[str]] = {}
+    for k, (name, *cells) in enumerate(zip(table.names, *rows, strict=True)):
+        name = name or ("" if k == 0 else f"column {k + 1}")
+        if name in columns and columns[name] != cells:
+            raise ValueError(f"{table.name} has two columns named {name!r}. Rename one.")
+        if table.names[k] or any(cells):
+            columns[name] = cells
+    named = None if sample_column is None else table.names[table.position(sample_column)]
+    return Sheet(table.name, columns, table.notes, table.separator, decimal, named)

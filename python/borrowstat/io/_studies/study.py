@@ -1,0 +1,182 @@
+"""Reads a matrix and its sample sheet."""
+
+from collections import Counter
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ..._base.arrays import Mask
+from ..._base.checks import listing
+from .._source import Source, counted
+from .._tables.cells import as_mask, key
+from .._tables.compression import first_bytes
+from .._tables.opening import open_table
+from .._tables.table import PathLike
+from .formats import SUMMARY_ROWS, TABLE, Format, Kind
+from .matrix_files import read_folder, read_h5ad
+from .matrix_table import RawMatrix, read_matrix_table
+from .sheet import read_sheet
+
+_DATE = r"^(\d\d?-(Mar|Sep|Oct|Dec|Feb|Nov|Apr)(-\d+)?|\d{4}-\d\d-\d\d|\d\d?/\d\d?/\d{4})$"
+# No log of an intensity is this large, and no instrument's intensities are all smaller.
+_LARGEST_LOG = 64
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Study:
+    """A matrix and its samples, in the same order. No value is transformed.
+
+    Attributes:
+        values: Features by samples.
+        samples: A row for each sample.
+        features: The matrix's columns of text, such as gene symbols, with a row for each feature.
+        kind: What the format says the values are: raw "counts", unlogged "intensities" or
+            "unknown".
+        sources: The matrix, then the sheet if one was given.
+
+    >>> from pathlib import Path
+    >>> _ = Path("y.txt").write_text("gene a b\\ng1 5 7\\n__no_feature 90 80\\n")
+    >>> study = bs.io.read_study("y.txt")
+    >>> study.kind, study.sources[0].format, study.sources[0].dropped
+    ('counts', 'HTSeq', {'summary row': 1})
+    """
+
+    values: pd.DataFrame
+    samples: pd.DataFrame
+    features: pd.DataFrame
+    kind: Kind
+    sources: tuple[Source, ...]
+
+    def __repr__(self) -> str:
+        features, samples = self.values.shape
+        size = f"{counted(features, 'feature')} by {counted(samples, 'sample')} (kind: {self.kind})"
+        return "\n".join([size, *map(str, self.sources)])
+
+
+def read_study(
+    matrix_path: PathLike,
+    sheet_path: PathLike | None = None,
+    *,
+    id_column: str | None = None,
+    sample_column: str | None = None,
+    quantity: str | None = None,
+    matrix_worksheet: str | None = None,
+    sheet_worksheet: str | None = None,
+    decimal: str | None = None,
+) -> Study:
+    """Read a matrix and its sample sheet, matching the samples by name.
+
+    Args:
+        matrix_path: A text file, workbook, Parquet or h5ad file, or a folder of counts from STAR or
+            HTSeq.
+        sheet_path: A table with a row for each sample to read. Without one, every sample is read,
+            and described by the matrix's own sample table if it has one (GEO, GCT 1.3, h5ad).
+        id_column, sample_column: The matrix's column of feature ids and the sheet's of sample
+            names, if not those found.
+        quantity: Which values to read, where there are several for each sample: the start of the
+            columns' names (MaxQuant's ``"iBAQ"``), an h5ad layer, or STAR's ``"unstranded"``,
+            ``"forward"`` or ``"reverse"``.
+        matrix_worksheet, sheet_worksheet: The worksheet of a workbook. The default is the first
+            that holds a table.
+        decimal: The decimal mark, ``"."`` or ``","``, if the files leave it in doubt.
+
+    >>> from pathlib import Path
+    >>> _ = Path("y.csv").write_text("gene;a;b\\n007;1,5;2,5\\n")
+    >>> _ = Path("samples.csv").write_text("sample,group\\nb,treated\\na,control\\n")
+    >>> study = bs.io.read_study("y.csv", "samples.csv")
+    >>> study.values.loc["007"].tolist(), study.samples["group"].tolist()
+    ([1.5, 2.5], ['control', 'treated'])
+    """
+    path, sheet = Path(matrix_path), None
+    if sheet_path is not None:
+        sheet = read_sheet(sheet_path, sheet_worksheet, decimal, sample_column)
+    if path.is_dir():
+        raw = read_folder(path, sheet, quantity)
+    elif first_bytes(path).startswith(b"\x89HDF"):
+        raw = read_h5ad(path, sheet, quantity)
+    else:
+        table = open_table(matrix_path, matrix_worksheet)
+        raw = read_matrix_table(table, sheet, id_column, quantity, decimal)
+    dropped = Counter[str]()
+    keep = _features(raw, dropped)
+    if not keep.any():
+        raise ValueError(f"{matrix_path} has no data rows for features.")
+    ids = pd.Index(raw.ids.to_pandas(), name=raw.roles.get("id") or None)
+    features = pd.DataFrame(raw.features, ids)[keep]
+    raw.values = raw.values if keep.all() else raw.values[keep]
+    kind = _kind(raw)
+    notes = (*raw.notes, *_doubts(raw, raw.ids.filter(keep)))
+    sources = [
+        Source(str(matrix_path), raw.format.name, len(ids), dict(+dropped), raw.roles, notes)
+    ]
+    if sheet is not None:
+        roles = {"sample": str(raw.samples.index.name or "")}
+        sources += [Source(str(sheet_path), "sheet", len(sheet), {}, roles, tuple(sheet.notes))]
+    values = pd.DataFrame(raw.values, features.index, raw.samples.index.rename(None), copy=False)
+    return Study(values, raw.samples, features, kind, tuple(sources))
+
+
+def _features(raw: RawMatrix, dropped: Counter[str]) -> Mask:
+    """Marks the rows that are features. Summary rows also reveal the format."""
+    keep = np.ones(len(raw.ids), bool)
+
+    def among(names: list[str]) -> Mask:
+        return as_mask(pc.is_in(raw.ids, pa.array(names)))
+
+    def drop(rows: Mask, reason: str) -> None:
+        dropped[reason] += int((rows & keep).sum())
+        keep[rows] = False
+
+    for name in [name for name in raw.features if key(name) in map(key, raw.format.flags)]:
+        drop(np.array(raw.features.pop(name)) == "+", f"flagged as {name}")
+    for program, names in SUMMARY_ROWS.items():
+        if among(names.split()[:-1]).any():
+            drop(among(names.split()), "summary row")
+            if raw.format is TABLE:
+                raw.format = Format(program, kind="counts")
+    last = [str(cells[-1]) for cells in (raw.ids, *raw.features.values()) if len(cells)]
+    if key(next(filter(None, last), "")) in ("total", "totals", "grandtotal", "sum"):
+        drop(np.arange(len(keep)) == len(keep) - 1, "row of totals")
+    return keep
+
+
+def _kind(raw: RawMatrix) -> Kind:
+    """What the format says, unless the values were plainly transformed since."""
+    kind, values = raw.format.kind, raw.values
+    if kind == "unknown":
+        return kind
+    is_small = not (values > _LARGEST_LOG).any()
+    fractions = np.count_nonzero(np.floor(values) < values)
+    # Shared reads give some fractions, but TPM and the like give little else.
+    is_scaled = fractions > (0 if is_small else np.count_nonzero(values) / 2)
+    if (values < 0).any() or (is_small if kind == "intensities" else is_scaled):
+        raw.notes.append(f"{raw.format.name} writes {kind}, but these values look transformed.")
+        return "unknown"
+    if kind == "intensities" and (zeros := int((values == 0).sum())):
+        values[values == 0] = np.nan
+        raw.notes.append(f"Read {counted(zeros, 'zero')} as missing.")
+    return kind
+
+
+def _doubts(raw: RawMatrix, ids: Any) -> list[str]:
+    notes = []
+    named = ids.filter(pc.not_equal(ids, ""))
+    names, counts = pc.value_counts(named).flatten()
+    if twice := names.filter(pc.greater(counts, 1)).to_pylist():
+        notes.append(f"Feature ids occur more than once, and all rows were kept: {listing(twice)}.")
+    if blank := len(ids) - len(named):
+        notes.append(f"Kept {counted(blank, 'row')} without a feature id.")
+    if dates := ids.filter(pc.match_substring_regex(ids, _DATE)).to_pylist():
+        notes.append(
+            f"Some ids are dates ({listing(dates)}). A spreadsheet may have made them of gene "
+            "names such as MARCH1 or SEPT2; only the original file can restore them."
+        )
+    for test, noun in ((np.isnan, "missing value"), (np.isinf, "infinite value")):
+        if count := int(test(raw.values).sum()):
+            notes.append(f"The matrix has {counted(count, noun)}.")
+    return notes

@@ -1,0 +1,1 @@
+"""GWAS summary statistics, and their join."""

@@ -1,0 +1,179 @@
+"""The column names of GWAS summary statistics, and which column plays which role in a file.
+
+Names are compared without case or punctuation, and the first that a file has wins.
+"""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from ..._base.checks import choice, listing
+from .._tables.cells import key
+from .._tables.table import Table
+
+STATISTICS = ("neg_log10_p", "p", "log10_p", "ln_p", "z")
+_NAMES = {
+    "id": "hm_rsid rsid rsids rs_id rs_number snp snp_id id marker_id marker_name marker "
+    "variant_id variant rs name",
+    "chrom": "hm_chrom chromosome chrom chr chr_name chr_id",
+    "pos": "hm_pos base_pair_location pos bp position base_pair chr_pos_bp ps",
+    "neg_log10_p": "neg_log_10_p_value neg_log10_p neg_log10_pval log10_p mlogp mlog10p "
+    "minus_log10_p lp",
+    "p": "p_value p pval p_bolt_lmm p_bolt_lmm_inf p_wald p_lrt p_score p_linreg",
+    "log10_p": "log(P)",
+    "ln_p": "ln_p",
+    "z": "z z_score z_stat",
+    "beta": "beta effect b log_or es",
+    "odds_ratio": "odds_ratio or",
+    "se": "standard_error se sebeta std_err log(or)_se",
+    "test": "test",
+}
+# As (ref, alt). Where a file knows no reference, the effect allele stands as alt.
+_ALLELES = (
+    "hm_other_allele hm_effect_allele",
+    "ref alt",
+    "ref alt1",
+    "other_allele effect_allele",
+    "non_effect_allele effect_allele",
+    "allele0 allele1",
+    "allele2 allele1",
+    "a2 a1",
+    "a0 a1",
+    "nea ea",
+    "oa ea",
+)
+ROLES = (*_NAMES, "ref", "alt")
+# One column for each trait or ancestry, as pval_EUR, LOG10P.Y1 or height_pval.
+_TRAIT_COLUMNS = {
+    "neg_log10_p": r"(?:neg_?log10_p(?:val)?|mlogp|log10p)[_.](.+)",
+    "p": r"(?:p[_.]?value|pval|p)[_.](.+)|(.+?)[_.](?:p[_.]?value|pval|p)",
+}
+_OTHER_TESTS = re.compile(
+    r"(^|[_.])(het\w*|hwe|nospa|na|q|adj\w*|fdr|bonf\w*|b[hy]|holm|sidak|corr\w*)($|[_.])",
+    re.IGNORECASE,
+)
+
+
+@dataclass(frozen=True)
+class Format:
+    name: str
+    signature: str
+    """The columns by which it is known."""
+    columns: Mapping[str, str] = field(default_factory=dict)
+    """The roles that the common names would get wrong."""
+
+
+VCF = Format("GWAS-VCF", "chrom pos id ref alt qual filter info format")
+FORMATS = (
+    VCF,
+    Format("GWAS Catalog, harmonised", "hm_code"),
+    Format("GWAS-SSF", "chromosome base_pair_location effect_allele"),
+    Format("PLINK 2", "id a1 obs_ct", {"tested": "a1"}),
+    Format("REGENIE", "chrom genpos allele0 allele1", {"pos": "genpos"}),
+    Format("SAIGE", "allele1 allele2 af_allele2", {"ref": "allele1", "alt": "allele2"}),
+    Format("BOLT-LMM", "snp bp genpos allele1 allele0"),
+    Format("METAL", "marker_name allele1 allele2"),
+    Format("fastGWA", "chr snp pos a1 a2 af1"),
+    Format("FinnGen", "chrom pos rsids mlogp"),
+    Format("Neale", "variant minor_allele pval"),
+    Format("Pan-UKB", "chr pos ref alt low_confidence_eur"),
+    Format("PGC", "chrom id pos a1 a2 pval"),
+    Format("daner", "chr snp bp a1 a2 info or ngt"),
+    Format("PLINK 1.9", "chr snp bp nmiss"),
+    Format("PLINK 1.9", "chr snp bp a1 f_a f_u"),
+    Format("LDSC", "snp a1 a2 z n"),
+    Format("table", ""),
+)
+_KNOWN = {key(name) for names in (*_NAMES.values(), *_ALLELES) for name in names.split()}
+
+
+def find_layout(table: Table, named: Mapping[str, str]) -> tuple[Format, dict[str, int]]:
+    """Sets the table's header. Gives its format, and the position of each role's column."""
+    named = {choice(role, "A role in columns", ROLES): name for role, name in named.items()}
+    known = _KNOWN | {key(name) for name in named.values()}
+    scores = [len(known.intersection(map(key, row))) for row in table.head[:50]]
+    table.set_header(scores.index(max(scores)) if max(scores) else table.likely_header())
+    keys = [key(name) for name in table.names]
+    found = next(f for f in FORMATS if all(key(name) in keys for name in f.signature.split()))
+
+    chosen: dict[str, str] = {}
+    for role, names in _NAMES.items():
+        if name := next((name for name in names.split() if key(name) in keys), None):
+            chosen[role] = name
+    pairs = [pair.split() for pair in _ALLELES]
+    whole = [pair for pair in pairs if all(key(name) in keys for name in pair)]
+    if whole:
+        chosen["ref"], chosen["alt"] = whole[0]
+    elif half := [alt for _, alt in pairs if key(alt) in keys]:
+        chosen["alt"] = half[0]
+    chosen |= found.columns
+    if any(role in named for role in STATISTICS):
+        chosen = {role: name for role, name in chosen.items() if role not in STATISTICS[:-1]}
+    roles = {role: table.position(name) for role, name in named.items()}
+    for role, name in chosen.items():
+        places = [k for k, own in enumerate(keys) if own == key(name)]
+        if role in roles or places[0] in roles.values():
+            continue
+        if len({tuple(table.first_cells(k)) for k in places}) > 1:
+            raise ValueError(
+                f"{table.name} has {len(places)} columns that could be {role} "
+                f"({listing(table.names[k] for k in places)}). Name one (columns)."
+            )
+        roles[role] = places[0]
+    return found, roles
+
+
+def choose_statistic(
+    table: Table, found: Format, roles: dict[str, int], trait: str | None
+) -> dict[str, int]:
+    """`roles` with one statistic, beside the columns that can stand in for a p-value of 0."""
+    usable = [r for r in STATISTICS[:-1] if r in roles]
+    # A column that is present but blank must not hide one that has values.
+    usable.sort(key=lambda r: not any(c[-1:].isdigit() for c in table.first_cells(roles[r])))
+    kept = {role: k for role, k in roles.items() if role not in STATISTICS[:-1]}
+    if usable and trait in (None, table.names[roles[usable[0]]]):
+        return kept | {usable[0]: roles[usable[0]]}
+    traits: dict[str, tuple[str, int]] = {}
+    for role, pattern in _TRAIT_COLUMNS.items():
+        for k, name in enumerate(table.names):
+            match = re.fullmatch(pattern, name, re.IGNORECASE)
+            if match and not _OTHER_TESTS.search(label := match[match.lastindex or 1]):
+                traits.setdefault(label, (role, k))
+    if not traits and trait is None:
+        if "z" in roles or {"beta", "se"} <= roles.keys():
+            return kept
+        raise ValueError(
+            f"{table.name} has no column that is known to hold p-values. Its columns are: "
+            f"{listing(table.names, 40)}. Name the right one as p or neg_log10_p (columns)."
+        )
+    label = choose_trait(table, {label: k for label, (_, k) in traits.items()}, trait)
+    role, column = traits[label]
+    kept = {r: k for r, k in kept.items() if r not in ("z", "beta", "odds_ratio", "se")}
+    for helper in ("beta", "se"):
+        for k, name in enumerate(table.names):
+            if key(name) in (key(helper + label), key(label + helper)):
+                kept[helper] = k
+    # P_miss looks like pval_EUR, so something more must vouch for a lone column.
+    if trait is None and "beta" not in kept and found.name != "Pan-UKB":
+        raise ValueError(
+            f"{table.name} has no plain column of p-values, and {table.names[column]!r} may be of "
+            f"another test. Its columns are: {listing(table.names, 40)}. Name the right one as "
+            f"{role} (columns)."
+        )
+    return kept | {role: column}
+
+
+def choose_trait(table: Table, traits: Mapping[str, int], trait: str | None) -> str:
+    """The trait that the user named, by itself or by its column, or else the only one."""
+    names = listing((table.names[k] for k in traits.values()), 40)
+    if trait is None and len(traits) == 1:
+        return next(iter(traits))
+    if trait is None:
+        raise ValueError(
+            f"{table.name} has p-values for {len(traits)} traits: {names}. Choose one (trait)."
+        )
+    for label, k in traits.items():
+        if trait in (label, table.names[k]):
+            return label
+    others = f"It has: {names}." if traits else "Name a column by its role instead (columns)."
+    raise ValueError(f"{table.name} has no trait {trait!r}. {others}")

@@ -1,0 +1,318 @@
+"""Reads one file of summary statistics, or of annotations, for variants."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ..._base.arrays import Floats
+from ..._base.checks import listing
+from .._source import Source
+from .._tables.cells import (
+    as_mask,
+    as_text,
+    key,
+    not_a_number,
+    parse_numbers,
+    with_truth_as_numbers,
+    without_missing,
+)
+from .._tables.opening import open_table
+from .._tables.table import PathLike, Table
+from .formats import STATISTICS, VCF, Format, choose_statistic, choose_trait, find_layout
+from .statistic import neg_log10_p, refuse_missing_codes, settle_zeros
+from .variants import (
+    IDENTITY,
+    POSITION_BITS,
+    alleles,
+    as_ids,
+    chromosomes,
+    encoded,
+    parts_of_ids,
+    usable_rows,
+)
+
+_VCF_FIELDS = {"neg_log10_p": "LP", "beta": "ES", "se": "SE"}
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Gwas:
+    """The variants of one file, each once, in the file's order.
+
+    Attributes:
+        variants: id, chrom, pos, ref and alt, missing where unknown; then neg_log10_p or the
+            annotations.
+        has_reference: Whether ref is the reference allele. If not, it is the one that is not the
+            effect allele.
+
+    >>> from pathlib import Path
+    >>> _ = Path("a.txt").write_text("SNP CHR BP P\\nrs1 chr23 3e+06 0.01\\n")
+    >>> bs.io.read_gwas("a.txt").variants[["id", "chrom", "pos", "neg_log10_p"]]
+        id chrom      pos  neg_log10_p
+    0  rs1     X  3000000          2.0
+    """
+
+    variants: pd.DataFrame
+    source: Source
+    has_reference: bool
+
+    def __repr__(self) -> str:
+        return str(self.source)
+
+
+def read_gwas(
+    path: PathLike,
+    *,
+    columns: Mapping[str, str] | None = None,
+    trait: str | None = None,
+    test: str | None = None,
+    decimal: str | None = None,
+) -> Gwas:
+    """Read GWAS summary statistics. The format is recognised by its column names.
+
+    Args:
+        columns: The file's column for any role that is not recognised, as ``{"p": "P_meta"}``. The
+            roles are id, chrom, pos, ref, alt; p, neg_log10_p, log10_p, ln_p, z; beta, odds_ratio,
+            se; test.
+        trait: The trait or ancestry to read from a file that has several.
+        test: The rows to read from a file with a TEST column. The default is ADD, or the only test.
+        decimal: The decimal mark, ``"."`` or ``","``, if the file leaves it in doubt.
+
+    >>> from pathlib import Path
+    >>> _ = Path("a.txt").write_text("SNP P_trend\\nrs1 1e-400\\n")
+    >>> bs.io.read_gwas("a.txt", columns={"p": "P_trend"}).variants["neg_log10_p"].tolist()
+    [400.0]
+    """
+    table = open_table(path)
+    found, roles = find_layout(table, columns or {})
+    if found is VCF and not any(role in roles for role in STATISTICS):
+        first = [key(name) for name in table.names].index("format")
+        traits = {name: k for k, name in enumerate(table.names) if k > first and name}
+        roles |= {"format": first, "trait": traits[choose_trait(table, traits, trait)]}
+        decimal = "."
+    else:
+        roles = choose_statistic(table, found, roles, trait)
+    statistics = [roles[role] for role in STATISTICS if role in roles]
+    if not statistics and "trait" not in roles:
+        statistics = [roles["beta"], roles["se"]]
+        table.notes.append("The file has no p-values, so they were computed from beta / se.")
+    reader = _Reader(table, roles, table.decimal(statistics, decimal), _test(table, roles, test))
+    return reader.read(path, found)
+
+
+def read_annotations(
+    path: PathLike,
+    names: str | Sequence[str],
+    *,
+    columns: Mapping[str, str] | None = None,
+    decimal: str | None = None,
+) -> Gwas:
+    """Read numeric columns that describe variants, for `join_gwas`. Options are as in `read_gwas`.
+
+    >>> from pathlib import Path
+    >>> _ = Path("marks.csv").write_text("rsid,MAF,open\\nrs1,0.25,1\\n")
+    >>> bs.io.read_annotations("marks.csv", ["MAF"]).variants["MAF"].tolist()
+    [0.25]
+    """
+    names = [names] if isinstance(names, str) else list(dict.fromkeys(names))
+    if not names or set(names) & set(IDENTITY):
+        raise ValueError(f"names must give one or more columns other than {listing(IDENTITY)}.")
+    table = open_table(path)
+    found, roles = find_layout(table, columns or {})
+    values = {name: table.position(name) for name in names}
+    roles = {role: k for role, k in roles.items() if role in IDENTITY}
+    mark = table.decimal(list(values.values()), decimal)
+    return _Reader(table, roles, mark, None, values).read(path, found)
+
+
+def _test(table: Table, roles: dict[str, int], test: str | None) -> str | None:
+    """The value of the TEST column that marks a variant's own row among its covariates'."""
+    if "test" not in roles:
+        if test is not None:
+            raise ValueError(f"{table.name} has no TEST column to find {test!r} in.")
+        return None
+    seen = dict.fromkeys(cell.upper() for cell in table.first_cells(roles["test"]))
+    tests = [cell for cell in seen if cell not in ("", "NA", "TEST")]
+    if test is None and "ADD" not in tests and len(tests) > 1:
+        raise ValueError(f"{table.name} holds several tests: {listing(tests)}. Choose one (test).")
+    return (test or ("ADD" if "ADD" in tests or not tests else tests[0])).upper()
+
+
+@dataclass
+class _Block:
+    columns: dict[str, Any]
+    values: dict[str, Floats]
+    dropped: Counter[str]
+    counts: Counter[str]
+
+
+@dataclass
+class _Reader:
+    table: Table
+    roles: dict[str, int]
+    decimal: str
+    test: str | None
+    annotations: dict[str, int] = field(default_factory=dict)
+
+    def read(self, path: PathLike, found: Format) -> Gwas:
+        table, roles = self.table, self.roles
+        if "id" not in roles and not {"chrom", "pos"} <= roles.keys():
+            raise ValueError(
+                f"{table.name} has no known column of variant ids, nor of chromosomes and "
+                f"positions. Its columns are: {listing(table.names, 40)}. Name the right ones as "
+                "id, or chrom and pos (columns)."
+            )
+        blocks = table.map([*roles.values(), *self.annotations.values()], self._convert)
+        dropped = sum((block.dropped for block in blocks), Counter[str]())
+        counts = sum((block.counts for block in blocks), Counter[str]())
+        rows = counts["kept"] + dropped.total()
+        if counts["kept"]:
+            variants, notes = self._assemble(blocks, counts)
+            keep = usable_rows(variants, not self.annotations, dropped)
+            if not keep.all():
+                variants = variants[keep].reset_index(drop=True)
+            pa.default_memory_pool().release_unused()
+        if rows == dropped.total():
+            reasons = listing(f"{count:,} with {reason}" for reason, count in (+dropped).items())
+            raise ValueError(f"{table.name} has no usable rows ({reasons or 'only a header'}).")
+        used = {role: table.names[k] for role, k in (roles | self.annotations).items()}
+        source = Source(str(path), found.name, rows, dict(+dropped), used, (*table.notes, *notes))
+        return Gwas(variants, source, key(used.get("ref", "")) == "ref")
+
+    def _assemble(
+        self, blocks: list[_Block], counts: Counter[str]
+    ) -> tuple[pd.DataFrame, list[str]]:
+        """One table from the blocks, which give up their memory column by column."""
+
+        def taken(role: str) -> list[Any]:
+            return [block.columns.pop(role) for block in blocks]
+
+        pos = np.concatenate(taken("pos"))
+        columns: dict[str, Any] = {
+            "id": as_ids(pa.concat_arrays(taken("id"))),
+            "chrom": chromosomes(taken("chrom"), self._where("chrom")),
+            "pos": pd.arrays.IntegerArray(pos, pos <= 0),
+            "ref": alleles(taken("ref")),
+            "alt": alleles(taken("alt")),
+        }
+        for name in list(blocks[0].values):
+            columns[name] = np.concatenate([block.values.pop(name) for block in blocks])
+        if "z" in self.roles:
+            refuse_missing_codes(counts, self._where("z"))
+        if "neg_log10_p" in self.roles and len(pos) >= 1000 and columns["neg_log10_p"].max() <= 1:
+            raise ValueError(
+                f"{self._where('neg_log10_p')} has no value above 1, so it seems to hold plain "
+                "p-values. If so, name it as p (columns)."
+            )
+        notes = [] if self.annotations else settle_zeros(columns["neg_log10_p"], counts)
+        return pd.DataFrame(columns, copy=False), notes
+
+    def _convert(self, block: dict[int, Any]) -> _Block:
+        dropped, counts = Counter[str](), Counter[str]()
+        block = self._data_rows(block, dropped)
+        cells = {role: block[k] for role, k in self.roles.items()}
+        size = len(next(iter(block.values())))
+        blank = pa.repeat("", size)
+        if "trait" in cells:
+            cells |= _vcf_fields(cells["format"], cells["trait"])
+        ids = without_missing(as_text(cells["id"])) if "id" in cells else pa.nulls(size, "string")
+        has_alleles = "ref" in cells or "alt" in cells
+        if not (has_alleles and {"chrom", "pos"} <= cells.keys()):
+            parts = parts_of_ids(ids).items()
+            cells = {r: c for r, c in parts if r in ("chrom", "pos") or not has_alleles} | cells
+        if {"tested", "ref", "alt"} <= cells.keys():
+            # PLINK 2 gives each of several ALT alleles its own row, and names it in A1.
+            ref, alt, tested = (as_text(cells[role]) for role in ("ref", "alt", "tested"))
+            is_one = pc.and_(pc.match_substring(alt, ","), pc.not_equal(tested, ref))
+            cells["alt"] = pc.if_else(is_one, tested, alt)
+
+        def parse(column: Any, name: str, rows: Any = None) -> Floats:
+            values, bad = parse_numbers(column if rows is None else column.take(rows), self.decimal)
+            if bad is None:
+                return values
+            row = bad if rows is None else rows[bad]
+            variant = " ".join(str(cells[role][row]) for role in IDENTITY[:3] if role in cells)
+            raise not_a_number(self.table.name, str(column[row]), f"{variant}, column {name}")
+
+        def numbers(role: str, rows: Any) -> Floats:
+            return parse(cells[role], self._name(role), rows)
+
+        if self.annotations:
+            values = {
+                name: parse(with_truth_as_numbers(block[k]), name)
+                for name, k in self.annotations.items()
+            }
+        else:
+            values = {"neg_log10_p": neg_log10_p(cells, numbers, self._where, counts)}
+        keep = ~np.all([np.isnan(column) for column in values.values()], axis=0)
+        counts["kept"] = int(keep.sum())
+        dropped["no value" if self.annotations else "no p-value"] = size - counts["kept"]
+        columns = {role: cells.get(role, blank) for role in ("chrom", "ref", "alt")}
+        columns["id"] = ids.cast(pa.large_string())
+        if not keep.all():
+            columns = {role: column.filter(keep) for role, column in columns.items()}
+        for role in ("chrom", "ref", "alt"):
+            columns[role] = encoded(columns[role])
+        pos = numbers("pos", None) if "pos" in cells else np.zeros(size)
+        columns["pos"] = self._positions(pos[keep])
+        return _Block(columns, {name: v[keep] for name, v in values.items()}, dropped, counts)
+
+    def _data_rows(self, block: dict[int, Any], dropped: Counter[str]) -> dict[int, Any]:
+        """The block less empty rows, repeated headers and the rows of other tests."""
+
+        def without(rows: Any) -> dict[int, Any]:
+            return {k: c.filter(~rows) for k, c in block.items()} if rows.any() else block
+
+        def all_match(texts: Mapping[int, str]) -> Any:
+            rows = np.ones(len(next(iter(block.values()))), bool)
+            for k, text in texts.items():
+                if rows.any():
+                    rows &= as_mask(pc.equal(as_text(block[k]), text))
+            return rows
+
+        block = without(all_match(dict.fromkeys(block, "")))
+        is_header = all_match({k: self.table.names[k] for k in list(block)[-2:]})
+        dropped["repeated header"] = int(is_header.sum())
+        block = without(is_header)
+        if self.test is not None:
+            tests = pc.ascii_upper(as_text(block[self.roles["test"]]))
+            is_other = ~as_mask(pc.is_in(tests, pa.array([self.test, "", "NA"])))
+            dropped[f"a test other than {self.test}"] = int(is_other.sum())
+            block = without(is_other)
+        return block
+
+    def _positions(self, pos: Floats) -> Any:
+        pos = np.where(np.isnan(pos), 0.0, pos)
+        if (is_bad := (pos != np.floor(pos)) | (np.abs(pos) >= 2**POSITION_BITS)).any():
+            raise ValueError(
+                f"{self._where('pos')} has {pos[is_bad][0]:g}, which is no position in base pairs. "
+                "Correct it, or name the right column as pos (columns)."
+            )
+        return pos.astype(np.int64)
+
+    def _name(self, role: str) -> str:
+        if role in self.roles:
+            return self.table.names[self.roles[role]]
+        return _VCF_FIELDS.get(role) or self._name("id")
+
+    def _where(self, role: str) -> str:
+        return f"Column {self._name(role)} of {self.table.name}"
+
+
+def _vcf_fields(layouts: Any, samples: Any) -> dict[str, Any]:
+    """The statistics in a VCF's sample column. Each row's FORMAT says where they are."""
+    layouts = encoded(layouts)
+    parts = pc.split_pattern(as_text(samples), ":")
+    offsets, fields = parts.offsets.to_numpy(), {}
+    orders = [layout.strip().split(":") for layout in layouts.dictionary.to_pylist()]
+    for role, name in _VCF_FIELDS.items():
+        places = np.array([order.index(name) if name in order else -1 for order in orders], int)
+        place = places[layouts.indices.to_numpy()]
+        is_absent = (place < 0) | (place >= np.diff(offsets))
+        fields[role] = parts.values.take(pa.array(offsets[:-1] + place, mask=is_absent))
+    return fields

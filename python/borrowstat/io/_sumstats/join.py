@@ -1,0 +1,246 @@
+"""Joins the variants of several files to those of a principal one."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ..._base.arrays import Mask
+from ..._base.checks import choice, listing
+from .._source import Source, counted
+from .._tables.cells import as_mask
+from .._tables.table import PathLike
+from .gwas import Gwas, read_gwas
+from .pairing import OTHER_ALLELES, Alleles, Pairing
+from .variants import IDENTITY, Integers, codes_in, id_text, in_natural_order, spelt_like
+
+_REASONS = ("not in {}", "different alleles in {}", "several possible partners in {}")
+# Between genome builds, chance and unmoved regions leave a few positions in a hundred equal.
+_LEAST_OVERLAP = 0.05
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class JoinedGwas:
+    """Variants with values from several files, in the order of the principal file.
+
+    Attributes:
+        variants: id, chrom, pos, ref, alt and neg_log10_p, then a column for each covariate.
+        sources: The principal file, then the others. Their counts and notes include the join's.
+
+    >>> from pathlib import Path
+    >>> _ = Path("a.txt").write_text("SNP CHR BP P\\nrs1 1 10 0.1\\nrs2 1 20 0.5\\n")
+    >>> _ = Path("b.txt").write_text("SNP Z\\nrs1 2.5\\n")
+    >>> bs.io.read_gwas_pair("a.txt", "b.txt").sources[0].dropped
+    {'not in b.txt': 1}
+    """
+
+    variants: pd.DataFrame
+    sources: tuple[Source, ...]
+
+    def __repr__(self) -> str:
+        return "\n".join([counted(len(self.variants), "variant"), *map(str, self.sources)])
+
+
+def read_gwas_pair(path: PathLike, given_path: PathLike) -> JoinedGwas:
+    """Read and join two files of summary statistics. For options, use `read_gwas` and `join_gwas`.
+
+    >>> from pathlib import Path
+    >>> _ = Path("a.txt").write_text("SNP CHR BP A1 A2 P\\nrs1 1 10 A G 0.1\\n")
+    >>> _ = Path("b.txt").write_text("CHROM POS REF ALT LOG10P\\nchr1 10 A G 7\\n")
+    >>> bs.io.read_gwas_pair("a.txt", "b.txt").variants
+        id chrom  pos ref alt  neg_log10_p  neg_log10_given
+    0  rs1     1   10   G   A          1.0              7.0
+    """
+    return join_gwas(read_gwas(path), {"given": read_gwas(given_path)})
+
+
+def join_gwas(
+    principal: Gwas,
+    given: Mapping[str, Gwas] | None = None,
+    *,
+    annotations: Sequence[Gwas] = (),
+    by: str | None = None,
+    keep_unmatched: bool = False,
+) -> JoinedGwas:
+    """Join other traits and annotations to the variants of a principal trait.
+
+    Args:
+        given: Results of `read_gwas`, by name. Each gives the column ``neg_log10_<name>``.
+        annotations: Results of `read_annotations`. Their columns keep their names, and are NaN for
+            a variant that they lack.
+        by: ``"position"`` or ``"id"``, to match by that alone. By default variants are matched by
+            position and then by id, or by id alone if the genome builds differ. Alleles must agree.
+        keep_unmatched: Whether to keep, with NaN, the principal variants that another trait lacks.
+
+    >>> from pathlib import Path
+    >>> _ = Path("a.txt").write_text("SNP CHR BP P\\nrs1 1 10 0.1\\nrs2 1 20 0.5\\n")
+    >>> _ = Path("marks.csv").write_text("rsid,MAF\\nrs2,0.25\\n")
+    >>> marks = bs.io.read_annotations("marks.csv", ["MAF"])
+    >>> joined = bs.io.join_gwas(bs.io.read_gwas("a.txt"), annotations=[marks])
+    >>> joined.variants["MAF"].tolist()
+    [nan, 0.25]
+    """
+    by = None if by is None else choice(by, "by", ("position", "id"))
+    others = _covariates(principal, {} if given is None else given, annotations)
+    files = [principal, *(other for other, _ in others)]
+    if all(file.variants["chrom"].isna().all() for file in files):
+        raise ValueError(
+            f"None of the files gives chromosomes ({listing(f.source.path for f in files)}), which "
+            "are needed to keep linked variants together. Add them, or name the column as chrom."
+        )
+    variants = principal.variants.copy(deep=False)
+    keep, dropped = np.ones(len(variants), bool), Counter[str]()
+    pairs = []
+    for other, names in others:
+        chrom = spelt_like(other.variants["chrom"], variants["chrom"])
+        other = replace(other, variants=other.variants.copy(deep=False))
+        other.variants["chrom"] = chrom
+        is_annotation = "neg_log10_p" not in other.variants
+        pairing, notes = _pair(variants, principal, other, by, is_annotation)
+        partner = pairing.partner
+        if not (keep_unmatched or is_annotation):
+            dropped += _reasons(pairing.reasons[0][keep & (partner < 0)], other)
+            keep &= partner >= 0
+        unmatched = _reasons(pairing.reasons[1][~pairing.is_taken], principal)
+        pairs.append((other.source, partner, unmatched, notes))
+        # Without a reference allele, the principal file may be the one on the reverse strand.
+        is_turned = pairing.is_turned & (not principal.has_reference)
+        del pairing
+        for own, name in names.items():
+            variants[name] = np.where(partner < 0, np.nan, other.variants[own].to_numpy()[partner])
+        _fill_identity(variants, other.variants, partner, is_turned)
+    has_chrom = variants["chrom"].notna().to_numpy()
+    dropped["no chromosome"] = int((keep & ~has_chrom).sum())
+    keep &= has_chrom
+    sources = [_with(principal.source, dropped, [])]
+    if not keep.any():
+        raise ValueError(f"No variant is in all of the files and has a chromosome. {sources[0]}")
+    for source, partner, unmatched, notes in pairs:
+        used = np.count_nonzero(np.bincount(partner[keep & (partner >= 0)]))
+        unmatched["its partner was dropped"] = source.kept - unmatched.total() - int(used)
+        sources.append(_with(source, unmatched, notes))
+    variants = variants if keep.all() else variants[keep].reset_index(drop=True)
+    variants["chrom"] = in_natural_order(pd.Categorical(variants["chrom"]))
+    present = np.bincount(
+        variants["chrom"].cat.codes, minlength=len(variants["chrom"].cat.categories)
+    )
+    variants["chrom"] = variants["chrom"].cat.remove_categories(
+        variants["chrom"].cat.categories[present == 0]
+    )
+    pa.default_memory_pool().release_unused()
+    return JoinedGwas(variants, tuple(sources))
+
+
+def _covariates(
+    principal: Gwas, given: Mapping[str, Gwas], annotations: Sequence[Gwas]
+) -> list[tuple[Gwas, dict[str, str]]]:
+    """Each other file, with the new name of each of its columns of values."""
+    traits = [principal, *given.values()] if isinstance(given, Mapping) else [given]
+    if not isinstance(given, Mapping) or not all(
+        isinstance(trait, Gwas) and "neg_log10_p" in trait.variants for trait in traits
+    ):
+        raise TypeError("Pass a result of read_gwas, then a dict of others: {'given': other}.")
+    others = [(other, {"neg_log10_p": f"neg_log10_{name}"}) for name, other in given.items()]
+    others += [
+        (a, {name: name for name in a.variants.columns[len(IDENTITY) :]}) for a in annotations
+    ]
+    names = Counter([*principal.variants, *(name for _, new in others for name in new.values())])
+    if twice := [name for name, count in names.items() if count > 1]:
+        raise ValueError(f"More than one column would be named {listing(twice)}. Rename one.")
+    return others
+
+
+def _pair(
+    variants: pd.DataFrame, principal: Gwas, other: Gwas, by: str | None, may_share: bool
+) -> tuple[Pairing, list[str]]:
+    alleles = Alleles(variants, other.variants, principal.has_reference and other.has_reference)
+    pairing = Pairing(variants, other.variants, alleles, may_share)
+    if by != "id":
+        pairing.by_position()
+    if by != "position":
+        pairing.by_id(numbers_too=by == "id")
+    if by is None and pairing.counts["moved"] > pairing.counts["position"] > 0:
+        # The builds differ, so equal positions are coincidences.
+        pairing = Pairing(variants, other.variants, alleles, may_share)
+        pairing.by_id()
+    counts, notes = pairing.counts, []
+    paired, possible = counts["position"] + counts["id"], min(len(variants), len(other.variants))
+    is_chance = by is None and counts["id"] < counts["position"] < _LEAST_OVERLAP * possible
+    if np.count_nonzero(pairing.reasons[0] == OTHER_ALLELES) > max(20 * paired, possible / 2):
+        raise ValueError(
+            f"{principal.source.path} and {other.source.path} share variants, but not their "
+            f"alleles (the first are {_first(variants)} and {_first(other.variants)}). Spell the "
+            "alleles of both as A, C, G and T."
+        )
+    if not paired or is_chance:
+        amount = f"only {paired:,} of {possible:,}" if paired else "no"
+        raise ValueError(
+            f"{principal.source.path} and {other.source.path} share {amount} variants. They may "
+            f"use different genome builds or kinds of id (the first are {_first(variants)} and "
+            f"{_first(other.variants)}). Lift one over, or give both rsids."
+            + (" If the builds are the same, match by position (by)." if paired else "")
+            + (
+                " Ids that are only numbers are matched on request (by)."
+                * (by is None and not paired)
+            )
+        )
+    if turned := int(pairing.is_turned.sum()):
+        notes.append(f"Matched {counted(turned, 'variant')} on the other strand.")
+    if counts["moved"]:
+        notes.append(
+            f"Matched {counted(counts['moved'], 'variant')} by id whose positions differ: the "
+            f"genome builds may not be the same. Positions are those of {principal.source.path}."
+        )
+    if 2 * paired < possible:
+        notes.append(f"Only {paired:,} of {possible:,} possible variants were matched.")
+    return pairing, notes
+
+
+def _first(variants: pd.DataFrame) -> str:
+    return repr(" ".join(str(value) for value in variants[IDENTITY].iloc[0].dropna()))
+
+
+def _reasons(codes: Integers, other: Gwas) -> Counter[str]:
+    counts = np.bincount(codes, minlength=len(_REASONS)).tolist()
+    return Counter({r.format(other.source.path): n for r, n in zip(_REASONS, counts, strict=True)})
+
+
+def _with(source: Source, dropped: Counter[str], notes: list[str]) -> Source:
+    total = Counter(source.dropped) + dropped
+    return replace(source, dropped=dict(total), notes=(*source.notes, *notes))
+
+
+def _fill_identity(
+    variants: pd.DataFrame, other: pd.DataFrame, partner: Integers, is_turned: Mask
+) -> None:
+    """Takes from the other file the ids, places and alleles that the principal one lacks."""
+
+    def gaps(role: str) -> Mask:
+        rows: Mask = variants[role].isna().to_numpy() & (partner >= 0)
+        rows[rows] = other[role].notna().to_numpy()[partner[rows]]
+        if role == "id":
+            # An id such as 1:1234:A:G only repeats the other columns, so an rsid replaces it.
+            is_rsid = as_mask(pc.starts_with(id_text(other), "rs"))[partner] & (partner >= 0)
+            rows |= is_rsid & as_mask(pc.match_substring(id_text(variants), ":"))
+        return rows
+
+    # Alleles go as a pair, since the other file may have them the other way round.
+    alleles = gaps("ref") | gaps("alt") | is_turned
+    alleles[alleles] = other[["ref", "alt"]].iloc[partner[alleles]].notna().to_numpy().all(axis=1)
+    for role in IDENTITY:
+        rows = alleles if role in ("ref", "alt") else gaps(role)
+        if not rows.any():
+            continue
+        if role in ("id", "pos"):
+            theirs: Any = other[role].array.take(np.maximum(partner, 0))
+            variants[role] = variants[role].where(~rows, pd.Series(theirs))
+        else:
+            names = variants[role].cat.categories.union(other[role].cat.categories)
+            codes = codes_in(variants[role], names)
+            codes[rows] = codes_in(other[role], names)[partner[rows]]
+            variants[role] = pd.Categorical.from_codes(codes, names)

@@ -1,0 +1,137 @@
+"""Finds, for each variant of one table, its row in another."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from .variants import Integers, codes_in, id_keys, id_text, site_keys
+
+# How two pairs of alleles agree, best first.
+_EXACT, _SWAPPED, _OTHER_STRAND, _UNKNOWN, _DIFFERENT = range(5)
+# Why a row has no partner.
+ABSENT, OTHER_ALLELES, AMBIGUOUS = range(3)
+# More rows than this on one key are a placeholder, not the alleles of one site.
+_MOST_ALLELES = 200
+
+
+class Alleles:
+    """The alleles of two tables, in one code."""
+
+    def __init__(self, left: pd.DataFrame, right: pd.DataFrame, have_reference: bool) -> None:
+        columns = [table[role] for table in (left, right) for role in ("ref", "alt")]
+        names = pd.Index(list("ACGTID"), dtype=left["id"].dtype)
+        names = names.append([column.cat.categories for column in columns]).unique()
+        self._codes = [codes_in(column, names) for column in columns]
+        self._length = np.append(names.str.len().to_numpy(np.int64), 0)
+        self._have_reference = have_reference
+
+    def agreement(self, left: Integers, right: Integers) -> Integers:
+        a, b, c, d = (
+            x[rows] for x, rows in zip(self._codes, (left, left, right, right), strict=True)
+        )
+        result = np.full(len(left), _EXACT, np.int8)
+        rest = np.flatnonzero((a != c) | (b != d) | (a < 0) | (b < 0))
+        a, b, c, d = a[rest], b[rest], c[rest], d[rest]
+        lowest, highest = np.min([a, b, c, d], axis=0), np.max([a, b, c, d], axis=0)
+        is_indel = [self._length[x] != self._length[y] for x, y in ((a, b), (c, d))]
+        # Beside a reference allele, CT>C and C>CT are different variants.
+        swapped = (a == d) & (b == c) & (lowest >= 0) & ~(is_indel[0] & self._have_reference)
+        # In the code A, C, G, T = 0, 1, 2, 3, a base and its complement add up to 3.
+        turned = ((a + c == 3) & (b + d == 3)) | ((a + d == 3) & (b + c == 3))
+        turned &= (lowest >= 0) & (highest < 4)
+        left_fits = ((a < 0) | (a == c) | (a == d)) & ((b < 0) | (b == c) | (b == d))
+        right_fits = ((c < 0) | (c == a) | (c == b)) & ((d < 0) | (d == a) | (d == b))
+        unknown = (lowest < 0) & (left_fits | right_fits)
+        # Some files spell every indel as I and D.
+        for x, y, other_is_indel in ((a, b, is_indel[1]), (c, d, is_indel[0])):
+            unknown |= (np.minimum(x, y) == 4) & (np.maximum(x, y) == 5) & other_is_indel
+        result[rest] = np.select(
+            [swapped, turned, unknown], [_SWAPPED, _OTHER_STRAND, _UNKNOWN], _DIFFERENT
+        )
+        return result
+
+
+@dataclass
+class Pairing:
+    """Pairs made so far. With `may_share`, a row without alleles serves all those of its site."""
+
+    left: pd.DataFrame
+    right: pd.DataFrame
+    alleles: Alleles
+    may_share: bool
+    counts: Counter[str] = field(default_factory=Counter)
+
+    def __post_init__(self) -> None:
+        self.partner = np.full(len(self.left), -1, np.int32)
+        self.is_turned = np.zeros(len(self.left), bool)
+        self.is_taken = np.zeros(len(self.right), bool)
+        self.reasons = [np.full(len(table), ABSENT, np.int8) for table in (self.left, self.right)]
+        names = self.left["chrom"].cat.categories.union(self.right["chrom"].cat.categories)
+        self._sites = [site_keys(table, names) for table in (self.left, self.right)]
+
+    def by_position(self) -> None:
+        left, right = _candidates(*self._sites)
+        # Where a site has several rows, the ids have the first say.
+        has_rivals = (np.bincount(right)[right] > 1) & (not self.may_share)
+        shared = np.flatnonzero(has_rivals | (np.bincount(left)[left] > 1))
+        keys = self._id_keys(left[shared], right[shared], numbers_too=False)
+        same = shared[(keys[0] == keys[1]) & (keys[0] >= 0)]
+        named = len(self._pair(left[same], right[same])[0])
+        self.counts["position"] = named + len(self._pair(left, right)[0])
+
+    def by_id(self, *, numbers_too: bool = False) -> None:
+        """Pairs what is left."""
+        rows = np.flatnonzero(self.partner < 0), np.flatnonzero(~self.is_taken)
+        left, right = _candidates(*self._id_keys(*rows, numbers_too=numbers_too))
+        left, right = self._pair(rows[0][left], rows[1][right])
+        here, there = self._sites[0][left], self._sites[1][right]
+        self.counts["id"] = len(left)
+        self.counts["moved"] = int(((here != there) & (here >= 0) & (there >= 0)).sum())
+
+    def _id_keys(self, left: Integers, right: Integers, *, numbers_too: bool) -> list[Integers]:
+        texts = [id_text(self.left).take(left), id_text(self.right).take(right)]
+        return np.split(id_keys(pa.concat_arrays(texts), numbers_too=numbers_too), [len(left)])
+
+    def _pair(self, left: Integers, right: Integers) -> tuple[Integers, Integers]:
+        """Accepts the candidates that agree best, where neither row has an equally good rival."""
+        agreement = self.alleles.agreement(left, right)
+        accepted = np.zeros(len(left), bool)
+        for level in range(_DIFFERENT):
+            now = np.flatnonzero(agreement == level)
+            now = now[(self.partner[left[now]] < 0) & ~self.is_taken[right[now]]]
+            i, j = left[now], right[now]
+            is_sure = np.bincount(i)[i] == 1
+            if not (self.may_share and level == _UNKNOWN):
+                is_sure &= np.bincount(j)[j] == 1
+            self.reasons[0][i[~is_sure]] = self.reasons[1][j[~is_sure]] = AMBIGUOUS
+            self.partner[i[is_sure]] = j[is_sure]
+            self.is_taken[j[is_sure]] = accepted[now[is_sure]] = True
+            if level == _OTHER_STRAND:
+                self.is_turned[i[is_sure]] = True
+        # A further allele at a site whose other row found its partner is merely absent.
+        i, j = left[agreement == _DIFFERENT], right[agreement == _DIFFERENT]
+        are_free = (self.partner[i] < 0) & ~self.is_taken[j]
+        self.reasons[0][i[are_free]] = self.reasons[1][j[are_free]] = OTHER_ALLELES
+        return left[accepted], right[accepted]
+
+
+def _candidates(left: Integers, right: Integers) -> tuple[Integers, Integers]:
+    """Every pair of rows with equal keys. Negative keys match nothing."""
+    # Searching in order keeps to the cache, and files that are sorted already cost little.
+    left_order, right_order = (_order(keys) for keys in (left, right))
+    left, right = left[left_order], right[right_order]
+    first = np.searchsorted(right, left).astype(np.int32)
+    count = (np.searchsorted(right, left, "right") - first).astype(np.int32)
+    count[(left < 0) | (count > _MOST_ALLELES)] = 0
+    first -= np.cumsum(count, dtype=np.int32) - count
+    places = np.repeat(first, count)
+    places += np.arange(len(places), dtype=np.int32)
+    return np.repeat(left_order, count), right_order[places]
+
+
+def _order(keys: Integers) -> Integers:
+    is_nearly_sorted = np.count_nonzero(keys[1:] < keys[:-1]) < 1000
+    return np.argsort(keys, kind="stable" if is_nearly_sorted else None).astype(np.int32)

@@ -1,0 +1,168 @@
+"""-log10 p from whichever statistic a block of summary statistics has."""
+
+import math
+from collections import Counter
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import numpy as np
+import pyarrow.compute as pc
+
+from ..._base.arrays import Floats
+from ..._inference.p_values import neg_log10_p_of_z
+from .._source import counted
+from .._tables.cells import as_mask, as_text
+
+# The range of each scale, its factor to -log10 p, and what lies below and above the range.
+_SCALES = {
+    "p": (0.0, 1.0, 0.0),
+    "neg_log10_p": (0.0, math.inf, 1.0),
+    "log10_p": (-math.inf, 0.0, -1.0),
+    "ln_p": (-math.inf, 0.0, -1 / math.log(10)),
+}
+_BELOW = (
+    "negative values, such as {:g}. It may hold ln p or log10 p: if so, name it as ln_p or log10_p"
+)
+_ABOVE = "values above {:g}, such as {:g}. It may hold -log10 p: if so, name it as neg_log10_p"
+_MISSING_CODES = (-1, -9, -99, -999, -9999, 9, 99, 999)
+_WEAKEST_ZERO = 2.0  # Rounded to two decimals, 0.004 is 0.
+_UNDERFLOW = 324.0  # The least double is 5e-324.
+
+
+def neg_log10_p(
+    cells: Mapping[str, Any],
+    numbers: Callable[[str, Any], Floats],
+    where: Callable[[str], str],
+    counts: Counter[str],
+) -> Floats:
+    """-log10 p of each row: NaN if it has none, and infinite if all it says is that p is 0.
+
+    `numbers` converts the cells of a role in the given rows, or in all for None.
+    """
+    scale = next((role for role in _SCALES if role in cells), None)
+    if scale is None:
+        z = _z_scores(cells, numbers, None)
+        if "z" in cells:
+            _count_codes(z, counts)
+        return neg_log10_p_of_z(z)
+    values = numbers(scale, None)
+    low, high, factor = _SCALES[scale]
+    if (values < low).any() or (values > high).any():
+        is_low = (values < low).any()
+        fault = (
+            _BELOW.format(np.nanmin(values)) if is_low else _ABOVE.format(high, np.nanmax(values))
+        )
+        outside = np.unique(values[(values < low) | (values > high)])
+        if len(outside) == 1 and outside[0] in _MISSING_CODES:
+            raise _missing_code(where(scale), outside[0])
+        raise ValueError(f"{where(scale)} has {fault} (columns).")
+    if scale != "p":
+        result = values * factor + 0.0
+    else:
+        with np.errstate(divide="ignore"):
+            result = 0.0 - np.log10(values)
+        tiny = np.flatnonzero(values < np.finfo(float).tiny)
+        for row, text in zip(tiny, as_text(cells["p"].take(tiny)).to_pylist(), strict=True):
+            result[row] = _from_text(text)
+    zeros = np.flatnonzero(np.isinf(result))
+    if len(zeros):
+        again = _from_z(cells, numbers, zeros)
+        effects = {role: column for role, column in cells.items() if role != "z"}
+        if np.isnan(again).any():
+            again = np.where(np.isnan(again), _from_z(effects, numbers, zeros), again)
+        # A missing or weak z belies p = 0, as of a failed fit, if z and p agree in other rows.
+        for is_doubtful, source in ((np.isnan(again), effects), (again < _WEAKEST_ZERO, cells)):
+            if is_doubtful.any() and not _agree(result, _from_z(source, numbers, None)):
+                again[is_doubtful] = np.inf
+        result[zeros] = again
+        counts["recomputed"] += int(np.isfinite(again).sum())
+        text = as_text(cells[scale].take(zeros))
+        counts["rounded"] += int(as_mask(pc.match_substring_regex(text, r"^0[.,]00+$")).sum())
+    return result
+
+
+def _agree(stated: Floats, derived: Floats) -> bool:
+    """Whether two versions of -log10 p are close in nine rows of ten."""
+    rows = np.isfinite(stated)
+    is_close = np.abs(stated[rows] - derived[rows]) < 0.2 + 0.3 * stated[rows]
+    return bool(is_close.sum() > 0.9 * rows.sum())
+
+
+def _count_codes(z: Floats, counts: Counter[str]) -> None:
+    large = z[np.abs(z) > 8]
+    for code in _MISSING_CODES:
+        counts[f"at {code}"] += int(np.count_nonzero(large == code))
+        counts[f"near {code}"] += int(np.count_nonzero(np.abs(np.abs(large) - abs(code)) < 1))
+
+
+def refuse_missing_codes(counts: Counter[str], where: str) -> None:
+    """A z that is a code, such as -9, is far commoner than the real values around it."""
+    for code in _MISSING_CODES:
+        count = counts[f"at {code}"]
+        if count >= (3 if abs(code) == 9 else 1) and count > 0.9 * counts[f"near {code}"]:
+            raise _missing_code(where, code)
+
+
+def _missing_code(where: str, code: float) -> ValueError:
+    return ValueError(
+        f"{where} has {code:g}, which may stand for a missing value. Write NA for it."
+    )
+
+
+def settle_zeros(values: Floats, counts: Counter[str]) -> list[str]:
+    """Gives the p-values of 0 a finite value above all others, in place. Returns the notes."""
+    notes = []
+    if counts["recomputed"]:
+        notes.append(
+            f"Recomputed {counted(counts['recomputed'], 'zero p-value')} from z or beta / se."
+        )
+    if (is_zero := np.isinf(values)).any():
+        others = values[np.isfinite(values)]
+        top = max(_UNDERFLOW, math.floor(others.max(initial=0.0)) + 1.0)
+        if counts["rounded"] or _have_fixed_decimals(others):
+            # A 0 that was rounded says only that p is below half of the last decimal.
+            top = others.max(initial=0.0) + math.log10(2)
+        values[is_zero] = top
+        notes.append(
+            f"Ranked {counted(int(is_zero.sum()), 'zero p-value')} first, at -log10 p = {top:.4g}: "
+            "the file does not give the true size."
+        )
+    return notes
+
+
+def _have_fixed_decimals(neg_log10_p: Floats) -> bool:
+    """Whether the smallest p-value has one digit, and none has more decimals than it."""
+    decimals = math.ceil(neg_log10_p.max(initial=0.0) - 1e-9)
+    if not 0 < decimals <= 10:
+        return False
+    steps = 10.0 ** (decimals - neg_log10_p)
+    return bool((np.abs(steps - np.rint(steps)) < 1e-3).all())
+
+
+def _from_text(text: str) -> float:
+    """Mantissa and exponent are read apart, so that 1e-400 does not underflow."""
+    mantissa, _, exponent = text.lower().replace(",", ".").partition("e")
+    whole, _, fraction = mantissa.lstrip("+-").partition(".")
+    digits = (whole + fraction).lstrip("0")
+    if not digits:
+        return math.inf
+    places = len(fraction) - len(digits) - float(exponent or 0)
+    return places - math.log10(float("0." + digits))
+
+
+def _from_z(cells: Mapping[str, Any], numbers: Callable[[str, Any], Floats], rows: Any) -> Floats:
+    return neg_log10_p_of_z(_z_scores(cells, numbers, rows))
+
+
+def _z_scores(cells: Mapping[str, Any], numbers: Callable[[str, Any], Floats], rows: Any) -> Floats:
+    with np.errstate(all="ignore"):
+        if "z" in cells:
+            z = numbers("z", rows)
+        elif "se" in cells and "beta" in cells:
+            z = numbers("beta", rows) / numbers("se", rows)
+        elif "se" in cells and "odds_ratio" in cells:
+            z = np.log(numbers("odds_ratio", rows)) / numbers("se", rows)
+        else:
+            return np.full(len(next(iter(cells.values())) if rows is None else rows), np.nan)
+    # An infinite z is a failed fit, with a standard error of 0.
+    return np.where(np.isinf(z), np.nan, z)

@@ -1,0 +1,189 @@
+"""The columns that identify variants: id, chrom, pos, ref and alt."""
+
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from ..._base.arrays import Mask
+from ...genome._chromosomes import natural_rank
+from .._tables.cells import as_text, without_missing
+
+Integers = NDArray[np.signedinteger[Any]]
+
+IDENTITY = ["id", "chrom", "pos", "ref", "alt"]
+POSITION_BITS = 36
+_OTHER_IDS = 10**17
+_FLOAT = r"\d+\.0+|\d(\.\d+)?[eE]\+?0?\d"
+_SAME_CHROMOSOME = {"M": "MT", "XY": "X", "PAR1": "X", "PAR2": "X"}
+
+
+def as_ids(text: Any) -> pd.arrays.ArrowStringArray:
+    return pd.arrays.ArrowStringArray(text.cast(pa.large_string()))
+
+
+def id_text(variants: pd.DataFrame) -> Any:
+    """The ids as one Arrow array."""
+    text = pa.array(variants["id"])
+    return text.combine_chunks() if isinstance(text, pa.ChunkedArray) else text
+
+
+def encoded(cells: Any) -> Any:
+    """A column of few distinct values, as a dictionary array of text."""
+    is_plain = cells.type == pa.string() and not cells.null_count
+    return (cells if is_plain else as_text(cells)).dictionary_encode()
+
+
+def parts_of_ids(ids: Any) -> dict[str, Any]:
+    """What ids such as 1:1234:A:G, chr1_1234_A_G or 1:1234 say of their variants."""
+    pattern = (
+        r"(?i)^(?:chr)?(?P<chrom>\d\d?|X|Y|XY|MT?)[:_](?P<pos>\d+)"
+        r"(?:[:_](?P<ref>[ACGT]+)[:_/](?P<alt>[ACGT]+))?(?:$|[:_])"
+    )
+    if pc.all(pc.starts_with(ids, "rs")).as_py() is not False:
+        return {}
+    parts = pc.extract_regex(ids, pattern)
+    return {role: pc.struct_field(parts, role).fill_null("") for role in IDENTITY[1:]}
+
+
+def chromosomes(blocks: Sequence[Any], where: str) -> pd.Categorical:
+    """One spelling for each chromosome, in their natural order."""
+
+    def spell(text: Any) -> Any:
+        names = [unicodedata.normalize("NFKC", name or "") for name in text.to_pylist()]
+        # A dash or a question mark stands for an unknown chromosome.
+        names = [name if any(map(str.isalnum, name)) else "" for name in names]
+        if stray := next((x for x in names if re.search(r"^#|\s", x)), None):
+            raise ValueError(
+                f"{where} has {stray[:60]!r}, which is no chromosome. Correct it, or write NA."
+            )
+        names = [f"{float(x):g}" if re.fullmatch(_FLOAT, x) else x for x in names]
+        names = [_from_accession(name) for name in names]
+        names = [re.sub(r"(?i)^chr(om(osome)?)?_?", "", name).lstrip("0") for name in names]
+        names = [name.upper() if len(name) <= 4 else name for name in names]
+        names = [_SAME_CHROMOSOME.get(name, name) for name in names]
+        # Beside a higher number or a sex chromosome's letter, 23 and 24 may be autosomes.
+        if not any(x in ("X", "Y") or (x.isdecimal() and 24 < int(x) < 90) for x in names):
+            names = [{"23": "X", "24": "Y"}.get(name, name) for name in names]
+        return pa.array([name or None for name in names], pa.string())
+
+    return in_natural_order(_categorical(blocks, spell))
+
+
+def _from_accession(name: str) -> str:
+    """The human chromosome that a RefSeq accession such as NC_000006.12 stands for."""
+    if not (match := re.fullmatch(r"NC_(0000[01]\d|00002[0-4]|012920)(\.\d+)?", name)):
+        return name
+    return {23: "X", 24: "Y", 12920: "MT"}.get(int(match[1]), match[1])
+
+
+def spelt_like(chrom: "pd.Series[Any]", model: "pd.Series[Any]") -> "pd.Series[Any]":
+    """`chrom` with `model`'s name for each chromosome that one numbers and the other letters."""
+    own, theirs = set(chrom.cat.categories), set(model.cat.categories)
+    # PLINK numbers the mitochondrion 26, and GWAS-SSF 25.
+    pairs = [("23", "X"), ("24", "Y"), ("26" if "26" in own | theirs else "25", "MT")]
+    pairs += [(letter, number) for number, letter in pairs]
+    return chrom.cat.rename_categories(
+        {old: new for old, new in pairs if old in own - theirs and new in theirs - own}
+    )
+
+
+def in_natural_order(chrom: pd.Categorical) -> pd.Categorical:
+    return chrom.reorder_categories(sorted(chrom.categories, key=natural_rank))
+
+
+def alleles(blocks: Sequence[Any]) -> pd.Categorical:
+    # PLINK writes 0 for an allele that it has not seen.
+    return _categorical(blocks, lambda t: pc.if_else(pc.equal(t, "0"), None, pc.ascii_upper(t)))
+
+
+def _categorical(blocks: Sequence[Any], spell: Callable[[Any], Any]) -> pd.Categorical:
+    """Joins dictionary arrays. Only their distinct values are cleaned and respelt."""
+    distinct = pa.concat_arrays([block.dictionary for block in blocks]).dictionary_encode()
+    clean = spell(without_missing(as_text(distinct.dictionary))).dictionary_encode()
+    code = clean.indices.fill_null(-1).to_numpy()[distinct.indices.to_numpy()]
+    starts = np.cumsum([0] + [len(block.dictionary) for block in blocks])
+    codes = [code[k:][block.indices.to_numpy()] for k, block in zip(starts, blocks, strict=False)]
+    names = pd.Index(as_ids(clean.dictionary))
+    return pd.Categorical.from_codes(np.concatenate(codes), names)
+
+
+def codes_in(column: "pd.Series[Any]", names: "pd.Index[Any]") -> Integers:
+    """The position among `names` of each value of a categorical column, or -1."""
+    lookup = np.append(names.get_indexer(column.cat.categories), -1).astype(np.int32)
+    return lookup[column.cat.codes.to_numpy()]
+
+
+def site_keys(variants: pd.DataFrame, names: "pd.Index[Any]") -> Integers:
+    """Chromosome and position as one number, or -1 if either is missing."""
+    keys = codes_in(variants["chrom"], names).astype(np.int64) << POSITION_BITS
+    keys |= variants["pos"].to_numpy(np.int64, na_value=-1)
+    np.maximum(keys, -1, out=keys)
+    return keys
+
+
+def id_keys(text: Any, *, numbers_too: bool = True) -> Integers:
+    """Equal numbers for equal ids, or -1 for none. rs numbers are spared the hashing.
+
+    A dash or the like is no id. Nor, unless `numbers_too`, is what may be a row number.
+    """
+    digits = pc.utf8_slice_codeunits(text, 2)
+    is_rs = pc.and_(
+        pc.and_(pc.starts_with(text, "rs"), pc.ascii_is_decimal(digits)),
+        pc.and_(pc.less(pc.binary_length(digits), 18), pc.invert(pc.starts_with(digits, "0"))),
+    )
+    numbers = pc.if_else(is_rs, digits, None).cast(pa.int64())
+    others = pc.if_else(is_rs, None, text)
+    is_no_id = pc.match_substring_regex(others, r"^([-.?_]+|0)$" if numbers_too else r"^[-.?_\d]+$")
+    others = pc.if_else(is_no_id, None, others).dictionary_encode().indices.cast(pa.int64())
+    return np.asarray(pc.coalesce(numbers, pc.add(others, _OTHER_IDS)).fill_null(-1).to_numpy())
+
+
+def usable_rows(variants: pd.DataFrame, is_p: bool, dropped: Counter[str]) -> Mask:
+    """Marks one row for each variant that has a name or a place. Counts the others."""
+    keys = site_keys(variants, variants["chrom"].cat.categories)
+    keep = np.ones(len(keys), bool)
+    if len(unplaced := np.flatnonzero(keys < 0)):
+        by_id = id_keys(id_text(variants).take(unplaced))
+        keys[unplaced] = -2 - by_id
+        keep[unplaced[by_id < 0]] = False
+        dropped["no id or position"] += int((by_id < 0).sum())
+    ordered = np.sort(keys)
+    repeated = ordered[1:][ordered[1:] == ordered[:-1]]
+    rows = np.flatnonzero(pd.Index(keys).isin(repeated) & keep) if len(repeated) else repeated
+    shared = variants.iloc[rows].reset_index(drop=True)
+    names = shared["ref"].cat.categories.union(shared["alt"].cat.categories)
+    ref, alt = (codes_in(shared[role], names) for role in ("ref", "alt"))
+    # A/G is G/A, but CT>C is not C>CT. Without both alleles, only the ids tell variants apart.
+    length = np.append(names.str.len().to_numpy(np.int64), 0)
+    turn = (length[ref] == length[alt]) & (ref > alt)
+    facts = pd.DataFrame(
+        {
+            "site": keys[rows],
+            "first": np.where(turn, alt, ref),
+            "second": np.where(turn, ref, alt),
+        }
+    )
+    # Two rs numbers are two variants, but a probe's own name is the variant at its place.
+    ids = id_keys(id_text(shared))
+    rs = pd.Series(np.where(ids < _OTHER_IDS, ids, -1))
+    rs = rs.where(rs >= 0, rs.groupby([facts[name] for name in facts]).transform("max"))
+    facts["id"] = np.where((ref < 0) | (alt < 0), ids, rs)
+    identity, values = list(facts.columns), variants.columns[len(IDENTITY) :]
+    for k, name in enumerate(values):
+        facts[f"value {k}"] = shared[name]
+    is_copy = facts.duplicated()
+    facts = facts[~is_copy].sort_values("value 0", kind="stable") if is_p else facts[~is_copy]
+    is_rival = facts.duplicated(identity)
+    keep[rows[is_copy.to_numpy()]] = keep[rows[facts.index[is_rival]]] = False
+    dropped["repeat of another row"] += int(is_copy.sum())
+    rival = "a row with a larger p" if is_p else "an earlier row with other values"
+    dropped[f"same variant as {rival}"] += int(is_rival.sum())
+    return keep

@@ -1,0 +1,120 @@
+"""Turns columns of cells, as Arrow arrays, into text and numbers."""
+
+import re
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ..._base.arrays import Floats, Mask
+
+MISSING = ("", ".", "na", "#na", "n/a", "#n/a", "<na>", "nan", "-nan", "null", "none")
+_NUMBER = r"^[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|inf|infinity)$"
+_ANY_NUMBER = re.compile(_NUMBER.replace(r"\.", "[.,]"), re.IGNORECASE | re.ASCII)
+_ID_HEADING = re.compile(
+    r"(?i:(^|[\W_])(id|gene)$|^entrez|(gene|probe|feature|protein|sample)id$)|[a-z]I[Dd]$"
+)
+
+
+def key(name: str) -> str:
+    """A column's name without case, spaces or punctuation."""
+    return re.sub(r"[\W_]", "", name).lower()
+
+
+def is_number(cell: str) -> bool:
+    return _ANY_NUMBER.match(cell) is not None
+
+
+def is_numeric(cells: Iterable[str]) -> bool:
+    """Whether most of the cells that have a value are numbers. A stray word is an error later."""
+    numbers = [is_number(cell) for cell in cells if cell.lower() not in MISSING]
+    return 2 * sum(numbers) >= len(numbers)
+
+
+def counts_rows(cells: Sequence[str]) -> bool:
+    """Whether the cells are 0, 1, 2, … or 1, 2, 3, …"""
+    return any(list(cells) == [str(k + start) for k in range(len(cells))] for start in (0, 1))
+
+
+def may_be_row_numbers(name: str, cells: Sequence[str]) -> bool:
+    """R and pandas write row numbers without a heading, and with gaps once rows are filtered."""
+    return key(name) in ("", "x", "unnamed0") and all(cell.isdecimal() for cell in cells)
+
+
+def is_id_heading(name: str) -> bool:
+    """As gene, probe_id, GeneID or ENTREZID, but not Thyroid or COVID."""
+    return _ID_HEADING.search(name) is not None
+
+
+def decimal_mark(cells: Iterable[str], separator: str, name: str) -> str:
+    """The decimal mark of some cells, unless it could as well separate thousands."""
+    numbers = [cell for cell in cells if is_number(cell)]
+    commas, points = ([cell for cell in numbers if mark in cell] for mark in ",.")
+    marked = commas if len(commas) > len(points) else points
+    if marked and all(re.fullmatch(r"-?[1-9]\d{0,2}[.,]\d{3}", cell) for cell in marked):
+        # 812 beside 1.630 suggests counts. Only semicolons vouch for a decimal comma.
+        has_hundreds = any(re.fullmatch(r"\d{3}", cell) for cell in numbers)
+        if has_hundreds or (marked is commas and separator != ";"):
+            raise ValueError(
+                f"In {name}, {marked[0]!r} may have a decimal mark or a thousands separator. "
+                "Save the file without thousands separators, or give the decimal mark (decimal)."
+            )
+    return "," if marked is commas else "."
+
+
+def as_text(cells: Any) -> Any:
+    """Cells as text, trimmed. An empty cell is ""."""
+    if cells.type != pa.string():
+        cells = cells.cast(pa.string())
+    return pc.utf8_trim_whitespace(cells.fill_null("") if cells.null_count else cells)
+
+
+def as_mask(flags: Any) -> Mask:
+    return np.asarray(flags.fill_null(False).to_numpy(zero_copy_only=False))
+
+
+def without_missing(text: Any) -> Any:
+    """Trimmed text, with null for each way to write that a value is missing."""
+    if not len(text) or pc.min(pc.binary_length(text)).as_py() > max(map(len, MISSING)):
+        return text
+    return pc.if_else(pc.is_in(pc.ascii_lower(text), pa.array(MISSING)), None, text)
+
+
+def with_truth_as_numbers(cells: Any) -> Any:
+    """TRUE and FALSE, in any case, as 1 and 0."""
+    if pa.types.is_floating(cells.type) or pa.types.is_integer(cells.type):
+        return cells
+    text = as_text(cells)
+    truth = pc.index_in(pc.ascii_lower(text), pa.array(["false", "true"]))
+    return pc.coalesce(truth.cast(pa.string()), text)
+
+
+def parse_numbers(cells: Any, decimal: str) -> tuple[Floats, int | None]:
+    """Correctly rounded numbers, NaN if missing, and the position of the first cell of neither."""
+    if pa.types.is_floating(cells.type) or pa.types.is_integer(cells.type):
+        return _floats(cells), None
+    if decimal == "." and cells.type == pa.string():
+        with suppress(pa.ArrowInvalid):
+            _floats(cells[:64])  # A failing cast is slow, so try a few cells first.
+            return _floats(cells), None
+    text = without_missing(as_text(cells))
+    if decimal == ",":
+        text = pc.replace_substring(pc.replace_substring(text, ".", "?"), ",", ".")
+    with suppress(pa.ArrowInvalid):
+        return _floats(text), None
+    is_valid = pc.match_substring_regex(text, _NUMBER, ignore_case=True)
+    return _floats(pc.if_else(is_valid, text, None)), pc.index(is_valid, False).as_py()
+
+
+def not_a_number(name: str, cell: str, place: str) -> ValueError:
+    way_out = "Correct it, or write NA if the value is missing."
+    if re.fullmatch(r"[+-]?\d[\d.,'\s]*", cell.strip()):
+        way_out = "Save the file with one decimal mark (decimal) and no thousands separators."
+    return ValueError(f"{name} has {cell[:60]!r}, which is not a number, at {place}. {way_out}")
+
+
+def _floats(cells: Any) -> Floats:
+    return np.asarray(cells.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False))

@@ -1,0 +1,104 @@
+"""Opens a table by its content: text, a workbook or Parquet."""
+
+import csv
+import io
+from collections.abc import Iterator
+from datetime import date
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+
+from ..._base.checks import listing
+from .compression import first_bytes, open_bytes
+from .table import HEAD_ROWS, PathLike, Table
+from .text import TextTable
+
+
+def open_table(path: PathLike, worksheet: str | None = None) -> Table:
+    start = first_bytes(Path(path))
+    if start.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
+        return _workbook(Path(path), worksheet)
+    if worksheet is not None:
+        raise ValueError(f"{path} is not a workbook, so it has no worksheet {worksheet!r}.")
+    if start.startswith(b"PAR1"):
+        return _Parquet(Path(path))
+    return TextTable(str(path), lambda: open_bytes(Path(path)))
+
+
+class _Parquet(Table):
+    def __init__(self, path: Path) -> None:
+        from pyarrow.parquet import ParquetFile
+
+        super().__init__(str(path))
+        self._open = partial(ParquetFile, path)
+        try:
+            with self._open() as file:
+                schema = file.schema_arrow
+        except (pa.ArrowException, OSError) as error:
+            raise self._damaged(error) from None
+        # pandas stores its index last.
+        index = (schema.pandas_metadata or {}).get("index_columns", [])
+        self._fields = sorted(schema.names, key=lambda name: name not in index)
+        first = next(self._blocks(list(range(len(self._fields))), HEAD_ROWS), None)
+        columns = [] if first is None else [column.to_pylist() for column in first.columns]
+        self.head = [["" if name.startswith("__index_level_") else name for name in self._fields]]
+        self.head += [[_cell_text(cell) for cell in row] for row in zip(*columns, strict=True)]
+
+    def set_header(self, row: int) -> None:
+        super().set_header(0)
+
+    def _blocks(self, columns: list[int], rows: int = 1 << 16) -> Iterator[Any]:
+        names = [self._fields[column] for column in columns]
+        try:
+            with self._open() as file:
+                for batch in file.iter_batches(rows, columns=names, use_threads=False):
+                    yield batch.select(names)
+        except (pa.ArrowException, OSError, KeyError) as error:
+            raise self._damaged(error) from None
+
+    def _parse(self, block: Any, columns: list[int]) -> Any:
+        return pa.Table.from_batches([block])
+
+    def _damaged(self, error: Exception) -> ValueError:
+        return ValueError(f"{self.name} is incomplete or damaged ({error}). Export it again.")
+
+
+def _workbook(path: Path, worksheet: str | None) -> Table:
+    """One worksheet, as tab-separated text: by default the first that holds a table."""
+    from python_calamine import CalamineError, CalamineWorkbook
+
+    try:
+        with path.open("rb") as file:
+            book = CalamineWorkbook.from_filelike(file)
+        names = book.sheet_names
+        if not names:
+            raise ValueError(f"{path} has no worksheets, so it may be damaged. Save it again.")
+        if worksheet is not None and worksheet not in names:
+            raise ValueError(f"{path} has no worksheet {worksheet!r}. It has: {listing(names)}.")
+        load = partial(book.get_sheet_by_name, load_merged_cells=False)
+        sheets = map(load, [worksheet] if worksheet else names)
+        tables = (sheet for sheet in sheets if min(sheet.height, sheet.width) > 1)
+        sheet = next(tables, None) or load(worksheet or names[0])
+        rows = sheet.to_python()
+    except CalamineError as error:
+        raise ValueError(
+            f"{path} cannot be read as a workbook ({error}). If it is a zip archive, unpack it."
+        ) from None
+    text = io.StringIO()
+    csv.writer(text, delimiter="\t").writerows([_cell_text(cell) for cell in row] for row in rows)
+    content = text.getvalue().encode()
+    name = f"{path} (worksheet {sheet.name!r})" if len(names) > 1 else str(path)
+    table = TextTable(name, lambda: io.BytesIO(content), "\t")
+    if len(names) > 1 and worksheet is None:
+        table.notes.append(f"Read the worksheet {sheet.name!r}, out of {listing(names)}.")
+    return table
+
+
+def _cell_text(cell: object) -> str:
+    if isinstance(cell, float):
+        return repr(cell).removesuffix(".0")
+    if isinstance(cell, date):
+        return cell.isoformat().removesuffix("T00:00:00")
+    return "" if cell is None else str(cell).strip()

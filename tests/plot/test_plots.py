@@ -1,0 +1,136 @@
+"""Plots lose no hit, and show names as they are."""
+
+import io
+from xml.etree import ElementTree
+
+import matplotlib
+import numpy as np
+import pandas as pd
+import pytest
+from matplotlib.figure import Figure
+
+import borrowstat as bs
+
+NAMES = ["<b>x</b>", "$a_b$", "=1+1", "_low", r"$\bad{$"]
+
+
+@pytest.fixture
+def ax():
+    return Figure(layout="constrained").add_subplot()
+
+
+@pytest.fixture(scope="module")
+def study():
+    study = bs.simulate.two_groups(300, 5, seed=1)
+    y = study.values.rename(index=dict(zip(study.values.index, NAMES, strict=False)))
+    y.columns = [*NAMES, *"abcde"]
+    sheet = pd.DataFrame({"$g_1$": NAMES * 2, "t": np.arange(1, 11), "e": 1}, y.columns)
+    return y, sheet
+
+
+def texts(ax):
+    image = io.BytesIO()
+    with matplotlib.rc_context({"svg.fonttype": "none"}):
+        ax.figure.savefig(image, format="svg")
+    return "\n".join(ElementTree.fromstring(image.getvalue()).itertext())
+
+
+def drawn(ax):
+    return np.vstack([layer.get_offsets() for layer in ax.collections])
+
+
+DRAW = {
+    "volcano": lambda y, s, ax: bs.plot.volcano(
+        bs.lm_fit(y, "~ t", s).e_bayes().top_table(n=None), labels=NAMES, ax=ax
+    ),
+    "feature": lambda y, s, ax: bs.plot.feature(y, "$a_b$", "$g_1$", s, ax=ax),
+    "densities": lambda y, s, ax: bs.plot.densities(y, "$g_1$", s, ax=ax),
+    "pca": lambda y, s, ax: bs.plot.pca(bs.pca(y), "t", s, labels=NAMES, ax=ax),
+    "heatmap": lambda y, s, ax: bs.plot.heatmap(y[:8], ["$g_1$", "t"], s, ax=ax),
+    "kaplan_meier": lambda y, s, ax: bs.plot.kaplan_meier(
+        bs.kaplan_meier("$g_1$", s, time="t", event="e"), ax=ax
+    ),
+    "manhattan": lambda y, s, ax: bs.plot.manhattan(
+        [0.1] * 5, chrom=NAMES, pos=[9] * 5, labels=dict(enumerate(NAMES)), ax=ax
+    ),
+}
+
+
+@pytest.mark.parametrize("name", DRAW)
+def test_names_are_shown_as_typed(name, study, ax):
+    assert DRAW[name](*study, ax) is ax
+    shown = texts(ax)
+    assert [name for name in NAMES if name not in shown] == []
+
+
+def test_thinning_leaves_no_visible_gap(ax):
+    from scipy.spatial import KDTree
+
+    rng = np.random.default_rng(0)
+    estimate, evidence = rng.standard_t(3, 300_000), rng.exponential(0.43, 300_000)
+    evidence[:3] = 5000, 400, np.inf
+    table = pd.DataFrame({"estimate": estimate, "neg_log10_p": evidence})
+    bs.plot.volcano(table.assign(adj_p_value=10.0 ** (5 - evidence).clip(max=0)), ax=ax)
+    shown = drawn(ax)
+    assert len(shown) < 30_000
+    assert np.sort(shown[:, 1])[-3:-1].tolist() == [400, 5000]
+    assert 5000 < shown[:, 1].max() < ax.get_ylim()[1]
+    pixels = ax.transData.transform
+    gaps, _ = KDTree(pixels(shown)).query(pixels(table.to_numpy()[3::7]))
+    assert gaps.max() < 1.5
+
+
+def test_volcano_labels_do_not_overlap(ax):
+    study = bs.simulate.two_groups(5000, seed=2)
+    table = bs.lm_fit(study.values, "~ group", study.samples).e_bayes().top_table(n=None)
+    bs.plot.volcano(table, labels=15, ax=ax).figure.savefig(io.BytesIO())
+    assert [text.get_text() for text in ax.texts] == table.index[:15].tolist()
+    boxes = [text.get_bbox_patch().get_window_extent() for text in ax.texts]
+    assert [box.count_overlaps(boxes) for box in boxes] == [1] * 15
+
+
+@pytest.mark.parametrize("name", ["qq", "manhattan", "stratified_qq", "l_curves", "v_against_p"])
+def test_underflow_is_plotted_where_it_belongs(name, ax):
+    pair = bs.simulate.gwas_pair(30_000, seed=1)
+    p, given = -np.log10(pair.p), -np.log10(pair.given)
+    p[:2] = 900, np.nan
+    result = bs.cfdr(p, given=given, folds=pair.chrom, neg_log10=True)
+    options = {"qq": {}, "manhattan": {"chrom": pair.chrom}, "v_against_p": {}}
+    first = (result, p) if name == "v_against_p" else (p,)
+    getattr(bs.plot, name)(*first, **options.get(name, {"given": given}), neg_log10=True, ax=ax)
+    layers = ax.lines if name == "stratified_qq" else ax.collections
+    places = [x.get_xydata() if name == "stratified_qq" else x.get_offsets() for x in layers]
+    assert 900 in np.vstack(places)
+    assert ax.get_ylim()[1] > 900
+
+
+def test_an_exact_zero_is_on_top(ax):
+    heights = drawn(bs.plot.manhattan([0, 1e-300, 0.5], chrom=[1, 1, 2], ax=ax))[:, 1]
+    assert ax.get_ylim()[1] > heights[0] > heights[1] == 300
+
+
+def test_samples_are_matched_by_label(study, ax):
+    y, sheet = study
+    bs.plot.feature(y, "gene9", "t", sheet[::-1], ax=ax)
+    np.testing.assert_array_equal(drawn(ax), np.column_stack([sheet["t"], y.loc["gene9"]]))
+
+
+def test_heatmap_labels_and_strips_follow_the_clusters(ax):
+    y = pd.DataFrame([[0, 9, 1, 8], [7, 0, 8, np.nan], [1, 9, 0, 9]], list("uvw"), list("abcd"))
+    sheet = pd.DataFrame({"g": list("xyxy")}, y.columns)
+    bs.plot.heatmap(y, "g", sheet, scale=False, ax=ax)
+    rows, columns = ([x.get_text() for x in a.get_ticklabels()] for a in (ax.yaxis, ax.xaxis))
+    centred = y.sub(y.mean(axis=1), axis=0).loc[rows, columns]
+    np.testing.assert_allclose(ax.images[0].get_array().filled(np.nan), centred)
+    strip = ax.child_axes[-1].images[0].get_array()[0]
+    assert (strip[0] == strip[1]).all() and (strip[1] != strip[2]).any()
+
+
+def test_wrong_input_is_named(study, ax):
+    table = bs.lm_fit(study[0], "~ `$g_1$`", study[1]).e_bayes().top_table()
+    with pytest.raises(ValueError, match="one contrast"):
+        bs.plot.volcano(table, ax=ax)
+    with pytest.raises(ValueError, match="neg_log10"):
+        bs.plot.qq([0.5, 7], ax=ax)
+    with pytest.raises(ValueError, match="5,000"):
+        bs.plot.heatmap(np.zeros((5001, 2)), ax=ax)
