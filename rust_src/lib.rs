@@ -16,6 +16,7 @@ pub mod inference;
 pub mod linear;
 pub mod multitest;
 pub mod preprocess;
+pub mod scale;
 pub mod survival;
 
 #[cfg(feature = "python")]

@@ -2,9 +2,11 @@
 
 import importlib
 from types import ModuleType
+from typing import TYPE_CHECKING
 
-from . import conditional, simulate, tails
-from ._base.checks import BorrowstatWarning
+from . import conditional, genome, simulate, tails
+from ._base.errors import BorrowstatWarning, InputError, Option
+from ._base.summary import Summary
 from ._base.threads import get_threads, set_threads
 from ._cfdr import CfdrResult, cfdr
 from ._core import __version__
@@ -42,13 +44,16 @@ __all__ = [
     "FisherTest",
     "HeldOutTest",
     "Inference",
+    "InputError",
     "KaplanMeier",
     "LinearFit",
     "LogRank",
     "ModeratedFit",
+    "Option",
     "PrincipalComponents",
     "QValues",
     "QualityControl",
+    "Summary",
     "TStatistics",
     "TTest",
     "Tree",
@@ -62,6 +67,7 @@ __all__ = [
     "conditional",
     "cox_fit",
     "fisher_test",
+    "genome",
     "get_threads",
     "is_expressed",
     "kaplan_meier",
@@ -86,8 +92,15 @@ __all__ = [
 ]
 
 
-def __getattr__(name: str) -> ModuleType:
-    # These bring in large libraries, so they load when first used.
-    if name in ("io", "plot"):
-        return importlib.import_module(f"{__name__}.{name}")
-    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+if TYPE_CHECKING:
+    from . import io as io
+    from . import plot as plot
+    from . import report as report
+    from . import workflows as workflows
+else:
+
+    def __getattr__(name: str) -> ModuleType:
+        # These bring in large libraries, so they load when first used.
+        if name in ("io", "plot", "report", "workflows"):
+            return importlib.import_module(f"{__name__}.{name}")
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -16,12 +16,12 @@ from . import _core, tails
 from ._base.arrays import Floats, as_vector
 from ._base.checks import listing
 from ._base.results import Result
-from ._cfdr.align import aligned
 from ._cfdr.conjunction import Conjunction, conjunction
 from ._cfdr.null import Null, degrees_of_freedom, parameters
 from ._cfdr.oracle import Oracle
 from ._cfdr.views import estimated_cfdr, stratified_qq
-from ._data.matrix import labelled_vector
+from ._data.labels import labelled_vector
+from ._data.vectors import aligned
 from ._inference.p_values import neg_log10_p_of_z
 
 __all__ = [

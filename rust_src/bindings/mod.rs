@@ -12,6 +12,7 @@ mod inference;
 mod linear;
 mod multitest;
 mod preprocess;
+mod scale;
 mod survival;
 mod tails;
 mod threads;
@@ -30,6 +31,7 @@ fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
     linear::register(module)?;
     multitest::register(module)?;
     preprocess::register(module)?;
+    scale::register(module)?;
     survival::register(module)?;
     tails::register(module)?;
     threads::register(module)

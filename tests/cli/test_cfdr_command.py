@@ -5,10 +5,9 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-import pytest
 
 import borrowstat as bs
-from borrowstat.cli import _loci
+from borrowstat.genome._clumps import clump
 from commands import CFDR, page_text, record, results
 
 
@@ -82,16 +81,8 @@ def test_clumps_follow_their_definition():
         own = pos[near & left]
         expected[lead] = [own.min(), own.max(), len(own), not by_p[near].any()]
         left &= ~near
-    loci = _loci.clump(variants, evidence, hits, by_p, 100)
+    loci = clump(variants, evidence, hits, by_p, 100)
     assert list(zip(loci.index, loci.to_numpy().tolist(), strict=True)) == list(expected.items())
-
-
-@pytest.mark.parametrize(
-    "text", ["chr6:25,000,000-35,000,000", "6:25-35Mb", "06:25e3–35000kb", "hla"]
-)
-def test_regions_as_people_type_them(text):
-    region = _loci.Region.parse(text)
-    assert (region.chrom, region.start, region.end) == ("6", 25e6, 35e6)
 
 
 def test_real_traits(shared, run):

@@ -1,7 +1,5 @@
-"""A run escapes what it writes, and leaves its folder whole whatever happens."""
+"""A run leaves its folder whole whatever happens."""
 
-import csv
-import gzip
 import os
 import re
 import signal
@@ -10,30 +8,10 @@ import tempfile
 import weakref
 from pathlib import Path
 
-import numpy as np
-import pandas as pd
 import pytest
 
-from borrowstat.cli import _tables
 from borrowstat.report import Page
 from commands import CFDR, DE, PROGRAM, contents
-
-
-def test_cells_are_escaped_only_where_they_must_be(monkeypatch):
-    monkeypatch.setattr(_tables, "_BLOCK_ROWS", 3)
-    plain = ["-1", "-2.5e-3", "-", "a-b", 'say "x"', "a\tb", "a\nb", "a,=b", "007", "é"]
-    risky = ["=1+1", "+A1", "-1+1", "@x", " =1", "\t=1"]
-    logs = np.array([400, 400.3, 0, 2, 1e6 + 0.5, np.nan, 3.5, 323.9] * 2)
-    ids = pd.Series(plain + risky)
-    columns = {"id": ids, "kind": ids.astype("category"), "p": _tables.Probabilities(logs)}
-    for name in ("x.tsv.gz", "x.parquet"):
-        _tables.write_table(Path(name), columns, lambda _: None)
-    assert pd.read_parquet("x.parquet")["id"].tolist() == ids.tolist()
-    with gzip.open("x.tsv.gz", "rt", encoding="utf-8", newline="") as file:
-        first, second, p = zip(*list(csv.reader(file, delimiter="\t"))[1:], strict=True)
-    assert list(first) == list(second) == plain + [f"'{cell}" for cell in risky]
-    assert p[:6] == ("1e-400", "5.01187233627e-401", "1", "0.01", p[4], "NA")
-    assert re.fullmatch(r"3\.162277\d+e-1000001", p[4])
 
 
 def test_only_our_own_files_are_replaced(study, traits, run):

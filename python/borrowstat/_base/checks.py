@@ -4,10 +4,6 @@ from collections.abc import Collection, Iterable
 from numbers import Integral, Real
 
 
-class BorrowstatWarning(UserWarning):
-    """Some features could not be analysed in full. The others are unaffected."""
-
-
 def listing(items: Iterable[object], most: int = 8) -> str:
     """The first few items, separated by commas."""
     names = [str(item) for item in items]
@@ -42,3 +38,8 @@ def number_in(value: object, name: str, low: float, high: float, ends: str = "[]
             return number
     interval = f"{ends[0]}{low:g}, {high:g}{ends[1]}"
     raise ValueError(f"{name} must be a number in {interval}, not {value!r}.")
+
+
+def counted(count: int, noun: str) -> str:
+    """As "1 row" or "2 rows"."""
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"

@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .checks import BorrowstatWarning
+from .errors import BorrowstatWarning
+from .summary import Fact
 
 Codes = NDArray[np.uint8]
 
@@ -24,18 +25,24 @@ class Statuses:
     def names(self, codes: Codes) -> NDArray[Any]:
         return np.array(list(self._meanings), dtype=object)[codes]
 
-    def summary(self, codes: Codes) -> str:
-        """The counts of all but "ok", or an empty text."""
+    def facts(self, codes: Codes) -> list[Fact]:
+        """The counts of all but "ok", if there are any."""
+        counts = self._counts(codes)
+        return [Fact("status", counts, f"status: {self._in_words(counts)}")] if counts else []
+
+    def _counts(self, codes: Codes) -> dict[str, int]:
         counts = np.bincount(codes[codes > 0], minlength=len(self._meanings))
-        pairs = zip(counts, self._meanings.items(), strict=True)
-        return "; ".join(f"{n:,} {words} ({name})" for n, (name, words) in pairs if n)
+        return {name: int(n) for name, n in zip(self._meanings, counts, strict=True) if n}
+
+    def _in_words(self, counts: Mapping[str, int]) -> str:
+        return "; ".join(f"{n:,} {self._meanings[name]} ({name})" for name, n in counts.items())
 
     def warn(self, codes: Codes) -> None:
         """Gives the one warning of a run. Call it directly from the public function."""
         if count := np.count_nonzero(codes):
             warnings.warn(
                 f"{count:,} of {len(codes):,} features could not be fitted in full: "
-                f"{self.summary(codes)}. See .status of the result.",
+                f"{self._in_words(self._counts(codes))}. Their status says which they are.",
                 BorrowstatWarning,
                 stacklevel=3,
             )

@@ -1,9 +1,16 @@
-"""How many threads the core uses."""
+"""How many threads a call uses, and the one way in which Python code runs on them."""
 
 import os
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from typing import TypeVar
 
 from .. import _core
 from .checks import whole_number
+
+Block = TypeVar("Block")
+Done = TypeVar("Done")
+_MOST_BLOCKS_HELD = 16
 
 
 def set_threads(threads: int | None) -> None:
@@ -27,6 +34,24 @@ def get_threads() -> int:
     True
     """
     return _core.get_threads()
+
+
+def ordered_map(work: Callable[[Block], Done], blocks: Iterable[Block]) -> Iterator[Done]:
+    """`work` of each block, in order, on several threads. Only a few blocks are held at a time."""
+    if (threads := min(get_threads(), _MOST_BLOCKS_HELD)) == 1:
+        yield from map(work, blocks)
+        return
+    from concurrent.futures import Future, ThreadPoolExecutor
+
+    pending: deque[Future[Done]] = deque()
+    # The pool lives only as long as the call, so a fork inherits no threads from it.
+    with ThreadPoolExecutor(threads) as pool:
+        for block in blocks:
+            pending.append(pool.submit(work, block))
+            if len(pending) > threads:
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()
 
 
 def _default() -> int:

@@ -9,8 +9,9 @@ from numpy.typing import ArrayLike
 from .. import _core
 from .._base.arrays import Mask, as_vector, is_pandas
 from .._base.checks import choice, listing, number_in
+from .._base.errors import core_options
+from .._data.vectors import aligned
 from . import diagnostics
-from .align import aligned
 from .covariates import Covariate, check_names, is_table, levels_of, unpack
 from .folds import LEAVE_ONE_OUT, fold_codes
 from .null import Null, degrees_of_freedom, parameters
@@ -20,6 +21,7 @@ from .result import CfdrResult
 ESTIMATORS = ("empirical", "parametric", "kernel", "local-parametric", "local-kernel")
 
 
+@core_options()
 def cfdr(
     p: ArrayLike,
     *,
@@ -41,10 +43,11 @@ def cfdr(
 
     Args:
         p: Two-sided p-values for the trait of interest. Give every test, not only the significant
-            ones. A test with NaN here or in any covariate gets NaN. Series are matched by label.
+            ones. A test with NaN here or in `given` gets NaN. Series are matched by label.
         given: The p-values of a related trait, or of several as a dict or DataFrame.
         annotations: A covariate that is not a p-value, or several as a dict or DataFrame: booleans,
-            numbers, text or categoricals. Which values are enriched is learned.
+            numbers, text or categoricals. Which values are enriched is learned. A test without a
+            value is kept, below the rest or in a category of its own.
         folds: A label for each test, such that correlated tests share one: in a GWAS, the
             chromosome. Each fold is scored by the tests outside it, and more than 100 are pooled
             into 100. ``"leave-one-out"`` is for independent tests, one `given` and the default
@@ -89,6 +92,7 @@ def cfdr(
     }
 
     analysis: _core.CfdrAnalysis
+    unannotated: dict[str, int] = {}
     if len(traits) == 1 and not others:
         analysis = single = _core.cfdr_single(
             p,
@@ -128,6 +132,7 @@ def cfdr(
         null_fit, correlations = None, several["correlations"]
         names = [covariate.name for covariate in traits + others]
         strata = diagnostics.strata_of_levels(names, levels, several["strata"])
+        unannotated = {x: own.missing for x, own in zip(names, levels, strict=True) if own.missing}
 
     def labels(chosen: list[int]) -> tuple[Any, ...]:
         if codes is None:
@@ -149,6 +154,7 @@ def cfdr(
         estimator="oracle" if isinstance(estimator, Oracle) else estimator,
         null=null,
         null_correlation=by_name if is_table(given) else by_name.get("given"),
+        missing_annotations=unannotated,
         widened_folds=labels(analysis["widened"]),
         p_alone_folds=labels(analysis["p_alone"]),
     )

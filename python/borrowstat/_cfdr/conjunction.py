@@ -8,7 +8,9 @@ from numpy.typing import ArrayLike
 
 from .. import _core
 from .._base.arrays import as_vector
-from .align import aligned
+from .._base.errors import in_context
+from .._base.summary import Fact
+from .._data.vectors import aligned
 from .analysis import cfdr
 from .covariates import is_table
 from .result import CfdrResult, VValues
@@ -35,9 +37,9 @@ class Conjunction(VValues):
     forward: CfdrResult
     reverse: CfdrResult
 
-    def __repr__(self) -> str:
-        correlation = f"  null correlation: {self.forward.null_correlation:.2f}"
-        return "\n".join([*self._summary(), correlation])
+    def _facts(self) -> list[Fact]:
+        rho = self.forward.null_correlation
+        return [*super()._facts(), Fact("null_correlation", rho, f"null correlation: {rho:.2f}")]
 
 
 def conjunction(
@@ -77,7 +79,7 @@ def conjunction(
     try:
         reverse = cfdr(given, given=p, **options)
     except ValueError as error:
-        raise ValueError(f"With given as the trait of interest: {error}") from None
+        raise in_context("With given as the trait of interest: ", error) from None
     larger = np.minimum(forward._neg_log10_v, reverse._neg_log10_v)
     larger_p = (np.minimum if neg_log10 else np.maximum)(forward._p, reverse._p)
     is_clumped = forward.is_clumped or reverse.is_clumped

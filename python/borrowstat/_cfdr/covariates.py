@@ -1,7 +1,7 @@
 """From covariates of any type to the levels that the core merges."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -10,11 +10,13 @@ from numpy.typing import NDArray
 from .. import _core
 from .._base.arrays import Floats, Mask, as_vector, is_pandas
 from .._base.checks import listing
-from .align import require_same_length
+from .._data.labels import repeated
+from .._data.vectors import require_same_length
 from .folds import factorize
 
 MAX_CATEGORIES = 256
 MAX_COVARIATES = 200
+_MISSING = "missing"
 
 
 @dataclass(frozen=True)
@@ -29,6 +31,8 @@ class Covariate:
 class Levels:
     of_each: NDArray[np.uint8]
     labels: list[str]
+    missing: int = 0
+    """The tests that had no value."""
 
 
 def is_table(value: object) -> bool:
@@ -61,42 +65,57 @@ def check_names(covariates: list[Covariate]) -> None:
             f"{len(covariates)} covariates are too many: the limit is {MAX_COVARIATES}. Pass one "
             "column for each covariate, and one row for each test."
         )
-    names = [covariate.name for covariate in covariates]
-    if repeated := [name for name in dict.fromkeys(names) if names.count(name) > 1]:
-        raise ValueError(f"Each covariate needs a name of its own, but {listing(repeated)} repeat.")
+    if len(covariates) > 1 and (twice := repeated([covariate.name for covariate in covariates])):
+        raise ValueError(f"Each covariate needs a name of its own, but {listing(twice)} repeat.")
 
 
 def levels_of(
     p: Floats, given: list[Covariate], annotations: list[Covariate], neg_log10: bool
 ) -> tuple[Floats, list[Levels]]:
-    """p with NaN wherever a covariate is missing, and the levels of each covariate."""
-    p, categories = p.copy(), {}
-    for covariate in [*given, *annotations]:
-        numbers = _numbers(covariate)
-        if numbers is None:
-            categories[covariate.title], is_missing = _categories(covariate)
-        else:
-            is_missing = np.isnan(numbers)
-        require_same_length(p, **{covariate.title: is_missing})
-        p[is_missing] = np.nan
-
-    levels = []
+    """p with NaN wherever a given trait is missing, and the levels of each covariate."""
+    p, levels = p.copy(), []
+    for covariate in given:
+        require_same_length(p, **{covariate.title: covariate.values})
+        p[np.isnan(covariate.values)] = np.nan
     for covariate in given:
         values = covariate.values if neg_log10 else -covariate.values
         codes, ranges = _core.cfdr_levels(values, p, both_ends=False)
         ends = [(10**-b, 10**-a) if neg_log10 and a >= 0 else (-b, -a) for a, b in ranges]
         levels.append(Levels(codes, [span(*pair) for pair in ends]))
     for covariate in annotations:
-        if covariate.title in categories:
-            levels.append(categories[covariate.title])
-            continue
-        # Converted anew, so that only one covariate at a time is held as floats.
-        values = as_vector(covariate.values, covariate.title)
-        codes, ranges = _core.cfdr_levels(values, p, both_ends=True)
-        levels.append(Levels(codes, [span(*pair) for pair in ranges]))
-    for covariate, level in zip(annotations, levels[len(given) :], strict=True):
+        # Only one covariate at a time is held as floats.
+        numbers = _numbers(covariate)
+        level, is_missing = (
+            _categories(covariate) if numbers is None else _cut(covariate, numbers, p)
+        )
+        require_same_length(p, **{covariate.title: is_missing})
+        if missing := int(np.count_nonzero(is_missing)):
+            _refuse_shortlist(covariate, p[~is_missing], neg_log10)
         _refuse_circular(covariate, level, p, neg_log10)
+        levels.append(replace(level, missing=missing))
     return p, levels
+
+
+def _cut(annotation: Covariate, numbers: Floats, p: Floats) -> tuple[Levels, Mask]:
+    """A test without a value is ranked below the rest."""
+    require_same_length(p, **{annotation.title: numbers})
+    is_missing = np.isnan(numbers)
+    filled = np.where(is_missing, -np.inf, numbers) if is_missing.any() else numbers
+    codes, ranges = _core.cfdr_levels(filled, p, both_ends=True)
+    labels = [span(*pair) for pair in ranges]
+    if filled is not numbers and ranges and ranges[0][0] == -np.inf:
+        labels[0] = _MISSING if ranges[0][1] == -np.inf else f"{_MISSING} to {ranges[0][1]:.3g}"
+    return Levels(codes, labels), is_missing
+
+
+def _refuse_shortlist(annotation: Covariate, listed: Floats, neg_log10: bool) -> None:
+    """To lack an annotation is itself one, so it must not follow from p."""
+    listed = listed[~np.isnan(listed)]
+    if len(listed) >= 20 and np.mean(listed < np.log10(2) if neg_log10 else listed > 0.5) < 0.05:
+        raise ValueError(
+            f"Next to no test with a value of {annotation.title} has p > 0.5, so they seem to have "
+            "been chosen by p. Give the annotation for tests whatever their p."
+        )
 
 
 def _refuse_circular(annotation: Covariate, levels: Levels, p: Floats, neg_log10: bool) -> None:
@@ -133,13 +152,17 @@ def _numbers(covariate: Covariate) -> Floats | None:
 
 def _categories(covariate: Covariate) -> tuple[Levels, Mask]:
     codes, labels, ranked = factorize(covariate.values, covariate.title)
-    if len(ranked) > MAX_CATEGORIES:
-        raise ValueError(
-            f"{covariate.title} has {len(ranked)} categories ({listing(labels[ranked[:3]])}, ...), "
-            f"and the limit is {MAX_CATEGORIES}. Pool the rare ones or, if they are numbers "
-            "stored as text, convert them."
-        )
-    level = np.full(len(labels) + 1, -1, np.int16)
+    level = np.full(len(labels) + 1, len(ranked), np.int32)
     level[ranked] = np.arange(len(ranked))
     of_each = level[codes]
-    return Levels(of_each.astype(np.uint8), [str(x) for x in labels[ranked]]), of_each < 0
+    is_missing = of_each == len(ranked)
+    names = [str(x) for x in labels[ranked[: MAX_CATEGORIES + 1]]] + [_MISSING] * bool(
+        is_missing.any()
+    )
+    if len(names) > MAX_CATEGORIES:
+        raise ValueError(
+            f"{covariate.title} has {len(ranked)} categories ({listing(names[:3])}, ...), and the "
+            f"limit is {MAX_CATEGORIES}, with missing values as one. Pool the rare ones or, if "
+            "they are numbers stored as text, convert them."
+        )
+    return Levels(of_each.astype(np.uint8), names), is_missing

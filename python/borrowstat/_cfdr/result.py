@@ -1,6 +1,6 @@
 """The result of a cFDR analysis."""
 
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -8,8 +8,9 @@ import numpy as np
 from .. import _core
 from .._base.arrays import Floats, Mask
 from .._base.checks import listing, number_in
-from .._base.results import Result, frozen
-from .._data.matrix import labelled_vector
+from .._base.results import frozen
+from .._base.summary import Fact, Summarised
+from .._data.labels import labelled_vector
 from .._inference.adjustment import p_adjust
 from . import diagnostics
 from .null import Null
@@ -19,11 +20,11 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class VValues(Result):
+class VValues(Summarised):
     """v-values for every test, in the order of the input and with its pandas labels, if any.
 
     Attributes:
-        n_tests: The tests that have p and every covariate.
+        n_tests: The tests that have p and every given trait.
         n_folds: The folds that were removed in turn, or None for leave-one-out.
         is_clumped: Whether the hits come in clumps, as linked variants do. Each then needs a small
             p.
@@ -117,15 +118,18 @@ class VValues(Result):
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if not name.endswith("_plain")}
 
-    def _summary(self) -> list[str]:
+    def _facts(self) -> list[Fact]:
         missing = len(self._neg_log10_v) - self.n_tests
         tests = f"{self.n_tests:,} tests" + (f" ({missing:,} more are NaN)" if missing else "")
         mode = "leave-one-out" if self.n_folds is None else f"{self.n_folds} folds"
-        hits, gained, lost = (mask(0.05).sum() for mask in (self.hits, self.gained, self.lost))
+        size = {"tests": self.n_tests, "missing": missing, "folds": self.n_folds}
+        hits, gained, lost = (int(mask(0.05).sum()) for mask in (self.hits, self.gained, self.lost))
+        found = f"hits at FDR 0.05: {hits:,} (against p alone, {gained:,} gained and {lost:,} lost)"
+        clumps = Fact("is_clumped", True, "hits come in clumps, so each needs a small p of its own")
         return [
-            f"{type(self).__name__}: {tests}, {mode}",
-            f"  hits at FDR 0.05: {hits:,} (against p alone, {gained:,} gained and {lost:,} lost)",
-            *["  hits come in clumps, so each needs a small p of its own"] * self.is_clumped,
+            Fact("size", size, f"{tests}, {mode}"),
+            Fact("hits", {"fdr": 0.05, "hits": hits, "gained": gained, "lost": lost}, found),
+            *[clumps] * self.is_clumped,
         ]
 
 
@@ -141,6 +145,7 @@ class CfdrResult(VValues):
         null_correlation: The size of the correlation between the z-scores of null tests, estimated
             or as passed: a dict if `given` was a dict or DataFrame, and None if there was no
             `given`.
+        missing_annotations: For each annotation that some tests lack, their number.
         widened_folds: Labels of the folds that got a wider null, because their covariate exceeds
             the expected one. For leave-one-out, the only fold is ``"leave-one-out"``.
         p_alone_folds: Labels of the folds whose training tests showed no enrichment. Their v-values
@@ -157,6 +162,7 @@ class CfdrResult(VValues):
     estimator: str
     null: Null | None
     null_correlation: Any
+    missing_annotations: dict[str, int]
     widened_folds: tuple[Any, ...]
     p_alone_folds: tuple[Any, ...]
 
@@ -187,17 +193,23 @@ class CfdrResult(VValues):
             )
         return self._null_fit.table()
 
-    def __repr__(self) -> str:
-        lines = self._summary()
-        lines[0] += f", {self.estimator} estimator"
-        lines.append(f"  null: {self.null or 'the tests of each fold with p > 0.5'}")
-        if isinstance(self.null_correlation, float):
-            lines.append(f"  null correlation: {self.null_correlation:.2f}")
-        elif self.null_correlation:
-            each = (f"{name} {rho:.2f}" for name, rho in self.null_correlation.items())
-            lines.append(f"  null correlation: {listing(each)}")
-        if self.widened_folds:
-            lines.append(f"  null widened for: {listing(self.widened_folds)}")
-        if self.p_alone_folds:
-            lines.append(f"  no enrichment seen, so p alone, for: {listing(self.p_alone_folds)}")
-        return "\n".join(lines)
+    def _facts(self) -> list[Fact]:
+        size, *rest = super()._facts()
+        null, rho = self.null, self.null_correlation
+        facts = [replace(size, text=f"{size.text}, {self.estimator} estimator"), *rest]
+        words = f"null: {null or 'the tests of each fold with p > 0.5'}"
+        facts.append(Fact("null", null and asdict(null), words))
+        if isinstance(rho, float):
+            facts.append(Fact("null_correlation", rho, f"null correlation: {rho:.2f}"))
+        elif rho:
+            each = listing(f"{name} {value:.2f}" for name, value in rho.items())
+            facts.append(Fact("null_correlation", dict(rho), f"null correlation: {each}"))
+        if gaps := self.missing_annotations:
+            each = listing(f"{name} {count:,}" for name, count in gaps.items())
+            facts.append(Fact("missing_annotations", dict(gaps), f"kept without a value: {each}"))
+        for name, folds, words in (
+            ("widened_folds", self.widened_folds, "null widened for"),
+            ("p_alone_folds", self.p_alone_folds, "no enrichment seen, so p alone, for"),
+        ):
+            facts += [Fact(name, list(folds), f"{words}: {listing(folds)}")] * bool(folds)
+        return facts

@@ -8,9 +8,9 @@ from numpy.typing import ArrayLike
 
 from .. import _core
 from .._base.arrays import as_vector
-from .._data.matrix import labelled_vector
+from .._data.labels import labelled_vector
+from .._data.vectors import aligned, require_same_length
 from .._inference.p_values import as_neg_log10
-from .align import aligned, require_same_length
 from .folds import LEAVE_ONE_OUT, fold_codes
 
 if TYPE_CHECKING:

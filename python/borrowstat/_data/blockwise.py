@@ -1,16 +1,19 @@
-"""Fits of a dask array: workers take blocks of features, and return only their summaries."""
+"""Work on a dask array: workers take blocks of features, and return only their summaries."""
 
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from .matrix import as_matrix
+from .matrix import FeatureSample, as_matrix
+from .scale import sampling_step
 
 
-def map_blocks(kernel: Callable[..., Any], y: Any, weights: Any, *shared: Any) -> list[Any]:
-    """The result of `kernel(y, weights, *shared)` for each block of features, in their order."""
+def map_blocks(
+    kernel: Callable[..., Any], y: Any, weights: Any, *shared: Any
+) -> tuple[list[Any], FeatureSample]:
+    """The result of `kernel(y, weights, *shared)` for each block of features, in their order, and
+    the features that `FeatureSample.of` would take from the matrix in memory."""
     import dask
     import dask.array as da
 
@@ -23,24 +26,26 @@ def map_blocks(kernel: Callable[..., Any], y: Any, weights: Any, *shared: Any) -
         weight_blocks = da.asarray(weights).rechunk(y.chunks).to_delayed().ravel()
     # Made opaque, the model is sent once, and dask does not look inside it for tasks.
     call = dask.delayed((kernel, shared), traverse=False)
+    step, sizes = sampling_step(len(y)), y.chunks[0]
+    starts = np.cumsum([0, *sizes]).tolist()
     tasks = [
-        dask.delayed(_run)(call, block, block_weights)
-        for block, block_weights, size in zip(blocks, weight_blocks, y.chunks[0], strict=True)
+        dask.delayed(_run)(call, blocks[k], weight_blocks[k], -starts[k] % step, step)
+        for k, size in enumerate(sizes)
         if size
     ]
-    return list(dask.compute(*tasks))
+    results, values, own_weights = zip(*dask.compute(*tasks), strict=True)
+    sample = FeatureSample(np.vstack(values), None if weights is None else np.vstack(own_weights))
+    return list(results), sample
 
 
-def _run(call: tuple[Callable[..., Any], tuple[Any, ...]], y: Any, weights: Any) -> Any:
+def _run(
+    call: tuple[Callable[..., Any], tuple[Any, ...]], y: Any, weights: Any, first: int, step: int
+) -> tuple[Any, Any, Any]:
     kernel, shared = call
-    weights = None if weights is None else as_matrix(weights, "weights").values
+    y, weights = (
+        as_matrix(y).values,
+        None if weights is None else as_matrix(weights, "weights").values,
+    )
+    sampled = (None if x is None else x[first::step].copy() for x in (y, weights))
     # dask already runs a task on each core.
-    return kernel(as_matrix(y).values, weights, *shared, one_thread=True)
-
-
-def joined(fits: list[dict[str, NDArray[Any]]]) -> dict[str, NDArray[Any]]:
-    """The core's fits of consecutive blocks, as one."""
-    starts = np.cumsum([0, *(len(fit["s2"]) for fit in fits)], dtype=np.uint32)
-    whole = {name: np.concatenate([fit[name] for fit in fits]) for name in fits[0]}
-    whole["irregular"] += np.repeat(starts[:-1], [len(fit["irregular"]) for fit in fits])
-    return whole
+    return kernel(y, weights, *shared, one_thread=True), next(sampled), next(sampled)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import sys
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from .._base.arrays import MOST_VALUES, as_numbers, is_pandas
 from .._base.checks import listing
 from .._base.results import Result
+from .scale import sampling_step
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -42,15 +43,16 @@ class Matrix(Result):
         return f"feature {row}, sample {column}"
 
 
-def labelled_vector(
-    values: NDArray[Any], labels: pd.Index[Any] | None, name: str | None = None
-) -> Any:
-    """`values` as a Series if there are labels."""
-    if labels is None:
-        return values
-    import pandas as pd
+class FeatureSample(NamedTuple):
+    """Evenly spaced features, for the guards."""
 
-    return pd.Series(values, labels, name=name, copy=False)
+    values: NDArray[np.floating[Any]]
+    weights: NDArray[np.floating[Any]] | None
+
+    @classmethod
+    def of(cls, values: NDArray[Any], weights: NDArray[Any] | None = None) -> FeatureSample:
+        step = sampling_step(len(values))
+        return cls(values[::step], None if weights is None else weights[::step])
 
 
 def is_anndata(y: object) -> bool:
@@ -129,33 +131,3 @@ def _two_dimensional(values: Any, name: str, lazy: bool = False) -> Any:
     if any(stride % array.itemsize for stride in array.strides):
         array = array.copy()
     return np.atleast_2d(array)
-
-
-def feature_order(
-    given: pd.Index[Any] | None, features: pd.Index[Any] | None, name: str
-) -> NDArray[np.intp] | slice:
-    """Where each feature is among the `given` labels. Without labels, the order is as it comes."""
-    if given is None or features is None or given.equals(features):
-        return slice(None)
-    if (is_default_index(given) or is_default_index(features)) and not features.isin(given).all():
-        return slice(None)
-    if given.has_duplicates:
-        raise ValueError(
-            f"Feature ids repeat in {name} ({listing(given[given.duplicated()].unique())}), so "
-            "they cannot be matched. Put its rows in the order of the matrix."
-        )
-    order = given.get_indexer(features)
-    if (order < 0).any():
-        raise ValueError(f"{name} lacks these features: {listing(features[order < 0])}.")
-    return order
-
-
-def is_default_index(index: pd.Index[Any]) -> bool:
-    """Whether the labels are only the numbers 0, 1, 2, … that pandas gives when there are none."""
-    return index.dtype.kind in "iu" and np.array_equal(index, np.arange(len(index)))
-
-
-def labels_or_positions(given: Any, count: int) -> Any:
-    import pandas as pd
-
-    return pd.RangeIndex(count) if given is None else given

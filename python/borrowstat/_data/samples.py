@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
@@ -12,7 +11,8 @@ from numpy.typing import NDArray
 from .._base.arrays import Mask, is_pandas
 from .._base.checks import listing
 from .factors import is_missing
-from .matrix import Matrix, is_default_index
+from .labels import Matching, best_naming, is_default_index, repeated, rival_namings
+from .matrix import Matrix
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -100,22 +100,22 @@ class Samples:
             return in_order, None
         wanted = [] if labels is None else _as_text(labels)
         ids = _possible_ids(table) if wanted else {}
-        shared = {key: len(set(wanted).intersection(values)) for key, values in ids.items()}
-        best = max(shared, key=lambda key: shared[key], default=None)
-        is_complete = shared.get(best) == self.count == len(table)
+        known = set(wanted)
+        best, shared = best_naming(ids, known) if ids else (None, 0)
+        is_complete = shared == self.count == len(table)
         sheet = self._sheet_rows
         if sheet and index.equals(sheet[0]) and (best is None or not is_complete):
             # It was made from the sheet, so its rows are the sheet's.
             return sheet[1], None
         if is_complete:
-            rivals = [key for key in ids if shared[key] == self.count and ids[key] != ids[best]]
+            rivals = rival_namings(ids, best, known, self.count)
             if rivals and (best is not None or (is_default_index(index) and index.name is None)):
                 places = ("the index" if k is None else table.columns[k] for k in (best, *rivals))
                 raise ValueError(
                     f"In {name}, the samples' names could be in any of: {listing(places)}. Make "
                     "the right one its index, or pass the matrix as an array to go by position."
                 )
-        if is_complete or (has_own_labels and shared[best]):
+        if is_complete or (has_own_labels and shared):
             return self._positions(wanted, ids[best], name), best
         if has_own_labels:
             distinct = [k for k, values in ids.items() if len(set(values)) == len(table)]
@@ -141,21 +141,22 @@ class Samples:
     def _positions(self, wanted: list[str], given: list[str], name: str) -> NDArray[np.intp]:
         if wanted == given:
             return np.arange(self.count)
-        faults = []
-        for here, there, where in ((wanted, set(given), "the matrix"), (given, set(wanted), name)):
-            if lone := [label for label in here if label not in there]:
-                faults.append(f"Only in {where}: {listing(lone)}.")
-            if twice := [label for label, count in Counter(here).items() if count > 1]:
-                faults.append(f"More than once in {where}: {listing(twice)}.")
-        if faults:
-            features = self._features
-            is_turned = features is not None and set(map(str, features)) == set(given)
-            raise ValueError(
-                f"The samples of the matrix and of {name} do not match. {' '.join(faults)}\n"
-                "Correct the names, or leave those samples out." + self._transpose_hint(is_turned)
-            )
-        position = {label: row for row, label in enumerate(given)}
-        return np.array([position[label] for label in wanted], dtype=np.intp)
+        matching = Matching.of(wanted, given)
+        if matching.is_one_to_one:
+            return matching.positions
+        faults = {
+            "Only in the matrix": matching.absent,
+            "More than once in the matrix": repeated(wanted),
+            f"Only in {name}": matching.spare,
+            f"More than once in {name}": repeated(given),
+        }
+        told = " ".join(f"{fault}: {listing(x)}." for fault, x in faults.items() if len(x))
+        features = self._features
+        is_turned = features is not None and set(map(str, features)) == set(given)
+        raise ValueError(
+            f"The samples of the matrix and of {name} do not match. {told}\n"
+            "Correct the names, or leave those samples out." + self._transpose_hint(is_turned)
+        )
 
     @staticmethod
     def _transpose_hint(is_likely: bool) -> str:

@@ -11,6 +11,7 @@ import numpy as np
 from .._base.arrays import Floats, as_floats, is_pandas, require_squarable
 from .._base.checks import listing
 from .._base.results import Result
+from .._base.summary import Fact
 from .._data.factors import find_level
 from .._data.matrix import frame_values
 from .._data.samples import Samples
@@ -173,7 +174,17 @@ class Design(Result):
     def _units(self, columns: Sequence[int]) -> Floats:
         return np.equal.outer(columns, np.arange(len(self.columns))).astype(np.float64)
 
-    def summary(self) -> list[str]:
-        if self.formula is None:
-            return [f"columns: {listing(self.columns)}"]
-        return [f"design: {self.formula.text}", *self.formula.baselines(self.matrix)]
+    def possible_codes(self) -> dict[str, Floats]:
+        """The formula's plain slopes whose values are whole and mostly shared, as codes are."""
+        slopes = {} if self.formula is None else self.formula.slopes()
+        return {
+            name: values
+            for name, values in slopes.items()
+            if (values % 1 == 0).all() and 3 <= len(np.unique(values)) <= 0.75 * len(values)
+        }
+
+    def facts(self) -> list[Fact]:
+        if (formula := self.formula) is None:
+            return [Fact("columns", list(self.columns), f"columns: {listing(self.columns)}")]
+        design = Fact("design", formula.text, f"design: {formula.text}")
+        return [design, *formula.baselines(self.matrix)]

@@ -17,12 +17,13 @@ from formulaic.errors import FormulaicError
 
 from .._base.arrays import Floats
 from .._base.checks import listing
+from .._base.errors import InputError, Option
+from .._base.summary import Fact
 from .._data.factors import as_levels, find_level, is_missing
 from .._data.samples import Samples
+from .formula_text import QUOTED, Names, unmarked
 from .model import require_few_columns
-
-_QUOTED = re.compile(r"""(`[^`]*`|'[^']*'|"[^"]*")""")
-_MEASURE = re.compile(r"[-+]?(?!0\d|\d{10})\d[\d.,]*\s*(\D*)")
+from .stray_words import refuse_numbers_as_text
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,39 +36,40 @@ class Formula:
     """The levels of each column that enters as a factor."""
     variables: Mapping[str, tuple[str, ...]]
     """The columns in each term."""
+    names: Names
 
     @classmethod
     def evaluate(cls, text: str, samples: Samples) -> tuple[Formula, Floats]:
         sheet = (
             samples.sheet if samples.sheet is not None else pd.DataFrame(index=range(samples.count))
         )
-        data = pd.DataFrame(
-            {
-                name: _prepared(samples, name, text)
-                for name in sheet.columns.unique()
-                if isinstance(name, str) and name in text
-            },
-            index=range(samples.count),
-        )
         try:
-            spec = _parse(text)
+            _check_syntax(text)
+            names = Names.of(text, sheet.columns)
+            data = pd.DataFrame(
+                {name: _prepared(samples, name, text) for name in names.columns},
+                index=range(samples.count),
+            )
+            spec = _parse(names.code)
             _check_factors(spec, data, sheet)
-            matrix = _materialise(spec, data)
-        except (FormulaicError, SyntaxError, TypeError) as error:
+            matrix = _materialise(spec, data, names)
+        except (FormulaicError, NameError, SyntaxError, TypeError) as error:
             known = (
                 f"The sample sheet's columns are: {listing(sheet.columns, 30)}. Put a name with "
                 "spaces or signs in `backticks`, and write C(dose) for a factor."
                 if samples.sheet is not None
                 else "A formula needs the sample sheet, as the next argument."
             )
-            raise ValueError(f"The formula {text!r} fails: {error}\n{known}") from None
+            raise ValueError(f"The formula {text!r} fails: {unmarked(error)}\n{known}") from None
         spec = matrix.model_spec
         variables = {
-            str(term): tuple(name for name in data.columns if name in _sources(used, data))
+            unmarked(term): tuple(name for name in data.columns if name in _sources(used, data))
             for term, used in spec.term_variables.items()
         }
         data = data[[name for name in data if any(name in used for used in variables.values())]]
-        factors = {name for f in spec.factor_contrasts for name in spec.factor_variables[f]}
+        factors = {
+            unmarked(name) for f in spec.factor_contrasts for name in spec.factor_variables[f]
+        }
         levels = {}
         for name in data.columns:
             values = samples.column(name, "The formula")
@@ -78,46 +80,55 @@ class Formula:
         for factor, coding in spec.factor_contrasts.items():
             for name in levels:
                 # A level that C(…, levels=…) leaves out would silently join the baseline.
-                if re.match(rf"C\(`?{re.escape(name)}`?,", factor.expr):
+                if re.match(rf"C\(`?{re.escape(name)}`?,", code := unmarked(factor.expr)):
                     is_listed = data[name].isin(coding.levels).to_numpy()
-                    samples.require(is_listed, f"a level that is not in {factor.expr}")
-        return cls(text, spec, data, levels, variables), np.array(matrix, dtype=np.float64)
+                    samples.require(is_listed, f"a level that is not in {code}")
+        return cls(text, spec, data, levels, variables, names), np.array(matrix, dtype=np.float64)
 
     @property
     def columns(self) -> tuple[str, ...]:
-        return tuple(self.spec.column_names)
+        return tuple(map(unmarked, self.spec.column_names))
 
     @property
     def terms(self) -> dict[str, list[int]]:
         """The columns of each term but the intercept."""
-        return {str(term): at for term, at in self.spec.term_indices.items() if term.degree}
+        return {unmarked(term): at for term, at in self.spec.term_indices.items() if term.degree}
 
     def contains(self, term: str, other: str) -> bool:
         """Whether `term` has all the factors of `other`."""
-        factors = {str(term): set(term.factors) for term in self.spec.terms}
+        factors = {unmarked(term): set(term.factors) for term in self.spec.terms}
         return factors[term] >= factors[other]
 
-    def baselines(self, matrix: Floats) -> list[str]:
-        """A line about each factor, with the level that its columns are measured against."""
-        lines = []
+    def slopes(self) -> dict[str, Floats]:
+        """The columns of numbers that enter by their bare names alone."""
+        plain = (
+            x for x in self.data.columns if x not in self.levels and x not in self.names.in_calls
+        )
+        return {name: self.data[name].to_numpy(float) for name in plain}
+
+    def baselines(self, matrix: Floats) -> list[Fact]:
+        """Each factor's levels, and the one that its columns are measured against."""
+        facts = []
         for name, levels in self.levels.items():
             own = [at for term, at in self.terms.items() if self.variables[term] == (name,)]
             at_zero = np.flatnonzero(~matrix[:, own[0]].any(axis=1) if own else [])
-            baseline = (
-                f"baseline {self.data[name].iloc[at_zero[0]]}" if len(at_zero) else "no baseline"
-            )
-            lines.append(f"{name}: {listing(levels)} ({baseline})")
-        return lines
+            baseline = str(self.data[name].iloc[at_zero[0]]) if len(at_zero) else None
+            value = {"levels": [str(level) for level in levels], "baseline": baseline}
+            words = "no baseline" if baseline is None else f"baseline {baseline}"
+            facts.append(Fact(f"factor {name}", value, f"{name}: {listing(levels)} ({words})"))
+        return facts
 
     def with_sum_coding(self) -> Floats:
         """The design with every factor coded to sum to zero; each term keeps its columns."""
 
         def coded(factor: Any) -> str:
-            code = f"`{factor.expr}`" if factor.expr in self.data else factor.expr
+            code = f"`{factor.expr}`" if unmarked(factor.expr) in self.data else factor.expr
             return f"C({code}, contr.sum)" if factor in self.spec.factor_contrasts else code
 
         terms = [":".join(map(coded, term.factors)) for term in self.spec.terms]
-        return np.array(_materialise(_parse(" + ".join(terms)), self.data), dtype=np.float64)
+        return np.array(
+            _materialise(_parse(" + ".join(terms)), self.data, self.names), dtype=np.float64
+        )
 
     def named_cells(self) -> dict[str, list[dict[str, Any]]]:
         """What each name of a level, or of a cell of an interaction, may stand for."""
@@ -166,7 +177,9 @@ class Formula:
                 frames = [self._with(self.data.iloc[[0] * len(cells)], cells.to_dict("list"))]
             else:
                 frames = [self._with(self.data, cell) for cell in cells.to_dict("records")]
-            blocks = [np.asarray(_materialise(self.spec, frame), float) for frame in frames]
+            blocks = [
+                np.asarray(_materialise(self.spec, frame, self.names), float) for frame in frames
+            ]
             row[columns] = np.vstack(blocks)[:, columns].mean(axis=0)
         return row
 
@@ -175,7 +188,9 @@ class Formula:
         if self.data[name].dtype.kind not in "if":
             return
         for sample in (self.data[name].argmin(), self.data[name].argmax()):
-            alone = np.asarray(_materialise(self.spec, self.data.iloc[[int(sample)]]), float)[0]
+            alone = np.asarray(
+                _materialise(self.spec, self.data.iloc[[int(sample)]], self.names), float
+            )[0]
             if not np.allclose(alone[self.terms[term]], matrix[sample, self.terms[term]]):
                 raise ValueError(
                     f"{term} depends on all values of {name!r} at once, so it has no value at a "
@@ -187,20 +202,27 @@ class Formula:
         return frame.astype({name: self.data[name].dtype for name in values if name in self.levels})
 
 
-def _parse(text: str) -> Any:
-    bare = _QUOTED.sub("x", text)
+def _check_syntax(text: str) -> None:
+    bare = QUOTED.sub("x", text)
     if "~" in bare and bare.partition("~")[0].strip():
         raise ValueError(f"The matrix is the response, so begin the formula {text!r} at its ~.")
     if re.search(r"(^|[~+(])\s*[01]\s*\|", bare):
-        raise ValueError(f"The formula {text!r} has a random effect. Use block= for it.")
+        raise InputError(
+            f"The formula {text!r} has a random effect. Use ", Option("block", ...), " for it."
+        )
     if re.search(r"(^|[~+(])\s*\.\s*($|[-+*:)^])", bare):
         raise ValueError(f"In the formula {text!r}, name each column in place of the dot.")
+
+
+def _parse(text: str) -> Any:
     # Inside I(), Python would read R's power as a bitwise xor.
-    pieces = [x if k % 2 else x.replace("^", "**") for k, x in enumerate(_QUOTED.split(text))]
+    pieces = [x if k % 2 else x.replace("^", "**") for k, x in enumerate(QUOTED.split(text))]
     formula = formulaic.Formula("".join(pieces))
     if not isinstance(formula, formulaic.SimpleFormula):
-        raise ValueError(
-            f"The formula {text!r} must have one part. For a random effect, use block=."
+        raise InputError(
+            f"The formula {unmarked(text)!r} must have one part. For a random effect, use ",
+            Option("block", ...),
+            ".",
         )
     return formulaic.ModelSpec(formula, na_action="ignore", output="numpy")
 
@@ -214,28 +236,17 @@ def _check_factors(spec: Any, data: pd.DataFrame, sheet: pd.DataFrame) -> None:
             return 1
         levels = data[name].dropna().unique()
         if name == code and not isinstance(sheet[name].dtype, pd.CategoricalDtype):
-            words = [
-                x for x in levels if isinstance(x, str) and pd.isna(pd.to_numeric(x, "coerce"))
-            ]
-            if 1 <= len(words) <= 2 and len(levels) >= len(words) + 5:
-                raise ValueError(
-                    f"{name!r} holds numbers, but also {listing(map(repr, words))}. Correct that, "
-                    f"or write C({name}) if it is a factor."
-                )
-            units = [_MEASURE.fullmatch(str(level)) for level in levels]
-            is_measure = all(units) and len({unit and unit[1] for unit in units}) == 1
-            if is_measure and len(levels) > max(9, 0.55 * len(data)):
-                raise ValueError(
-                    f"{name!r} holds numbers as text ({listing(map(repr, levels), 3)}). Remove "
-                    f"any unit to fit a slope, or write C({name}) if it is a factor."
-                )
+            refuse_numbers_as_text(name, list(levels), len(data))
         return max(len(levels) - 1, 1)
 
     for term in spec.formula:
-        require_few_columns(math.prod(width(f.expr) for f in term.factors), f"The term {term}")
+        require_few_columns(
+            math.prod(width(unmarked(f.expr)) for f in term.factors), f"The term {unmarked(term)}"
+        )
 
 
-def _materialise(spec: Any, data: pd.DataFrame) -> Any:
+def _materialise(spec: Any, data: pd.DataFrame, names: Names) -> Any:
+    data = data.rename(columns=names.aliases) if names.aliases else data
     # What these warn of, missing and infinite values, is refused afterwards by name.
     with np.errstate(all="ignore"), warnings.catch_warnings(action="ignore"):
         return spec.get_model_matrix(data, context={})
@@ -243,7 +254,8 @@ def _materialise(spec: Any, data: pd.DataFrame) -> Any:
 
 def _sources(variables: Any, data: pd.DataFrame) -> set[str]:
     """The columns behind a term's variables: `age` for `age.mean`, unless that is a column."""
-    return {name if name in data else name.partition(".")[0] for name in map(str, variables)}
+    names = (unmarked(x) for x in variables if x.source == "data" or "callable" not in x.roles)
+    return {name if name in data else name.partition(".")[0] for name in names}
 
 
 def _prepared(samples: Samples, name: str, formula: str) -> Any:

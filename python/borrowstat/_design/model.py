@@ -14,8 +14,8 @@ from .._base.arrays import Floats
 from .._base.checks import listing
 from .._base.results import Result
 from .._base.statuses import Codes
-from .._data.blockwise import joined, map_blocks
-from .._data.matrix import is_dask
+from .._data.blockwise import map_blocks
+from .._data.matrix import FeatureSample, is_dask
 
 # A contrast is estimable if its angle to the aliased combinations is right to this tolerance.
 _ALIASED = 1e-7
@@ -133,16 +133,26 @@ class Model(Result):
         return np.linalg.svd(inside)[2][reduced.rank :]
 
     def solve(self, y: NDArray[Any], weights: NDArray[Any] | None = None) -> Solution:
-        if is_dask(y) or is_dask(weights):
-            return Solution(self, **joined(map_blocks(_core.lm_fit, y, weights, self)))
         return Solution(self, **_core.lm_fit(y, weights, self, one_thread=False))
+
+    def solve_and_sample(
+        self, y: NDArray[Any], weights: NDArray[Any] | None
+    ) -> tuple[Solution, FeatureSample]:
+        """As `solve`, also for a dask array, which gives up its sample in the same reading."""
+        if not (is_dask(y) or is_dask(weights)):
+            return self.solve(y, weights), FeatureSample.of(y, weights)
+        fits, sample = map_blocks(_core.lm_fit, y, weights, self)
+        starts = np.cumsum([0, *(len(fit["s2"]) for fit in fits)], dtype=np.uint32)
+        whole = {name: np.concatenate([fit[name] for fit in fits]) for name in fits[0]}
+        whole["irregular"] += np.repeat(starts[:-1], [len(fit["irregular"]) for fit in fits])
+        return Solution(self, **whole), sample
 
     def block_correlations(
         self, y: NDArray[Any], weights: NDArray[Any] | None, blocks: NDArray[np.uint32]
     ) -> Floats | None:
         """Each feature's REML estimate, unless the blocks leave no correlation to estimate."""
         if is_dask(y) or is_dask(weights):
-            parts: list[Any] = map_blocks(_core.block_correlation, y, weights, self, blocks)
+            parts, _ = map_blocks(_core.block_correlation, y, weights, self, blocks)
             return None if parts[0] is None else np.concatenate(parts)
         return _core.block_correlation(y, weights, self, blocks, one_thread=False)
 

@@ -14,7 +14,8 @@ from .._base.arrays import Floats
 from .._base.checks import choice, listing, whole_number
 from .._base.results import Result
 from .._base.statuses import LINEAR
-from .._data.matrix import Matrix, as_matrix, feature_order, labelled_vector, labels_or_positions
+from .._data.labels import feature_order, labelled_vector, labels_or_positions
+from .._data.matrix import Matrix, as_matrix
 from .._data.samples import Samples
 from .associations import associations
 from .held_out import HeldOutTest, by_parts
@@ -113,7 +114,7 @@ class Tree(Result):
     @property
     def leaves(self) -> pd.Index[Any]:
         """The names of what was clustered, in the order of the matrix."""
-        return labels_or_positions(self._matrix.samples, len(self.merges) + 1)  # type: ignore[no-any-return]
+        return labels_or_positions(self._matrix.samples, len(self.merges) + 1)
 
     @property
     def order(self) -> NDArray[np.intp]:
@@ -266,8 +267,8 @@ class Clusters(Result):
         dealt, part_of = np.arange(len(rows)) % _PARTS, np.zeros(len(new.values), dtype=np.intp)
         part_of[rows] = dealt
         parts = [(part_of == k, self._nearest(new, rows, dealt != k)) for k in np.unique(dealt)]
-        result = by_parts(new, Samples(new, samples), adjust, count, parts)
-        LINEAR.warn(result._status)
+        result, status = by_parts(new, Samples(new, samples), adjust, count, parts)
+        LINEAR.warn(status)
         return result
 
     def _new_cohort(self, y: Any, layer: str | None) -> tuple[Matrix, NDArray[np.intp]]:

@@ -11,9 +11,11 @@ from numpy.typing import NDArray
 
 from .. import _core
 from .._base.arrays import Floats, Mask
-from .._base.statuses import LINEAR
-from .._data.matrix import Matrix
+from .._base.statuses import LINEAR, Codes
+from .._base.summary import Fact
+from .._data.matrix import FeatureSample, Matrix
 from .._data.samples import Samples
+from .._design.codes import require_true_slopes
 from .._design.covariates import read_covariates, standardised
 from .._design.model import Model
 from .._inference.tables import FStatistics, SingleTest
@@ -30,9 +32,11 @@ def by_parts(
     adjust: Any,
     count: int,
     parts: Sequence[tuple[Mask, NDArray[np.intp]]],
-) -> HeldOutTest:
+) -> tuple[HeldOutTest, Codes]:
     """Tests each part, a mask of features, between its own labels from 1 to `count`."""
-    covariates = standardised(read_covariates(adjust, samples), samples)
+    design = read_covariates(adjust, samples)
+    require_true_slopes(design, FeatureSample.of(y.values, y.weights))
+    covariates = standardised(design, samples)
     reduced = Model.of(np.column_stack([np.ones(samples.count), covariates]))
     features = len(y.values)
     s2, df, mean, ss, df1, *estimates = np.full((4 + count, features), np.nan)
@@ -59,5 +63,8 @@ def by_parts(
     f, p, neg_log10_p = _core.f_tests(ss, df1, s2_post, df_total)
     named: dict[str, Floats] = {f"{k} - 1": values for k, values in enumerate(estimates, 2)}
     statistics = FStatistics("cluster", p, neg_log10_p, named, ss, df1, df_total, f)
-    summary = (f"{samples.count} new samples, assigned to {count} clusters {len(parts)} times",)
-    return HeldOutTest(y.features, mean, status, summary, statistics)
+    words = f"{samples.count} new samples, assigned to {count} clusters {len(parts)} times"
+    cohort = Fact(
+        "cohort", {"samples": samples.count, "clusters": count, "parts": len(parts)}, words
+    )
+    return HeldOutTest(y.features, mean, status, (cohort,), statistics), status

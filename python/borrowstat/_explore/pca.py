@@ -10,9 +10,11 @@ import numpy as np
 
 from .. import _core
 from .._base.arrays import Floats, require_squarable
-from .._base.checks import BorrowstatWarning, listing, whole_number
+from .._base.checks import listing, whole_number
+from .._base.errors import BorrowstatWarning
 from .._base.results import Result
-from .._data.matrix import Matrix, as_matrix, labels_or_positions
+from .._data.labels import labels_or_positions
+from .._data.matrix import Matrix, as_matrix
 
 if TYPE_CHECKING:
     import pandas as pd

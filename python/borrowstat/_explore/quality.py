@@ -11,7 +11,7 @@ import numpy as np
 from .. import _core
 from .._base.arrays import Floats, Mask
 from .._base.results import Result
-from .._data.matrix import labels_or_positions
+from .._data.labels import labels_or_positions
 from .pca import PrincipalComponents, components_of, read_for_pairs
 
 if TYPE_CHECKING:

@@ -14,6 +14,7 @@ from .._base.arrays import Floats
 from .._base.checks import choice, number_in, whole_number
 from .._base.results import Result, frozen
 from .._base.statuses import LINEAR, Codes, Statuses
+from .._base.summary import Fact, Summarised
 from .adjustment import ADJUSTMENTS
 
 if TYPE_CHECKING:
@@ -64,7 +65,7 @@ class TStatistics(Statistics):
     se: Floats
     t: Floats
     df: Floats
-    _unscaled_se: Floats | None = None
+    unscaled_se: Floats | None = None
 
     def _columns(self, ave_expr: Floats, confidence: float | None) -> dict[str, Floats]:
         columns = {"estimate": self.estimate, "se": self.se}
@@ -100,7 +101,7 @@ class FStatistics(Statistics):
         return columns | {"ave_expr": ave_expr, "ss": self.ss, "df1": self.df1, "f": self.f}
 
 
-class Ranked(Result):
+class Ranked(Summarised):
     """A result whose features can be ranked."""
 
     if TYPE_CHECKING:
@@ -185,7 +186,7 @@ class OwnResult(Ranked):
     _features: pd.Index[Any] | None
     _ave_expr: Floats
     _status: Codes
-    _summary: tuple[str, ...]
+    _own_facts: tuple[Fact, ...]
     _statuses: ClassVar[Statuses] = LINEAR
 
     @property
@@ -203,10 +204,9 @@ class OwnResult(Ranked):
         """``"ok"``, or why a feature could not be fitted in full."""
         return self._statuses.names(self._status)
 
-    def __repr__(self) -> str:
-        lines = [f"{type(self).__name__}: {len(self._status):,} features", *self._summary]
-        counts = self._statuses.summary(self._status)
-        return "\n  ".join(lines + ([f"status: {counts}"] if counts else []))
+    def _facts(self) -> list[Fact]:
+        size = Fact("size", {"features": len(self._status)}, f"{len(self._status):,} features")
+        return [size, *self._own_facts, *self._statuses.facts(self._status)]
 
 
 S = TypeVar("S", bound=Statistics)

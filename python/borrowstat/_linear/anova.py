@@ -11,11 +11,14 @@ from .. import _core
 from .._base.arrays import Floats
 from .._base.checks import listing
 from .._base.statuses import LINEAR
+from .._base.summary import Fact
 from .._data.matrix import as_matrix
 from .._data.samples import Samples
+from .._data.scale import Scale
 from .._design.design import Design
 from .._design.model import Model
 from .._inference.tables import FStatistics, OwnResult, Term
+from .guards import guarded_fit
 from .weights import read_weights
 
 
@@ -26,6 +29,7 @@ def anova(
     *,
     ss_type: int = 2,
     weights: Any = None,
+    values: Scale | None = None,
     layer: str | None = None,
 ) -> Anova:
     """The classical F-test of each term of a formula. With one factor, this is one-way ANOVA.
@@ -50,7 +54,7 @@ def anova(
     sample_weights, value_weights = read_weights(weights, y, matrix, known)
     model = Model.of(columns, sample_weights)
     model.require_residual_df()
-    full = model.solve(matrix.values, value_weights)
+    full = guarded_fit(matrix, value_weights, design, model, values)
     LINEAR.warn(full.status)
 
     def without(dropped: list[str]) -> Model:
@@ -69,8 +73,11 @@ def anova(
         if larger.rank > smaller.rank:
             solution = larger.solve(matrix.values, value_weights) if ignored else full
             sums[term] = _core.joint_hypothesis(solution, larger.beyond(smaller, term).ravel())
-    summary = (*design.summary(), f"sums of squares: type {'I' * int(ss_type)}")
-    return Anova(matrix.features, full.mean, full.status, summary, full.s2, full.df, sums)
+    facts = (
+        *design.facts(),
+        Fact("ss_type", ss_type, f"sums of squares: type {'I' * int(ss_type)}"),
+    )
+    return Anova(matrix.features, full.mean, full.status, facts, full.s2, full.df, sums)
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -8,18 +8,24 @@ import numpy as np
 
 from .. import _core
 from .._base.checks import choice, number_in
+from .._design.model import Hypothesis
 from .._inference.adjustment import ADJUSTMENTS, p_adjust
+from .testing import Tester
 
 if TYPE_CHECKING:
     import pandas as pd
-
-    from .inference import Inference
 
 _STRATEGIES = ("separate", "global", "hierarchical", "nested_f")
 
 
 def make_calls(
-    tests: Inference, terms: Any, strategy: str, adjust: str, level: float, min_estimate: float
+    tests: Tester,
+    hypothesis: Hypothesis,
+    features: pd.Index[Any] | None,
+    strategy: str,
+    adjust: str,
+    level: float,
+    min_estimate: float,
 ) -> pd.DataFrame:
     import pandas as pd
 
@@ -27,16 +33,9 @@ def make_calls(
     adjust = choice(adjust, "adjust", ADJUSTMENTS)
     level = number_in(level, "max_adj_p", 0, 1, "()")
     min_estimate = number_in(min_estimate, "min_estimate", 0, np.inf, "[)")
-    fit = tests.fit
-    hypothesis = fit._hypothesis((fit.terms or None) if terms is None else terms)
     if not hypothesis.labels:
         raise ValueError(f"{hypothesis.name} has no direction to call. Choose contrasts instead.")
-    each = [
-        tests._t_tests(label, *pair)
-        for label, pair in zip(
-            hypothesis.labels, fit._solution.estimates(hypothesis.rows), strict=True
-        )
-    ]
+    each = tests.each(hypothesis)
     p = np.column_stack([one.p_value for one in each])
     estimates = np.column_stack([one.estimate for one in each])
 
@@ -45,7 +44,7 @@ def make_calls(
     elif strategy == "global":
         is_called = p_adjust(p, adjust) <= level
     else:
-        joint = p_adjust(tests._f_tests(hypothesis.name, hypothesis.rows, {}).p_value, adjust)
+        joint = p_adjust(tests.f_test(hypothesis.name, hypothesis.rows, {}).p_value, adjust)
         is_selected = joint <= level
         inner = _inner_level(level, adjust, int(is_selected.sum()), int((~np.isnan(joint)).sum()))
         if strategy == "hierarchical":
@@ -55,7 +54,7 @@ def make_calls(
         else:
             t = np.where(is_selected[:, None], np.column_stack([one.t for one in each]), np.nan)
             rows = hypothesis.rows.ravel()
-            flat = _core.nested_f_calls(fit._solution, rows, t.ravel(), tests.df_total, inner)
+            flat = _core.nested_f_calls(tests.solution, rows, t.ravel(), tests.df, inner)
             is_called = flat.reshape(p.shape)
 
     is_called &= np.abs(estimates) >= min_estimate
@@ -64,7 +63,7 @@ def make_calls(
         one.term: pd.arrays.IntegerArray(signs[:, k].copy(), np.isnan(one.p_value))
         for k, one in enumerate(each)
     }
-    return pd.DataFrame(columns, index=fit.features)
+    return pd.DataFrame(columns, index=features)
 
 
 def _inner_level(level: float, adjust: str, selected: int, tested: int) -> float:

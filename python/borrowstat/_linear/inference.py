@@ -9,16 +9,17 @@ from typing import TYPE_CHECKING, Any
 
 from numpy.typing import NDArray
 
-from .. import _core
 from .._base.arrays import Floats
 from .._base.checks import number_in
-from .._inference.tables import FStatistics, Ranked, Term, TStatistics
+from .._base.summary import Fact
+from .._inference.tables import Ranked, Term
 from .calls import make_calls
+from .chosen import ChosenContrasts
+from .estimates import Estimates
+from .testing import Tester
 
 if TYPE_CHECKING:
     import pandas as pd
-
-    from .fit import LinearFit
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -31,7 +32,8 @@ class Inference(Ranked):
         threshold: The size that a true value must exceed; see `treat`.
     """
 
-    fit: LinearFit
+    fit: Estimates
+    _chosen: ChosenContrasts
     _s2: Floats
     df_total: Floats
     threshold: float
@@ -59,12 +61,7 @@ class Inference(Ranked):
         >>> bs.lm_fit(study.values, "~ group", study.samples).e_bayes().statistics().t.shape
         (2000,)
         """
-        hypothesis = self.fit._hypothesis(term)
-        estimates = self.fit._solution.estimates(hypothesis.rows)
-        if hypothesis.joint is None:
-            return self._t_tests(hypothesis.name, *estimates[0])
-        named = {label: pair[0] for label, pair in zip(hypothesis.labels, estimates, strict=True)}
-        return self._f_tests(hypothesis.name, hypothesis.joint, named)
+        return self._tester.test(self._chosen.hypothesis(term))
 
     def treat(self, threshold: float = math.log2(1.2)) -> Inference:
         """Test whether each true value is further from zero than `threshold`.
@@ -77,7 +74,7 @@ class Inference(Ranked):
         True
         """
         threshold = number_in(threshold, "threshold", 0, math.inf, "[)")
-        return Inference(self.fit, self._s2, self.df_total, threshold, self._kind)
+        return Inference(self.fit, self._chosen, self._s2, self.df_total, threshold, self._kind)
 
     def calls(
         self,
@@ -104,25 +101,15 @@ class Inference(Ranked):
         >>> list(calls)
         ['group[T.treated]', 'age']
         """
-        return make_calls(self, terms, strategy, adjust, max_adj_p, min_estimate)
+        hypothesis = self._chosen.hypothesis((self.fit.terms or None) if terms is None else terms)
+        options = strategy, adjust, max_adj_p, min_estimate
+        return make_calls(self._tester, hypothesis, self.features, *options)
 
-    def _t_tests(self, name: str, estimate: Floats, unscaled_se: Floats) -> TStatistics:
-        se = _core.standard_errors(unscaled_se, self._s2)
-        t, p, neg_log10_p = _core.t_tests(estimate, se, self.df_total, self.threshold)
-        return TStatistics(name, p, neg_log10_p, estimate, se, t, self.df_total, unscaled_se)
+    @property
+    def _tester(self) -> Tester:
+        return Tester(self._chosen.solution, self._s2, self.df_total, self.threshold)
 
-    def _f_tests(self, name: str, contrasts: Floats, estimates: dict[str, Floats]) -> FStatistics:
-        if self.threshold:
-            raise ValueError(
-                f"A threshold applies to single contrasts, not to an F-test of {name}."
-            )
-        ss, df1 = _core.joint_hypothesis(self.fit._solution, contrasts.ravel())
-        f, p, neg_log10_p = _core.f_tests(ss, df1, self._s2, self.df_total)
-        return FStatistics(name, p, neg_log10_p, estimates, ss, df1, self.df_total, f)
-
-    def _summary(self) -> list[str]:
+    def _facts(self) -> list[Fact]:
         beyond = f", against a threshold of {self.threshold:.3g}" if self.threshold else ""
-        return [f"tests: {self._kind}{beyond}"]
-
-    def __repr__(self) -> str:
-        return f"{type(self).__name__}: " + "\n  ".join(self.fit._summary() + self._summary())
+        tests = {"kind": self._kind, "threshold": self.threshold}
+        return [*self.fit.summary().facts, Fact("tests", tests, f"tests: {self._kind}{beyond}")]

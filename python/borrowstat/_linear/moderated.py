@@ -3,19 +3,21 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any, Literal
 
 import numpy as np
 
 from .. import _core
 from .._base.arrays import Floats, as_vector, is_pandas, require_squarable
 from .._base.checks import choice, listing, number_in
-from .._data.matrix import feature_order
+from .._base.summary import Fact
+from .._data.labels import feature_order
 from .._inference.tables import Order, Statistics, TStatistics
+from .chosen import ChosenContrasts
+from .estimates import Estimates
 from .inference import Inference
 
-if TYPE_CHECKING:
-    from .fit import LinearFit
+Estimator = Literal["moments", "likelihood"]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -42,21 +44,27 @@ class ModeratedFit(Inference):
         return self._s2
 
     def _last_columns(self, statistics: Statistics, order: Order) -> dict[str, Floats]:
-        if not isinstance(statistics, TStatistics) or statistics._unscaled_se is None:
+        if not isinstance(statistics, TStatistics) or statistics.unscaled_se is None:
             return {}
-        evidence = [statistics.t, statistics._unscaled_se, statistics.df, statistics.neg_log10_p]
+        evidence = [statistics.t, statistics.unscaled_se, statistics.df, statistics.neg_log10_p]
         prior = [np.atleast_1d(self.s2_prior), np.atleast_1d(self.df_prior)]
         return {"b": _core.b_statistic(evidence, order, prior, self._proportion, self._effect_sd)}
 
-    def _summary(self) -> list[str]:
+    def _facts(self) -> list[Fact]:
         if self.estimator == "none":
-            return ["prior: none, since fewer than three features have a variance"]
-        prior = f"{_span(self.df_prior)} df, variance {_span(self.s2_prior)}"
-        return [*super()._summary(), f"prior: {prior}, by {self.estimator}"]
+            none = Fact(
+                "prior", None, "prior: none, since fewer than three features have a variance"
+            )
+            return [*self.fit.summary().facts, none]
+        df, s2 = _range(self.df_prior), _range(self.s2_prior)
+        prior = {"df": df, "variance": s2, "estimator": self.estimator}
+        words = f"prior: {_in_words(df)} df, variance {_in_words(s2)}, by {self.estimator}"
+        return [*super()._facts(), Fact("prior", prior, words)]
 
 
 def moderate(
-    fit: LinearFit,
+    fit: Estimates,
+    chosen: ChosenContrasts,
     trend: Any,
     robust: bool,
     estimator: str | None,
@@ -84,6 +92,7 @@ def moderate(
     ]
     return ModeratedFit(
         fit,
+        chosen,
         s2_post,
         df_total,
         0.0,
@@ -97,7 +106,7 @@ def moderate(
     )
 
 
-def _covariate(fit: LinearFit, trend: Any) -> Floats | None:
+def _covariate(fit: Estimates, trend: Any) -> Floats | None:
     if trend is None or isinstance(trend, bool | np.bool_):
         return fit.ave_expr if trend else None
     labels = trend.index if is_pandas(trend, "Series") else None
@@ -125,6 +134,9 @@ def _pair(values: Any, name: str, limit: float) -> tuple[float, float]:
     return first, second
 
 
-def _span(values: Any) -> str:
-    low, high = np.nanmin(values), np.nanmax(values)
-    return f"{low:.3g}" if low == high else f"{low:.3g} to {high:.3g}"
+def _range(values: Any) -> list[float]:
+    return [float(np.nanmin(values)), float(np.nanmax(values))]
+
+
+def _in_words(ends: list[float]) -> str:
+    return " to ".join(f"{end:.3g}" for end in dict.fromkeys(ends))

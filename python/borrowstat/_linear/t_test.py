@@ -10,9 +10,11 @@ from numpy.typing import NDArray
 
 from .. import _core
 from .._base.statuses import LINEAR
+from .._base.summary import Fact
 from .._data.factors import as_levels, find_level
-from .._data.matrix import as_matrix
+from .._data.matrix import FeatureSample, as_matrix
 from .._data.samples import Samples
+from .._data.scale import Scale, require_logs
 from .._inference.tables import SingleTest, TStatistics
 
 
@@ -25,6 +27,7 @@ def t_test(
     *,
     equal_variances: bool = False,
     pair: Any = None,
+    values: Scale | None = None,
     layer: str | None = None,
 ) -> TTest:
     """Welch's, Student's or the paired t-test of `level` against `reference`, for each feature.
@@ -38,6 +41,7 @@ def t_test(
         samples: The sample sheet.
         equal_variances: Pool the two variances (Student) rather than keep them apart (Welch).
         pair: The column, or the labels, that pair each sample with one of the other level.
+        values: ``"as-is"`` tests values that have the size of raw counts or intensities.
         layer: The layer of an AnnData to test instead of ``X``.
 
     >>> result = bs.t_test([1.0, 2.0, 4.0, 7.0], list("aabb"), "b", "a", equal_variances=True)
@@ -47,6 +51,7 @@ def t_test(
     matrix = as_matrix(y, "y", layer)
     if matrix.weights is not None:
         raise ValueError("t_test cannot use voom's weights. Use lm_fit(...).ordinary() instead.")
+    require_logs(FeatureSample.of(matrix.values).values, values, any_measure=True)
     known, name = Samples(matrix, samples), group if isinstance(group, str) else "group"
     factor = as_levels(known.column(group, "group"), name)
     first, second = (
@@ -74,8 +79,9 @@ def t_test(
     LINEAR.warn(status)
     t, p, neg_log10_p = _core.t_tests(estimate, se, df, 0.0)
     statistics = TStatistics(f"{level} - {reference}", p, neg_log10_p, estimate, se, t, df)
-    summary = (f"{kind} t-test of {statistics.term}, {sizes[0]} against {sizes[1]} samples",)
-    return TTest(matrix.features, mean, status, summary, statistics)
+    words = f"{kind} t-test of {statistics.term}, {sizes[0]} against {sizes[1]} samples"
+    test = Fact("test", {"kind": kind, "term": statistics.term, "samples": list(sizes)}, words)
+    return TTest(matrix.features, mean, status, (test,), statistics)
 
 
 def _in_pairs(

@@ -10,8 +10,10 @@ from numpy.typing import NDArray
 
 from .._base.arrays import Floats, as_vector, is_pandas
 from .._base.checks import number_in
+from .._base.errors import InputError, Option
 from .._data.factors import as_levels
-from .._data.matrix import Matrix, as_matrix, feature_order, is_anndata
+from .._data.labels import feature_order
+from .._data.matrix import Matrix, as_matrix, is_anndata
 from .._data.samples import Samples
 from .._design.model import Model
 
@@ -64,9 +66,11 @@ def with_blocks(
     each = None
     if correlation is None:
         if blocks.max() >= _MOST_BLOCKS:
-            raise ValueError(
+            raise InputError(
                 f"The correlation can be estimated from up to {_MOST_BLOCKS:,} blocks, not "
-                f"{blocks.max() + 1:,}. Estimate it on a part of them, and pass correlation=."
+                f"{blocks.max() + 1:,}. Estimate it on a part of them, and pass ",
+                Option("correlation", ...),
+                ".",
             )
         each = model.block_correlations(matrix.values, weights, blocks)
         correlation = 0.0 if each is None else _consensus(each)
@@ -81,10 +85,11 @@ def _consensus(correlations: Floats) -> float:
     """The mean on Fisher's scale, less 15% at each end (Smyth, Michaud and Scott 2005)."""
     known = np.sort(np.arctanh(correlations[~np.isnan(correlations)]))
     if not known.size:
-        raise ValueError(
+        raise InputError(
             "No feature can estimate the correlation within blocks. That needs two blocks or "
-            "more, two more samples than blocks, and three residual df. Pass correlation=, or "
-            "put the block in the design."
+            "more, two more samples than blocks, and three residual df. Pass ",
+            Option("correlation", ...),
+            ", or put the block in the design.",
         )
     dropped = int(0.15 * len(known))
     return float(np.tanh(known[dropped : len(known) - dropped].mean()))

@@ -7,8 +7,10 @@ import warnings
 from typing import Any
 
 from .. import _core
-from .._base.checks import BorrowstatWarning, choice, number_in
-from .._data.matrix import Matrix, feature_order
+from .._base.checks import choice, number_in
+from .._base.errors import BorrowstatWarning
+from .._data.labels import feature_order
+from .._data.matrix import Matrix
 from .._data.samples import Samples
 from .values import as_arrays, like
 

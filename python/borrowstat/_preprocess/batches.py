@@ -8,7 +8,9 @@ import numpy as np
 
 from .. import _core
 from .._data.factors import as_levels
+from .._data.matrix import FeatureSample
 from .._data.samples import Samples
+from .._design.codes import require_true_slopes
 from .._design.covariates import read_covariates, standardised
 from .._design.model import Model
 from .values import as_arrays, like
@@ -44,8 +46,9 @@ def remove_batch_effects(
     known = Samples(matrix, samples)
     if batch is None and covariates is None:
         raise ValueError("Name the batch, or the covariates, to remove.")
-    kept = np.vstack([np.ones(known.count), standardised(read_covariates(keep, known), known).T])
-    parts = {"the covariates": standardised(read_covariates(covariates, known), known).T}
+    designs = [read_covariates(given, known) for given in (keep, covariates)]
+    kept = np.vstack([np.ones(known.count), standardised(designs[0], known).T])
+    parts = {"the covariates": standardised(designs[1], known).T}
     for given in _factors(batch, known):
         name = repr(given) if isinstance(given, str) else "batch"
         codes = as_levels(known.column(given, "batch"), name).codes
@@ -59,7 +62,10 @@ def remove_batch_effects(
                 "apart. Take the batch out of keep=; if they are confounded, nothing can be done."
             )
     removed = np.vstack([*parts.values(), np.zeros(known.count)])
-    Model.of(np.vstack([kept, removed]).T).require_residual_df()
+    whole = Model.of(np.vstack([kept, removed]).T)
+    whole.require_residual_df()
+    for design in designs:
+        require_true_slopes(design, FeatureSample.of(matrix.values, matrix.weights), whole)
     values = _core.remove_batch(matrix.values, kept.ravel(), removed.ravel())
     return like(y, matrix, values.reshape(matrix.values.shape))
 

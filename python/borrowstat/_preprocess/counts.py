@@ -11,8 +11,10 @@ from .. import _core
 from .._base.arrays import Floats, as_vector, require_squarable
 from .._base.checks import choice, number_in, whole_number
 from .._base.results import Result
-from .._data.matrix import Matrix, as_matrix, labelled_vector
+from .._data.labels import labelled_vector
+from .._data.matrix import Matrix, as_matrix
 from .._data.samples import Samples
+from .._data.scale import LARGEST_LOG, Census
 from .._design.design import Design
 from .._design.model import Model
 
@@ -170,7 +172,7 @@ def _read_counts(counts: Any, sheet: Any, layer: str | None) -> tuple[Matrix, Sa
             f"{values[feature, sample]:g}, at {matrix.cell(feature, sample)}). Give raw counts; "
             "values on a log scale go straight to lm_fit."
         )
-    if values.max() < 32 and np.count_nonzero(values % 1) > np.count_nonzero(values) / 2:
+    if values.max() < LARGEST_LOG / 2 and Census.of(values).is_mostly_fractions:
         raise ValueError(
             f"These are not counts: most are fractions, and the largest is {values.max():.3g}. "
             "Values on a log scale go straight to lm_fit."

@@ -9,11 +9,10 @@ import numpy as np
 from .. import _core
 from .._base.arrays import is_pandas
 from .._base.checks import listing
-from .._data.matrix import feature_order, is_anndata, labels_or_positions
+from .._data.labels import feature_order, labels_or_positions
+from .._data.matrix import is_anndata
+from .._data.missing import NO_ID
 from .values import as_arrays, like
-
-# What annotation files write for a probe without a gene. In flies, na and nan are genes.
-_NO_ID = r"\s*([-.?_]*|NA|#?N/A|<NA>|NaN|NULL)\s*"
 
 
 def average_replicates(y: Any, ids: Any = None, *, layer: str | None = None) -> Any:
@@ -44,7 +43,7 @@ def average_replicates(y: Any, ids: Any = None, *, layer: str | None = None) -> 
     if np.shape(ids) != (rows,):
         raise ValueError(f"ids must have one id for each of the {rows} rows, not {np.shape(ids)}.")
     codes, unique = pd.Index(ids).factorize()
-    is_placeholder = np.asarray(unique.astype(str).str.fullmatch(_NO_ID), bool)
+    is_placeholder = np.asarray(unique.astype(str).str.fullmatch(NO_ID), bool)
     if (lacking := np.append(is_placeholder, True)[codes]).any():
         names = labels_or_positions(matrix.features, rows)[lacking]
         raise ValueError(

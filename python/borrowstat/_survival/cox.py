@@ -11,9 +11,13 @@ from numpy.typing import NDArray
 from .. import _core, tails
 from .._base.arrays import Floats
 from .._base.checks import choice
+from .._base.errors import InputError, Option
 from .._base.statuses import COX, Statuses
-from .._data.matrix import as_matrix
+from .._base.summary import Fact
+from .._data.matrix import FeatureSample, as_matrix
 from .._data.samples import Samples
+from .._data.scale import Scale, require_logs
+from .._design.codes import require_true_slopes
 from .._design.covariates import read_covariates, standardised
 from .._inference.p_values import neg_log10_p_of_z
 from .._inference.tables import Order, SingleTest, Statistics
@@ -29,6 +33,7 @@ def cox_fit(
     adjust: Any = None,
     ties: str = "efron",
     test: str = "wald",
+    values: Scale | None = None,
     layer: str | None = None,
 ) -> CoxFit:
     """Relate each feature to survival. A sample without a finite value leaves that feature's fit.
@@ -42,6 +47,7 @@ def cox_fit(
         ties: ``"efron"`` or ``"breslow"``.
         test: The p-value that ranks the features and is adjusted: ``"wald"``, or ``"lr"`` for the
             likelihood ratio, which also covers features whose hazard ratio is 0 or infinite.
+        values: ``"as-is"`` fits values that have the size of raw counts or intensities.
         layer: The layer of an AnnData to fit instead of ``X``.
 
     >>> fit = bs.cox_fit([[3, 1, 2, 0, 1]], time=[1, 2, 3, 4, 5], event=[1, 1, 1, 1, 0])
@@ -54,7 +60,9 @@ def cox_fit(
     known = Samples(matrix, samples)
     times, ended = read_outcome(known, time, event)
     if not ended.any():
-        raise ValueError("No sample has an event, so there is nothing to fit. Check event=.")
+        raise InputError(
+            "No sample has an event, so there is nothing to fit. Check ", Option("event", ...), "."
+        )
     design = read_covariates(adjust, known)
     covariates = standardised(design, known)
     if covariates.shape[1] >= ended.sum():
@@ -62,6 +70,9 @@ def cox_fit(
             f"{ended.sum()} events cannot support a feature and {covariates.shape[1]} covariate "
             "columns. Drop a term. A column of text costs one column for each distinct value."
         )
+    sample = FeatureSample.of(matrix.values)
+    require_logs(sample.values, values, any_measure=True)
+    require_true_slopes(design, sample)
     (estimate, se, log_likelihood, lr_chi2, mean, n, events), status = _core.cox_fit(
         matrix.values, times, ended, covariates.ravel(), efron=is_efron
     )
@@ -81,13 +92,14 @@ def cox_fit(
         lr_chi2,
         10**-lr,
     )
-    summary = (
+    model = {"samples": known.count, "events": int(ended.sum()), "ties": ties, "test": test}
+    words = (
         f"{known.count:,} samples, {ended.sum():,} events; {ties.capitalize()} ties, "
-        f"{'Wald' if is_wald else 'likelihood-ratio'} test",
-        *([] if design is None else design.summary()),
+        f"{'Wald' if is_wald else 'likelihood-ratio'} test"
     )
+    facts = (Fact("model", model, words), *([] if design is None else design.facts()))
     counts = n.astype(np.intp), events.astype(np.intp)
-    return CoxFit(matrix.features, mean, status, summary, statistics, *counts, log_likelihood)
+    return CoxFit(matrix.features, mean, status, facts, statistics, *counts, log_likelihood)
 
 
 def _ratio(log_ratio: Floats) -> Floats:

@@ -10,7 +10,7 @@ import numpy as np
 from .._base.arrays import Floats, Mask, as_vector, is_pandas, require_squarable
 from .._base.checks import listing
 from .._data.factors import as_levels
-from .._data.matrix import is_default_index
+from .._data.labels import is_default_index
 from .._data.samples import Samples, as_sheet
 
 if TYPE_CHECKING:

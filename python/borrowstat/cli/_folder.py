@@ -1,5 +1,6 @@
 """Puts all the files of a run into a folder, or none, and touches nobody else's."""
 
+import functools
 import json
 import os
 import shutil
@@ -7,8 +8,12 @@ import tempfile
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import Any
+
+from isal.isal_zlib import crc32
 
 from ._signals import stop_if_signalled, uninterrupted
+from ._terminal import say
 
 RECORD = "run.json"
 _RESULTS = ("results.tsv.gz", "results.parquet", "loci.tsv", "report.html")
@@ -33,7 +38,13 @@ def staged(folder: Path, names: Collection[str], inputs: Collection[Path]) -> It
                 os.fsync(file.fileno())
         with uninterrupted():
             stop_if_signalled()
-            _swap(folder, stage, _replaceable(folder, names, inputs), names)
+            earlier, is_sure = _replaceable(folder, names, inputs)
+            # A record without checksums cannot show an edit that kept the size, so its files stay.
+            aside = Path(tempfile.mkdtemp(prefix="earlier-", dir=stage if is_sure else folder))
+            created.insert(0, aside)
+            _swap(folder, stage, earlier, aside, names)
+            if not is_sure:
+                say(f"The files of the earlier run are kept in {aside}")
     finally:
         with uninterrupted():
             if stage is not None:
@@ -43,35 +54,73 @@ def staged(folder: Path, names: Collection[str], inputs: Collection[Path]) -> It
                     path.rmdir()
 
 
-def _replaceable(folder: Path, names: Collection[str], inputs: Collection[Path]) -> list[str]:
-    """The files of an earlier run that make way. Any other file that is in the way is an error."""
+def write_record(stage: Path, record: dict[str, Any]) -> None:
+    """Lists the files with their checksums, by which a later run knows that none has changed."""
+    files = sorted(stage.iterdir())
+    record = record | {"outputs": {path.name: path.stat().st_size for path in files}}
+    record["checksums"] = {path.name: _checksum(path) for path in files}
+    own = f"{crc32(_as_json(record)):08x}"
+    (stage / RECORD).write_bytes(_as_json(record | {"own_checksum": own}))
+
+
+def _as_json(record: dict[str, Any]) -> bytes:
+    return json.dumps(record, indent=2, allow_nan=False).encode() + b"\n"
+
+
+def _checksum(path: Path) -> str:
+    with path.open("rb") as file:
+        pieces = iter(lambda: file.read(1 << 22), b"")
+        return f"{functools.reduce(lambda total, piece: crc32(piece, total), pieces, 0):08x}"
+
+
+def _earlier_run(folder: Path) -> tuple[dict[str, bool], bool]:
+    """Whether each file of the earlier run is unchanged, and whether checksums vouch for that."""
     try:
         record = json.loads((folder / RECORD).read_bytes())
-        sizes = {RECORD: None, **record["outputs"]} if record["program"] == "borrowstat" else {}
-    except (OSError, ValueError, LookupError, TypeError):
-        sizes = {}
+        sizes = record["outputs"] if record["program"] == "borrowstat" else None
+        own, sums = record.pop("own_checksum", None), record.get("checksums", {})
+        verdicts = {RECORD: own in (None, f"{crc32(_as_json(record)):08x}")}
+        for name, size in sizes.items():
+            if (path := folder / name).is_file():
+                is_alike = path.stat().st_size == size
+                verdicts[name] = is_alike and (own is None or _checksum(path) == sums.get(name))
+    except (OSError, ValueError, LookupError, TypeError, AttributeError):
+        return {}, True
+    return verdicts, own is not None
+
+
+def _replaceable(
+    folder: Path, names: Collection[str], inputs: Collection[Path]
+) -> tuple[list[str], bool]:
+    """The files of an earlier run that make way, and whether they are surely as it wrote them.
+
+    Any other file that is in the way is an error.
+    """
+    is_unchanged, is_sure = _earlier_run(folder)
     earlier = []
     for name in dict.fromkeys([RECORD, *names, *_RESULTS]):
         path = folder / name
-        is_ours = name in sizes and path.is_file()
+        is_ours = name in is_unchanged
         is_input = is_ours and any(given.exists() and path.samefile(given) for given in inputs)
-        if name not in names:
-            # It would pass for a result of this run, unless the user has made it their own.
-            earlier += [name] * (is_ours and not is_input and path.stat().st_size == sizes[name])
-        elif is_ours and not is_input:
+        # One that this run does not write goes too, or it would pass for a result of this run.
+        if is_ours and is_unchanged[name] and not is_input:
             earlier.append(name)
-        elif os.path.lexists(path):
-            reason = "is an input" if is_input else "is not from an earlier run"
-            raise ValueError(
-                f"{path} {reason}, and would be overwritten. Move it, or choose another folder "
-                "(--output)."
+        elif name in names and os.path.lexists(path):
+            reason = (
+                "was changed after the earlier run" if is_ours else "is not from an earlier run"
             )
-    return earlier
+            raise ValueError(
+                f"{path} {'is an input' if is_input else reason}, and would be overwritten. Move "
+                "it, or choose another folder (--output)."
+            )
+    return earlier, is_sure
 
 
-def _swap(folder: Path, stage: Path, earlier: list[str], names: Collection[str]) -> None:
+def _swap(
+    folder: Path, stage: Path, earlier: list[str], aside: Path, names: Collection[str]
+) -> None:
     """The record leaves first and arrives last, so it never describes a mixture of runs."""
-    moves = [(folder / name, stage / f"earlier-{name}") for name in earlier]
+    moves = [(folder / name, aside / name) for name in earlier]
     moves += [(stage / name, folder / name) for name in sorted(names, key=RECORD.__eq__)]
     done = []
     try:

@@ -5,9 +5,11 @@ from collections.abc import Sequence
 
 import click
 
+from borrowstat import InputError
+
 from ._commands import borrowstat
 from ._signals import Stopped, stopping_on_signals
-from ._terminal import say
+from ._terminal import as_flag, say
 
 
 def main(arguments: Sequence[object] | None = None) -> int:
@@ -33,6 +35,8 @@ def main(arguments: Sequence[object] | None = None) -> int:
     except OSError as error:
         place = f"{error.filename}: " if error.filename else ""
         return _fail(f"Error: {place}{error.strerror or error}")
+    except InputError as error:
+        return _fail(f"Error: {error.worded(as_flag)}")
     except (ValueError, TypeError) as error:
         return _fail(f"Error: {error}")
     except Exception as error:

@@ -7,6 +7,16 @@ from contextlib import contextmanager, suppress
 
 import click
 
+from borrowstat import Option
+
+
+def as_flag(option: Option, file_number: int = 1) -> str:
+    """An option of the library as it is typed here, for the file with that number."""
+    flag = "--" + option.name.replace("_", "-")
+    if file_number > 1:
+        return f"{flag} {file_number}:..."
+    return flag if option.value in (None, ...) else f"{flag} {option.value}"
+
 
 def say(text: str, *, error: bool = False, bold: bool = False) -> None:
     stream = sys.stderr if error else sys.stdout

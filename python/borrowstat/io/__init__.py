@@ -1,9 +1,10 @@
-"""Reads matrices, sample sheets and GWAS summary statistics from the files that users have."""
+"""Reads matrices, sample sheets and GWAS summary statistics as users have them; writes tables."""
 
 from ._source import Source
 from ._studies.study import Study, read_study
 from ._sumstats.gwas import Gwas, read_annotations, read_gwas
 from ._sumstats.join import JoinedGwas, join_gwas, read_gwas_pair
+from ._tables.writer import write_table
 
 __all__ = [
     "Gwas",
@@ -15,4 +16,5 @@ __all__ = [
     "read_gwas",
     "read_gwas_pair",
     "read_study",
+    "write_table",
 ]

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+from .._base.checks import counted
+
 
 @dataclass(frozen=True)
 class Source:
@@ -35,8 +37,3 @@ class Source:
         lines = [f"{self.path} ({self.format}): {self.kept:,} of {counted(self.rows, 'row')} kept"]
         lines += [f"{count:,} dropped: {reason}" for reason, count in self.dropped.items()]
         return "\n  ".join([*lines, *self.notes])
-
-
-def counted(count: int, noun: str) -> str:
-    """As "1 row" or "2 rows"."""
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"

@@ -10,7 +10,8 @@ from matplotlib.collections import LineCollection
 from matplotlib.colors import to_rgb
 
 from .._base.arrays import require_squarable
-from .._data.matrix import as_matrix, labels_or_positions
+from .._data.labels import labels_or_positions
+from .._data.matrix import as_matrix
 from .._data.samples import Samples
 from .._explore.clusters import Tree, cluster
 from ._canvas import INK, LIGHT, LITERAL, PALETTE, axes, legend, short

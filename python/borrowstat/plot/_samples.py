@@ -14,7 +14,8 @@ from scipy.ndimage import gaussian_filter1d
 
 from .._base.arrays import as_vector, require_squarable
 from .._data.factors import as_levels
-from .._data.matrix import as_matrix, labels_or_positions
+from .._data.labels import labels_or_positions
+from .._data.matrix import as_matrix
 from .._data.samples import Samples
 from .._explore.pca import PrincipalComponents
 from .._survival.kaplan_meier import KaplanMeier

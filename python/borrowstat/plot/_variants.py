@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 
 from .. import conditional
 from .._base.arrays import Floats, Mask, as_vector
-from .._cfdr.align import aligned, require_same_length
+from .._data.vectors import aligned, require_same_length
 from ..genome._chromosomes import natural_rank
 from ._canvas import (
     BLUE,

@@ -8,6 +8,7 @@ import pandas as pd
 import pyarrow as pa
 
 from ..._base.checks import choice, listing
+from ..._base.errors import settled_by
 from .._tables.cells import is_number
 from .._tables.opening import open_table
 from .formats import TABLE, Format
@@ -46,9 +47,10 @@ def read_folder(folder: Path, sheet: Sheet | None, quantity: str | None) -> RawM
         column = len(table.names) - 1
         if table.head[0][0] == "N_unmapped" and column == len(_STRANDS):
             if quantity is None:
-                raise ValueError(
+                raise settled_by(
+                    "quantity",
                     f"STAR counted {path} in three ways: {listing(_STRANDS)}. Choose the one that "
-                    "fits the library (quantity)."
+                    "fits the library",
                 )
             column = 1 + _STRANDS.index(choice(quantity, "quantity", _STRANDS))
         elif not column or (column > 1 and all(map(is_number, table.first_cells(column - 1)[-9:]))):
@@ -73,9 +75,10 @@ def read_h5ad(path: Path, sheet: Sheet | None, layer: str | None) -> RawMatrix:
         with h5py.File(path) as file:
             layers = list(file.get("layers", ()))
             if layer not in layers if layer else "X" not in file:
-                raise ValueError(
+                raise settled_by(
+                    "quantity",
                     f"{path} has no matrix {layer or 'X'!r}. Its layers are: "
-                    f"{listing(layers) or 'none'}. Choose one (quantity)."
+                    f"{listing(layers) or 'none'}. Choose one",
                 )
             obs, var = _frame(file["obs"]), _frame(file["var"])
             chosen, samples = _samples(str(path), obs.index.tolist(), obs, sheet, notes)

@@ -11,8 +11,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ..._base.arrays import Floats
-from ..._base.checks import listing
-from .._source import counted
+from ..._base.checks import counted, listing
+from ..._base.errors import InputError, Option
 from .._tables.cells import (
     as_mask,
     as_text,
@@ -258,9 +258,13 @@ def _turned(table: Table, sheet: Sheet, in_header: Match, decimal: str | None) -
     if others := [table.names[k] for k in sorted(set(rest) - set(columns)) if table.names[k]]:
         notes.append(f"Left out columns that describe the samples: {listing(others)}.")
     if not columns:
-        raise ValueError(
+        raise InputError(
             f"{table.name} has no columns of numbers. Is it the sample sheet? If one workbook "
-            "holds both, say where each is: (matrix_worksheet) and (sheet_worksheet)."
+            "holds both, say where each is: (",
+            Option("matrix_worksheet"),
+            ") and (",
+            Option("sheet_worksheet"),
+            ").",
         )
     names, values, _ = read_cells(table, first, columns, [], decimal)
     labels = names.to_pylist()

@@ -5,14 +5,17 @@ import unicodedata
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from itertools import compress
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 
 from ..._base.checks import listing
+from ..._base.errors import settled_by
+from ..._data.labels import Matching, best_naming, repeated, rival_namings
+from ..._data.missing import NO_LEVEL, NO_NUMBER
 from .._tables.cells import (
-    MISSING,
     as_text,
     counts_rows,
     decimal_mark,
@@ -24,8 +27,6 @@ from .._tables.cells import (
 from .._tables.opening import open_table
 from .._tables.table import PathLike
 
-# "None" and "null" are names of groups.
-_NO_LEVEL = ("", ".", "?", "NA", "na", "#NA", "<NA>", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL")
 _FILE_ENDING = re.compile(
     r"([._]?(Aligned|ReadsPerGene)\b.*|(\.(sorted|markdup|dedup|htseq|counts?))*"
     r"\.(bam|sam|cram|raw|d|dia|mzml|wiff|cel|txt|tsv|tab|counts?))(\.gz|\.dia)?$",
@@ -88,28 +89,29 @@ class Sheet:
         columns = list(self.columns) if self.sample_column is None else [self.sample_column]
         best = Match(columns[0], "", namings[0], 0)
         for spelling, spell in _SPELLINGS.items():
+            spelt = {name: self._spelt(name, spell) for name in columns}
             for labels in namings:
-                known = set(map(spell, filter(None, labels)))
-                for column in columns:
-                    # Distinct names, or a column of groups could pass for one of samples.
-                    count = sum(spell(name) in known for name in set(self.columns[column]) if name)
-                    if count > best.count:
-                        best = Match(column, spelling, labels, count)
+                column, count = best_naming(spelt, set(map(spell, filter(None, labels))))
+                if count > best.count:
+                    best = Match(column, spelling, labels, count)
             if best.count == len(self):
                 break
         return best
 
+    def _spelt(self, column: str, spell: Callable[[str], str]) -> list[str]:
+        return [name and spell(name) for name in self.columns[column]]
+
     def places(self, match: Match, matrix: str, candidates: Sequence[str]) -> list[int]:
         """The place among the labels of each row's sample. `candidates` look like samples."""
         spell, names = _SPELLINGS[match.spelling], self.columns[match.column]
-        keys, labels = [spell(name) for name in names], [spell(name) for name in match.labels]
-        wanted, found = Counter(keys), Counter(labels)
+        keys = self._spelt(match.column, spell)
+        matching = Matching.of(keys, [spell(name) for name in match.labels])
         if "" in names and match.count:
             row = [cells[names.index("")] for cells in self.columns.values()]
             raise ValueError(
                 f"A row of {self.name} has no sample name: {listing(filter(None, row))}."
             )
-        for shared in (key for key, count in wanted.items() if count > 1 and match.count):
+        for shared in repeated(keys) if match.count else ():
             alike = dict.fromkeys(name for name in names if spell(name) == shared)
             if len(alike) == 1:
                 raise ValueError(f"{listing(alike)} occurs twice in {self.name}. Keep one row.")
@@ -117,40 +119,39 @@ class Sheet:
                 f"Samples {' and '.join(alike)} of {self.name} both become {shared} "
                 f"{match.spelling}, so {matrix} cannot tell them apart. Use the same names in both."
             )
-        if absent := [name for name, key in zip(names, keys, strict=True) if not found[key]]:
-            spare = [name for name in candidates if spell(name) not in wanted]
+        if absent := list(compress(names, matching.positions < 0)):
+            spare = [name for name in candidates if spell(name) not in matching.wanted]
             raise ValueError(
                 f"The samples of {self.name} and {matrix} do not match. Only in the sheet: "
                 f"{listing(absent)}. Only in the matrix: {listing(spare) or 'none'}.\n"
                 "Correct the names, or leave those samples out of the sheet."
             )
-        refuse_repeats(
-            [n for n, key in zip(names, keys, strict=True) for _ in range(found[key])], matrix
-        )
+        name_of = dict(zip(keys, names, strict=True))
+        refuse_repeats([name_of[label] for label in matching.given if label in name_of], matrix)
         if self.sample_column is None:
             self._refuse_rivals(match)
-        place = {label: k for k, label in enumerate(labels)}
-        return [place[key] for key in keys]
+        return list(matching.positions.tolist())
 
     def _refuse_rivals(self, match: Match) -> None:
         """Stops if another column could name the samples, and would pair them differently."""
         spell, names = _SPELLINGS[match.spelling], self.columns[match.column]
-        keys, known = list(map(spell, names)), set(map(spell, filter(None, match.labels)))
-        # Row numbers fit numbered samples by chance, so even a column with slips is their rival.
-        is_unnamed = may_be_row_numbers(match.column, names)
-        is_weak = is_unnamed or counts_rows(names)
-        enough = len(self) // 2 + 1 if is_weak else len(self)
-        for column, cells in self.columns.items():
-            theirs = list(map(spell, cells))
-            is_distinct = len(set(theirs)) == len(theirs)
-            fits = len(known.intersection(theirs)) >= enough
-            is_likelier = is_unnamed and counts_rows(names) and not is_numeric(cells)
-            if is_distinct and theirs != keys and (fits or is_likelier):
-                first, second = (repr(x) if x else "'' (the first)" for x in (match.column, column))
-                raise ValueError(
-                    f"Two columns of {self.name} could hold the samples' names, and they differ: "
-                    f"{first} and {second}. Name the right one (sample_column)."
-                )
+        spelt = {column: self._spelt(column, spell) for column in self.columns}
+        known = set(map(spell, filter(None, match.labels)))
+        # Row numbers fit numbered samples by chance, so even a column with slips is their rival,
+        # and any column of words is likelier than numbers that count the rows without a heading.
+        is_unnamed, is_counting = may_be_row_numbers(match.column, names), counts_rows(names)
+        enough = len(self) // 2 + 1 if is_unnamed or is_counting else len(self)
+        rivals = rival_namings(spelt, match.column, known, enough)
+        if is_unnamed and is_counting:
+            distinct = rival_namings(spelt, match.column, known, 0)
+            rivals = [x for x in distinct if x in rivals or not is_numeric(self.columns[x])]
+        if rivals:
+            first, second = (repr(x) if x else "'' (the first)" for x in (match.column, rivals[0]))
+            raise settled_by(
+                "sample_column",
+                f"Two columns of {self.name} could hold the samples' names, and they differ: "
+                f"{first} and {second}. Name the right one",
+            )
         if is_unnamed:
             self.notes.append("Samples were matched by the numbers in a column without a name.")
 
@@ -161,7 +162,7 @@ class Sheet:
 
     def _typed(self, name: str) -> object:
         cells = [unicodedata.normalize("NFKC", cell) for cell in self.columns[name]]
-        filled = [cell for cell in cells if cell.lower() not in MISSING or cell.lower() == "none"]
+        filled = [cell for cell in cells if cell.lower() not in NO_NUMBER or cell.lower() == "none"]
         words = [cell for cell in filled if not is_number(cell)]
         is_code = _are_codes(filled)
         if filled and not words and not is_code:
@@ -182,7 +183,7 @@ class Sheet:
 
     def _levels(self, name: str) -> list[str | None]:
         """A column of text, with Control, control and CONTROL as the commonest of them."""
-        cells = [None if cell in _NO_LEVEL else _exact(cell) for cell in self.columns[name]]
+        cells = [None if cell in NO_LEVEL else _exact(cell) for cell in self.columns[name]]
         usual: dict[str, str] = {}
         levels = {
             level: usual.setdefault(_level_key(level), level)
@@ -211,7 +212,7 @@ def _level_key(level: str) -> str:
 
 
 def refuse_repeats(samples: Sequence[str], matrix: str) -> None:
-    if twice := [name for name, count in Counter(samples).items() if count > 1]:
+    if twice := repeated(samples):
         raise ValueError(
             f"In {matrix}, more than one sample is named {listing(twice)}. Rename or remove one."
         )

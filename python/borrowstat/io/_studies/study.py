@@ -11,8 +11,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ..._base.arrays import Mask
-from ..._base.checks import listing
-from .._source import Source, counted
+from ..._base.checks import counted, listing
+from ..._data.scale import Census
+from .._source import Source
 from .._tables.cells import as_mask, key
 from .._tables.compression import first_bytes
 from .._tables.opening import open_table
@@ -23,8 +24,6 @@ from .matrix_table import RawMatrix, read_matrix_table
 from .sheet import read_sheet
 
 _DATE = r"^(\d\d?-(Mar|Sep|Oct|Dec|Feb|Nov|Apr)(-\d+)?|\d{4}-\d\d-\d\d|\d\d?/\d\d?/\d{4})$"
-# No log of an intensity is this large, and no instrument's intensities are all smaller.
-_LARGEST_LOG = 64
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -150,16 +149,13 @@ def _kind(raw: RawMatrix) -> Kind:
     kind, values = raw.format.kind, raw.values
     if kind == "unknown":
         return kind
-    is_small = not (values > _LARGEST_LOG).any()
-    fractions = np.count_nonzero(np.floor(values) < values)
-    # Shared reads give some fractions, but TPM and the like give little else.
-    is_scaled = fractions > (0 if is_small else np.count_nonzero(values) / 2)
-    if (values < 0).any() or (is_small if kind == "intensities" else is_scaled):
+    census = Census.of(values)
+    if not (census.may_be_counts if kind == "counts" else census.may_be_intensities):
         raw.notes.append(f"{raw.format.name} writes {kind}, but these values look transformed.")
         return "unknown"
-    if kind == "intensities" and (zeros := int((values == 0).sum())):
+    if kind == "intensities" and census.zeros:
         values[values == 0] = np.nan
-        raw.notes.append(f"Read {counted(zeros, 'zero')} as missing.")
+        raw.notes.append(f"Read {counted(census.zeros, 'zero')} as missing.")
     return kind
 
 

@@ -8,6 +8,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from ..._base.checks import choice, listing
+from ..._base.errors import settled_by
 from .._tables.cells import key
 from .._tables.table import Table
 
@@ -115,9 +116,10 @@ def find_layout(table: Table, named: Mapping[str, str]) -> tuple[Format, dict[st
         if role in roles or places[0] in roles.values():
             continue
         if len({tuple(table.first_cells(k)) for k in places}) > 1:
-            raise ValueError(
+            raise settled_by(
+                "columns",
                 f"{table.name} has {len(places)} columns that could be {role} "
-                f"({listing(table.names[k] for k in places)}). Name one (columns)."
+                f"({listing(table.names[k] for k in places)}). Name one",
             )
         roles[role] = places[0]
     return found, roles
@@ -142,9 +144,10 @@ def choose_statistic(
     if not traits and trait is None:
         if "z" in roles or {"beta", "se"} <= roles.keys():
             return kept
-        raise ValueError(
+        raise settled_by(
+            "columns",
             f"{table.name} has no column that is known to hold p-values. Its columns are: "
-            f"{listing(table.names, 40)}. Name the right one as p or neg_log10_p (columns)."
+            f"{listing(table.names, 40)}. Name the right one as p or neg_log10_p",
         )
     label = choose_trait(table, {label: k for label, (_, k) in traits.items()}, trait)
     role, column = traits[label]
@@ -155,10 +158,11 @@ def choose_statistic(
                 kept[helper] = k
     # P_miss looks like pval_EUR, so something more must vouch for a lone column.
     if trait is None and "beta" not in kept and found.name != "Pan-UKB":
-        raise ValueError(
+        raise settled_by(
+            "columns",
             f"{table.name} has no plain column of p-values, and {table.names[column]!r} may be of "
             f"another test. Its columns are: {listing(table.names, 40)}. Name the right one as "
-            f"{role} (columns)."
+            f"{role}",
         )
     return kept | {role: column}
 
@@ -169,11 +173,13 @@ def choose_trait(table: Table, traits: Mapping[str, int], trait: str | None) -> 
     if trait is None and len(traits) == 1:
         return next(iter(traits))
     if trait is None:
-        raise ValueError(
-            f"{table.name} has p-values for {len(traits)} traits: {names}. Choose one (trait)."
+        raise settled_by(
+            "trait", f"{table.name} has p-values for {len(traits)} traits: {names}. Choose one"
         )
     for label, k in traits.items():
         if trait in (label, table.names[k]):
             return label
-    others = f"It has: {names}." if traits else "Name a column by its role instead (columns)."
-    raise ValueError(f"{table.name} has no trait {trait!r}. {others}")
+    fault = f"{table.name} has no trait {trait!r}."
+    if traits:
+        raise ValueError(f"{fault} It has: {names}.")
+    raise settled_by("columns", f"{fault} Name a column by its role instead")

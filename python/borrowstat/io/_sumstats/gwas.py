@@ -12,6 +12,7 @@ import pyarrow.compute as pc
 
 from ..._base.arrays import Floats
 from ..._base.checks import listing
+from ..._base.errors import settled_by
 from .._source import Source
 from .._tables.cells import (
     as_mask,
@@ -139,7 +140,7 @@ def _test(table: Table, roles: dict[str, int], test: str | None) -> str | None:
     seen = dict.fromkeys(cell.upper() for cell in table.first_cells(roles["test"]))
     tests = [cell for cell in seen if cell not in ("", "NA", "TEST")]
     if test is None and "ADD" not in tests and len(tests) > 1:
-        raise ValueError(f"{table.name} holds several tests: {listing(tests)}. Choose one (test).")
+        raise settled_by("test", f"{table.name} holds several tests: {listing(tests)}. Choose one")
     return (test or ("ADD" if "ADD" in tests or not tests else tests[0])).upper()
 
 
@@ -162,10 +163,11 @@ class _Reader:
     def read(self, path: PathLike, found: Format) -> Gwas:
         table, roles = self.table, self.roles
         if "id" not in roles and not {"chrom", "pos"} <= roles.keys():
-            raise ValueError(
+            raise settled_by(
+                "columns",
                 f"{table.name} has no known column of variant ids, nor of chromosomes and "
                 f"positions. Its columns are: {listing(table.names, 40)}. Name the right ones as "
-                "id, or chrom and pos (columns)."
+                "id, or chrom and pos",
             )
         blocks = table.map([*roles.values(), *self.annotations.values()], self._convert)
         dropped = sum((block.dropped for block in blocks), Counter[str]())
@@ -205,9 +207,10 @@ class _Reader:
         if "z" in self.roles:
             refuse_missing_codes(counts, self._where("z"))
         if "neg_log10_p" in self.roles and len(pos) >= 1000 and columns["neg_log10_p"].max() <= 1:
-            raise ValueError(
+            raise settled_by(
+                "columns",
                 f"{self._where('neg_log10_p')} has no value above 1, so it seems to hold plain "
-                "p-values. If so, name it as p (columns)."
+                "p-values. If so, name it as p",
             )
         notes = [] if self.annotations else settle_zeros(columns["neg_log10_p"], counts)
         return pd.DataFrame(columns, copy=False), notes
@@ -289,9 +292,10 @@ class _Reader:
     def _positions(self, pos: Floats) -> Any:
         pos = np.where(np.isnan(pos), 0.0, pos)
         if (is_bad := (pos != np.floor(pos)) | (np.abs(pos) >= 2**POSITION_BITS)).any():
-            raise ValueError(
+            raise settled_by(
+                "columns",
                 f"{self._where('pos')} has {pos[is_bad][0]:g}, which is no position in base pairs. "
-                "Correct it, or name the right column as pos (columns)."
+                "Correct it, or name the right column as pos",
             )
         return pos.astype(np.int64)
 

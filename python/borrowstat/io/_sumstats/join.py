@@ -11,8 +11,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ..._base.arrays import Mask
-from ..._base.checks import choice, listing
-from .._source import Source, counted
+from ..._base.checks import choice, counted, listing
+from ..._base.errors import settled_by
+from ..._data.labels import repeated
+from ...genome import GENOME_WIDE
+from .._source import Source
 from .._tables.cells import as_mask
 from .._tables.table import PathLike
 from .gwas import Gwas, read_gwas
@@ -31,6 +34,8 @@ class JoinedGwas:
     Attributes:
         variants: id, chrom, pos, ref, alt and neg_log10_p, then a column for each covariate.
         sources: The principal file, then the others. Their counts and notes include the join's.
+        given: The names of the other traits.
+        annotations: The names of the columns of annotations.
 
     >>> from pathlib import Path
     >>> _ = Path("a.txt").write_text("SNP CHR BP P\\nrs1 1 10 0.1\\nrs2 1 20 0.5\\n")
@@ -41,6 +46,8 @@ class JoinedGwas:
 
     variants: pd.DataFrame
     sources: tuple[Source, ...]
+    given: tuple[str, ...]
+    annotations: tuple[str, ...]
 
     def __repr__(self) -> str:
         return "\n".join([counted(len(self.variants), "variant"), *map(str, self.sources)])
@@ -117,7 +124,8 @@ def join_gwas(
     has_chrom = variants["chrom"].notna().to_numpy()
     dropped["no chromosome"] = int((keep & ~has_chrom).sum())
     keep &= has_chrom
-    sources = [_with(principal.source, dropped, [])]
+    traits = tuple(given or ())
+    sources = [_with(principal.source, dropped, _untested_hits(variants, traits, keep))]
     if not keep.any():
         raise ValueError(f"No variant is in all of the files and has a chromosome. {sources[0]}")
     for source, partner, unmatched, notes in pairs:
@@ -133,7 +141,20 @@ def join_gwas(
         variants["chrom"].cat.categories[present == 0]
     )
     pa.default_memory_pool().release_unused()
-    return JoinedGwas(variants, tuple(sources))
+    marks = tuple(variants.columns[len(IDENTITY) + 1 + len(traits) :])
+    return JoinedGwas(variants, tuple(sources), traits, marks)
+
+
+def _untested_hits(variants: pd.DataFrame, traits: Sequence[str], keep: Mask) -> list[str]:
+    """A note on the genome-wide significant variants that lack another trait or a chromosome."""
+    rows = np.flatnonzero(variants["neg_log10_p"].to_numpy() > -np.log10(GENOME_WIDE))
+    others = variants.iloc[rows][[f"neg_log10_{name}" for name in traits]]
+    count = np.count_nonzero(others.isna().any(axis=1).to_numpy() | ~keep[rows])
+    note = (
+        "Variants with p < 5e-8 that cannot be tested, for want of a partner in the other files: "
+        f"{count:,}. The join can keep them in its table (keep_unmatched)."
+    )
+    return [note] if count else []
 
 
 def _covariates(
@@ -149,8 +170,8 @@ def _covariates(
     others += [
         (a, {name: name for name in a.variants.columns[len(IDENTITY) :]}) for a in annotations
     ]
-    names = Counter([*principal.variants, *(name for _, new in others for name in new.values())])
-    if twice := [name for name, count in names.items() if count > 1]:
+    names = [*principal.variants, *(name for _, new in others for name in new.values())]
+    if twice := repeated(names):
         raise ValueError(f"More than one column would be named {listing(twice)}. Rename one.")
     return others
 
@@ -179,16 +200,16 @@ def _pair(
         )
     if not paired or is_chance:
         amount = f"only {paired:,} of {possible:,}" if paired else "no"
-        raise ValueError(
+        fault = (
             f"{principal.source.path} and {other.source.path} share {amount} variants. They may "
             f"use different genome builds or kinds of id (the first are {_first(variants)} and "
             f"{_first(other.variants)}). Lift one over, or give both rsids."
-            + (" If the builds are the same, match by position (by)." if paired else "")
-            + (
-                " Ids that are only numbers are matched on request (by)."
-                * (by is None and not paired)
-            )
         )
+        if paired:
+            raise settled_by("by", f"{fault} If the builds are the same, match by position")
+        if by is None:
+            raise settled_by("by", f"{fault} Ids that are only numbers are matched on request")
+        raise ValueError(fault)
     if turned := int(pairing.is_turned.sum()):
         notes.append(f"Matched {counted(turned, 'variant')} on the other strand.")
     if counts["moved"]:

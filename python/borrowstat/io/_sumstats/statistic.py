@@ -9,8 +9,9 @@ import numpy as np
 import pyarrow.compute as pc
 
 from ..._base.arrays import Floats
+from ..._base.checks import counted
+from ..._base.errors import settled_by
 from ..._inference.p_values import neg_log10_p_of_z
-from .._source import counted
 from .._tables.cells import as_mask, as_text
 
 # The range of each scale, its factor to -log10 p, and what lies below and above the range.
@@ -55,7 +56,7 @@ def neg_log10_p(
         outside = np.unique(values[(values < low) | (values > high)])
         if len(outside) == 1 and outside[0] in _MISSING_CODES:
             raise _missing_code(where(scale), outside[0])
-        raise ValueError(f"{where(scale)} has {fault} (columns).")
+        raise settled_by("columns", f"{where(scale)} has {fault}")
     if scale != "p":
         result = values * factor + 0.0
     else:

@@ -1,9 +1,9 @@
 """The columns that identify variants: id, chrom, pos, ref and alt."""
 
 import re
-import unicodedata
 from collections import Counter
 from collections.abc import Callable, Sequence
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -13,7 +13,8 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from ..._base.arrays import Mask
-from ...genome._chromosomes import natural_rank
+from ..._data.missing import PLACEHOLDER
+from ...genome._chromosomes import aliases, natural_rank, plain_names
 from .._tables.cells import as_text, without_missing
 
 Integers = NDArray[np.signedinteger[Any]]
@@ -21,8 +22,6 @@ Integers = NDArray[np.signedinteger[Any]]
 IDENTITY = ["id", "chrom", "pos", "ref", "alt"]
 POSITION_BITS = 36
 _OTHER_IDS = 10**17
-_FLOAT = r"\d+\.0+|\d(\.\d+)?[eE]\+?0?\d"
-_SAME_CHROMOSOME = {"M": "MT", "XY": "X", "PAR1": "X", "PAR2": "X"}
 
 
 def as_ids(text: Any) -> pd.arrays.ArrowStringArray:
@@ -57,42 +56,20 @@ def chromosomes(blocks: Sequence[Any], where: str) -> pd.Categorical:
     """One spelling for each chromosome, in their natural order."""
 
     def spell(text: Any) -> Any:
-        names = [unicodedata.normalize("NFKC", name or "") for name in text.to_pylist()]
-        # A dash or a question mark stands for an unknown chromosome.
-        names = [name if any(map(str.isalnum, name)) else "" for name in names]
-        if stray := next((x for x in names if re.search(r"^#|\s", x)), None):
+        written = [name or "" for name in text.to_pylist()]
+        names = plain_names(written)
+        if stray := next((x for x in compress(written, names) if re.search(r"^#|\s", x)), None):
             raise ValueError(
                 f"{where} has {stray[:60]!r}, which is no chromosome. Correct it, or write NA."
             )
-        names = [f"{float(x):g}" if re.fullmatch(_FLOAT, x) else x for x in names]
-        names = [_from_accession(name) for name in names]
-        names = [re.sub(r"(?i)^chr(om(osome)?)?_?", "", name).lstrip("0") for name in names]
-        names = [name.upper() if len(name) <= 4 else name for name in names]
-        names = [_SAME_CHROMOSOME.get(name, name) for name in names]
-        # Beside a higher number or a sex chromosome's letter, 23 and 24 may be autosomes.
-        if not any(x in ("X", "Y") or (x.isdecimal() and 24 < int(x) < 90) for x in names):
-            names = [{"23": "X", "24": "Y"}.get(name, name) for name in names]
         return pa.array([name or None for name in names], pa.string())
 
     return in_natural_order(_categorical(blocks, spell))
 
 
-def _from_accession(name: str) -> str:
-    """The human chromosome that a RefSeq accession such as NC_000006.12 stands for."""
-    if not (match := re.fullmatch(r"NC_(0000[01]\d|00002[0-4]|012920)(\.\d+)?", name)):
-        return name
-    return {23: "X", 24: "Y", 12920: "MT"}.get(int(match[1]), match[1])
-
-
 def spelt_like(chrom: "pd.Series[Any]", model: "pd.Series[Any]") -> "pd.Series[Any]":
     """`chrom` with `model`'s name for each chromosome that one numbers and the other letters."""
-    own, theirs = set(chrom.cat.categories), set(model.cat.categories)
-    # PLINK numbers the mitochondrion 26, and GWAS-SSF 25.
-    pairs = [("23", "X"), ("24", "Y"), ("26" if "26" in own | theirs else "25", "MT")]
-    pairs += [(letter, number) for number, letter in pairs]
-    return chrom.cat.rename_categories(
-        {old: new for old, new in pairs if old in own - theirs and new in theirs - own}
-    )
+    return chrom.cat.rename_categories(aliases(chrom.cat.categories, model.cat.categories))
 
 
 def in_natural_order(chrom: pd.Categorical) -> pd.Categorical:
@@ -141,7 +118,8 @@ def id_keys(text: Any, *, numbers_too: bool = True) -> Integers:
     )
     numbers = pc.if_else(is_rs, digits, None).cast(pa.int64())
     others = pc.if_else(is_rs, None, text)
-    is_no_id = pc.match_substring_regex(others, r"^([-.?_]+|0)$" if numbers_too else r"^[-.?_\d]+$")
+    no_id = f"^({PLACEHOLDER}+|0)$" if numbers_too else rf"^({PLACEHOLDER}|\d)+$"
+    is_no_id = pc.match_substring_regex(others, no_id)
     others = pc.if_else(is_no_id, None, others).dictionary_encode().indices.cast(pa.int64())
     return np.asarray(pc.coalesce(numbers, pc.add(others, _OTHER_IDS)).fill_null(-1).to_numpy())
 

@@ -10,8 +10,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ..._base.arrays import Floats, Mask
+from ..._base.errors import settled_by
+from ..._data.missing import NO_NUMBER
 
-MISSING = ("", ".", "na", "#na", "n/a", "#n/a", "<na>", "nan", "-nan", "null", "none")
 _NUMBER = r"^[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|inf|infinity)$"
 _ANY_NUMBER = re.compile(_NUMBER.replace(r"\.", "[.,]"), re.IGNORECASE | re.ASCII)
 _ID_HEADING = re.compile(
@@ -30,7 +31,7 @@ def is_number(cell: str) -> bool:
 
 def is_numeric(cells: Iterable[str]) -> bool:
     """Whether most of the cells that have a value are numbers. A stray word is an error later."""
-    numbers = [is_number(cell) for cell in cells if cell.lower() not in MISSING]
+    numbers = [is_number(cell) for cell in cells if cell.lower() not in NO_NUMBER]
     return 2 * sum(numbers) >= len(numbers)
 
 
@@ -58,9 +59,10 @@ def decimal_mark(cells: Iterable[str], separator: str, name: str) -> str:
         # 812 beside 1.630 suggests counts. Only semicolons vouch for a decimal comma.
         has_hundreds = any(re.fullmatch(r"\d{3}", cell) for cell in numbers)
         if has_hundreds or (marked is commas and separator != ";"):
-            raise ValueError(
+            raise settled_by(
+                "decimal",
                 f"In {name}, {marked[0]!r} may have a decimal mark or a thousands separator. "
-                "Save the file without thousands separators, or give the decimal mark (decimal)."
+                "Save the file without thousands separators, or give the decimal mark",
             )
     return "," if marked is commas else "."
 
@@ -78,9 +80,9 @@ def as_mask(flags: Any) -> Mask:
 
 def without_missing(text: Any) -> Any:
     """Trimmed text, with null for each way to write that a value is missing."""
-    if not len(text) or pc.min(pc.binary_length(text)).as_py() > max(map(len, MISSING)):
+    if not len(text) or pc.min(pc.binary_length(text)).as_py() > max(map(len, NO_NUMBER)):
         return text
-    return pc.if_else(pc.is_in(pc.ascii_lower(text), pa.array(MISSING)), None, text)
+    return pc.if_else(pc.is_in(pc.ascii_lower(text), pa.array(NO_NUMBER)), None, text)
 
 
 def with_truth_as_numbers(cells: Any) -> Any:
@@ -110,10 +112,11 @@ def parse_numbers(cells: Any, decimal: str) -> tuple[Floats, int | None]:
 
 
 def not_a_number(name: str, cell: str, place: str) -> ValueError:
-    way_out = "Correct it, or write NA if the value is missing."
+    fault = f"{name} has {cell[:60]!r}, which is not a number, at {place}."
     if re.fullmatch(r"[+-]?\d[\d.,'\s]*", cell.strip()):
-        way_out = "Save the file with one decimal mark (decimal) and no thousands separators."
-    return ValueError(f"{name} has {cell[:60]!r}, which is not a number, at {place}. {way_out}")
+        way_out = "Save the file with no thousands separators, and one decimal mark"
+        return settled_by("decimal", f"{fault} {way_out}")
+    return ValueError(f"{fault} Correct it, or write NA if the value is missing.")
 
 
 def _floats(cells: Any) -> Floats:

@@ -4,13 +4,11 @@ No type is guessed: text arrives as text, and the reader that knows a column con
 """
 
 import os
-from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any, TypeVar
 
 from ..._base.checks import listing
-from ..._base.threads import get_threads
+from ..._base.threads import ordered_map
 from .cells import decimal_mark
 
 T = TypeVar("T")
@@ -76,23 +74,13 @@ class Table:
 
     def map(self, columns: Sequence[int], convert: Callable[[dict[int, Any]], T]) -> list[T]:
         """`convert` of each block of rows, in order. A block maps positions to Arrow arrays."""
-        wanted, threads = sorted(set(columns)), get_threads()
+        wanted = sorted(set(columns))
 
         def work(block: Any) -> T:
             arrays = (column.combine_chunks() for column in self._parse(block, wanted).columns)
             return convert(dict(zip(wanted, arrays, strict=True)))
 
-        if threads == 1:
-            return [work(block) for block in self._blocks(wanted)]
-        done: list[T] = []
-        pending: deque[Future[T]] = deque()
-        # The pool lives only as long as the call, so a fork inherits no threads from it.
-        with ThreadPoolExecutor(threads) as pool:
-            for block in self._blocks(wanted):
-                pending.append(pool.submit(work, block))
-                if len(pending) > min(threads, 16):
-                    done.append(pending.popleft().result())
-            return done + [future.result() for future in pending]
+        return list(ordered_map(work, self._blocks(wanted)))
 
     def _blocks(self, columns: list[int]) -> Iterator[Any]:
         raise NotImplementedError

@@ -14,7 +14,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from .._source import counted
+from ..._base.checks import counted
 from .cells import is_id_heading, is_number
 from .compression import line_blocks
 from .table import HEAD_ROWS, Table

@@ -4,6 +4,7 @@ from typing import Any
 
 from .._base.arrays import is_pandas
 from .._base.checks import listing
+from .labels import Matching, repeated
 
 
 def aligned(**arguments: Any) -> tuple[Any, list[Any]]:
@@ -39,17 +40,16 @@ def require_same_length(p: Any, **others: Any) -> None:
 
 
 def _reordered(value: Any, name: str, index: Any, first: str) -> Any:
+    matching = Matching.of(index, value.index)
+    if matching.is_one_to_one:
+        return value.iloc[matching.positions]
     for own, labels in ((first, index), (name, value.index)):
-        if not labels.is_unique:
-            repeated = labels[labels.duplicated()].unique()
+        if twice := repeated(labels):
             raise ValueError(
                 f"The labels of {first} and {name} differ, and cannot be matched because {own} "
-                f"repeats some ({listing(repeated)}). Join the two in one table first."
+                f"repeats some ({listing(twice)}). Join the two in one table first."
             )
-    positions = value.index.get_indexer(index)
-    if len(value) == len(index) and (positions >= 0).all():
-        return value.iloc[positions]
-    unmatched = {first: index[positions < 0], name: value.index[~value.index.isin(index)]}
+    unmatched = {first: matching.absent, name: matching.spare}
     faults = [f"{len(x)} only in {own} ({listing(x)})" for own, x in unmatched.items() if len(x)]
     raise ValueError(
         f"The labels of {first} and {name} differ: {'; '.join(faults)}. Keep the tests that both "

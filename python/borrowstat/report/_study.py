@@ -1,95 +1,88 @@
-"""The report of `de`."""
+"""The report of a differential analysis or a survival screen."""
 
 import re
-from dataclasses import dataclass
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
-import borrowstat as bs
-from borrowstat import plot
-from borrowstat.report import Page, probability
-
-from ._run import Run, distinct
+from .. import plot
+from .._linear.moderated import ModeratedFit
+from .._preprocess.counts import Voom
+from .._survival.kaplan_meier import kaplan_meier
+from ..plot._canvas import short
+from ..workflows import StudyAnalysis
+from ..workflows._log import distinct
+from ..workflows._sheet import require_column
+from ._method import add_method
+from ._page import Page, probability
 
 _MOST_TESTS = 6
-# Samples are compared in pairs, so a very large study is described by an even share of it.
-_MOST_SAMPLES, _MOST_FEATURES = 1000, 50_000
 _HEATMAP_ROWS = 40
 _SHOWN = ["estimate", "se", "hazard_ratio", "hr_low", "hr_high", "ave_expr", "t", "z", "f"]
 
 
-@dataclass(frozen=True)
-class Analysis:
-    y: Any
-    """What was fitted: a table, or voom's result."""
-    kind: str
-    features: pd.DataFrame
-    samples: pd.DataFrame
-    variables: list[str]
-    """The sheet's columns that the model uses, the compared ones first."""
-    result: Any
-    tables: dict[str, pd.DataFrame]
-    """Each test's ranked table, indexed by row of `y`."""
+def study_page(analysis: StudyAnalysis, *, label: str | None = None) -> Page:
+    """The report that ``borrowstat de`` writes. `label` is a column of the matrix to name features.
 
-    @property
-    def values(self) -> Any:
-        return self.y.values if isinstance(self.y, bs.Voom) else self.y
-
-
-def de_page(run: Run, analysis: Analysis) -> Page:
-    options, tests = run.options, run.counts["tests"]
-    title = "Differential analysis" if options.time is None else "Survival screen"
-    page = Page(title, f"{options.matrix.name} · {run.steps[-1]}")
+    >>> simulated = bs.simulate.two_groups(200, seed=1)
+    >>> bs.io.write_table(simulated.values, "y.tsv")
+    >>> bs.io.write_table(simulated.samples, "s.tsv")
+    >>> analysis = bs.workflows.differential(bs.io.read_study("y.tsv", "s.tsv"), "~ group")
+    >>> bs.report.study_page(analysis).headlines[0]
+    ('12', 'samples')
+    """
+    log, tests = analysis.log, analysis.log.counts["tests"]
+    title = "Differential analysis" if analysis.outcome is None else "Survival screen"
+    page = Page(title, f"{Path(log.sources[0].path).name} · {log.steps[-1]}")
     page.headlines += [
         (f"{len(analysis.samples):,}", "samples"),
         (f"{max(counts['tested'] for counts in tests.values()):,}", "features tested"),
     ]
     for name in list(tests)[:_MOST_TESTS]:
-        page.headlines.append((f"{tests[name]['hits']:,}", f"at FDR {options.fdr:g}: {name}"))
+        page.headlines.append((f"{tests[name]['hits']:,}", f"at FDR {analysis.fdr:g}: {name}"))
     if len(tests) > _MOST_TESTS:
         page.section("All tests")
         counts = pd.DataFrame(tests).T.astype("Int64").reset_index(names="test")
         page.table(f"The first {_MOST_TESTS} are plotted below.", counts)
     names = analysis.features.index
-    if options.label is not None:
-        labels = analysis.features[options.label].astype("string").fillna("")
+    if label is not None:
+        require_column(analysis.features, label, "The matrix's text")
+        labels = analysis.features[label].astype("string").fillna("")
         names = pd.Index(np.where(labels == "", names, labels))
-    for name, table in list(analysis.tables.items())[:_MOST_TESTS]:
+    for name, table in list(analysis.tests.items())[:_MOST_TESTS]:
         page.section(name)
-        _test(page, run, analysis, name, table, names)
-    _samples(page, run, analysis)
-    if isinstance(analysis.result, bs.ModeratedFit):
+        _test(page, analysis, name, table, names)
+    _samples(page, analysis)
+    if isinstance(moderated := analysis.result, ModeratedFit):
         page.section("Variances")
-        source = analysis.y if analysis.kind == "counts" else analysis.result
+        y = analysis.prepared.y
         page.plot(
             "Spread against level. "
             + (
                 "The trend gives each count its weight."
-                if analysis.kind == "counts"
-                else "If the cloud slopes and the prior does not, use --trend."
+                if isinstance(y, Voom)
+                else "If the cloud slopes and the prior does not, let it follow the mean (trend)."
             ),
-            lambda ax: plot.mean_variance(source, ax=ax),
+            lambda ax: plot.mean_variance(y if isinstance(y, Voom) else moderated, ax=ax),
         )
         page.plot(
             "Each feature's standard deviation is drawn towards the prior.",
-            lambda ax: plot.shrinkage(analysis.result, ax=ax),
+            lambda ax: plot.shrinkage(moderated, ax=ax),
         )
+    add_method(page, log)
     return page
 
 
-def _test(
-    page: Page, run: Run, analysis: Analysis, name: str, table: pd.DataFrame, names: Any
-) -> None:
-    options, is_cox = run.options, run.options.time is not None
-    named, fdr = table.set_axis(names[table.index]), options.fdr
+def _test(page: Page, analysis: StudyAnalysis, name: str, table: pd.DataFrame, names: Any) -> None:
+    named, fdr = table.set_axis(names[table.index]), analysis.fdr
     unit = {"as-is": "", "log": " on the log scale", "beta": " in M-value"}.get(
-        analysis.kind, " in log₂ units"
+        analysis.prepared.kind, " in log₂ units"
     )
-    effect = "Log hazard ratio per unit" if is_cox else f"Estimate{unit}"
+    effect = "Log hazard ratio per unit" if analysis.outcome else f"Estimate{unit}"
     if "estimate" in table:
         page.plot(
             "Evidence against effect, with the top hits named.",
@@ -109,16 +102,16 @@ def _test(
         pd.concat([text, shown.reset_index(drop=True)], axis=1),
         dict.fromkeys(["p", "adjusted p"], probability),
     )
-    values = analysis.values.iloc[top.index].set_axis(names[top.index])
+    values = analysis.prepared.values.iloc[top.index].set_axis(names[top.index])
     # The variable that the test's name mentions, or else the first.
     by = next((x for x in analysis.variables if re.match(_naming(x), name)), None)
     by = by or next(iter(analysis.variables), None)
     # With many samples these plots are large, and would crowd the later sections out.
-    is_shown = len(analysis.samples) <= 100 or name in list(analysis.tables)[:2]
+    is_shown = len(analysis.samples) <= 100 or name in list(analysis.tests)[:2]
     for k, feature in enumerate(values.index[: 3 * is_shown]):
         caption = f"Rank {k + 1}: p = {probability(top['neg_log10_p'].iloc[k])}."
-        if is_cox:
-            draw = partial(_survival, options, values.iloc[k], analysis.samples)
+        if analysis.outcome:
+            draw = partial(_survival, *analysis.outcome, values.iloc[k], analysis.samples)
             page.plot(f"{caption} Split at its median, for display only.", draw, (3.6, 3.2))
         elif by is not None:
             one = partial(plot.feature, values.iloc[[k]], feature, by, analysis.samples)
@@ -134,9 +127,9 @@ def _test(
         lambda ax: plot.qq(evidence, neg_log10=True, ax=ax),
         (5.4, 3.2),
     )
-    if len(top) > 1 and name == next(iter(analysis.tables)):
-        some = _share(len(analysis.samples), _MOST_SAMPLES)
-        block, sheet = values.iloc[:_HEATMAP_ROWS, some], analysis.samples.iloc[some]
+    if len(top) > 1 and name == next(iter(analysis.tests)):
+        some = analysis.overview.columns
+        block, sheet = values[some].iloc[:_HEATMAP_ROWS], analysis.samples.loc[some]
         page.plot(
             f"The top {len(block)} features. They were chosen by this test, so clusters that agree "
             "with it are no further evidence.",
@@ -153,37 +146,28 @@ def _on(draw: Any, ax: Axes) -> None:
     draw(ax=ax)
 
 
-def _survival(options: Any, values: "pd.Series[float]", samples: pd.DataFrame, ax: Axes) -> None:
+def _survival(
+    time: str, event: str, values: "pd.Series[float]", samples: pd.DataFrame, ax: Axes
+) -> None:
     known = values.dropna()
     is_high = known > known.median()
     halves = np.where(is_high if is_high.any() else known == known.max(), "high", "low")
     sheet = samples.loc[known.index]
-    plot.kaplan_meier(bs.kaplan_meier(halves, sheet, time=options.time, event=options.event), ax=ax)
-    ax.set_title(_one_line(values.name), parse_math=False)
-    ax.set_xlabel(_one_line(options.time), parse_math=False)
+    plot.kaplan_meier(kaplan_meier(halves, sheet, time=time, event=event), ax=ax)
+    ax.set_title(short(values.name), parse_math=False)
+    ax.set_xlabel(short(time), parse_math=False)
 
 
-def _one_line(name: object) -> str:
-    return "".join(filter(str.isprintable, str(name)))[:32]
-
-
-def _share(count: int, most: int) -> slice:
-    return slice(None, None, -(-count // most))
-
-
-def _samples(page: Page, run: Run, analysis: Analysis) -> None:
+def _samples(page: Page, analysis: StudyAnalysis) -> None:
     page.section("Samples")
-    features, count = analysis.values.shape
-    some = _share(count, _MOST_SAMPLES)
-    values = analysis.values.iloc[_share(features, _MOST_FEATURES), some]
-    sheet, by = analysis.samples.iloc[some], next(iter(analysis.variables), None)
-    if values.shape != (features, count):
+    values, quality = analysis.overview, analysis.quality
+    sheet, by = analysis.samples.loc[values.columns], next(iter(analysis.variables), None)
+    if values.shape != (len(analysis.features), len(analysis.samples)):
         page.text(f"From {len(values):,} features and {len(sheet):,} samples, evenly spaced.")
     page.plot(
         "Each sample's values, as tested. A shifted curve calls for normalisation.",
         lambda ax: plot.densities(values, by, sheet, ax=ax),
     )
-    quality = bs.quality_control(values)
     flagged = quality.table[quality.table["outlier"]]
     named = values.columns if len(sheet) <= 12 else flagged.index[:12]
     page.plot(
@@ -191,8 +175,6 @@ def _samples(page: Page, run: Run, analysis: Analysis) -> None:
         lambda ax: plot.pca(quality.pca, by, sheet, labels=named, ax=ax),
     )
     if len(flagged):
-        listed = ", ".join(map(str, flagged.index[:8])) + ", ..." * (len(flagged) > 8)
-        run.note(f"These samples stand apart from the rest, and were kept: {listed}.")
         columns = ["reason", "missing", "median", "rle_median", "best_correlation"]
         page.table("Samples that stand apart.", flagged[columns].reset_index(names="sample"))
     else:

@@ -1,29 +1,30 @@
-"""The report of `cfdr`."""
+"""The report of a conditional or conjunctional FDR analysis."""
 
 from functools import partial
-from typing import Any
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
-from borrowstat import plot
-from borrowstat.report import Page, probability
-
-from ._run import Run
+from .. import plot
+from ..conditional import Conjunction
+from ..workflows import GwasAnalysis
+from ._method import add_method
+from ._page import Page, probability
 
 _MOST_TRAITS = 5
 
 
-def cfdr_page(
-    run: Run, variants: pd.DataFrame, p: Any, given: dict[str, Any], result: Any, loci: pd.DataFrame
-) -> Page:
-    options, n, fdr = run.options, run.counts, run.options.fdr
-    others = ", ".join([path.name for path in options.given] + [x for _, x in options.annotations])
-    title, link = (
-        ("Conjunctional FDR", "and") if options.conjunction else ("Conditional FDR", "given")
-    )
-    page = Page(title, f"{options.sumstats.name} {link} {others}")
+def gwas_page(analysis: GwasAnalysis) -> Page:
+    """The report that ``borrowstat cfdr`` writes."""
+    variants, p, given, result = analysis.variants, analysis.p, analysis.given, analysis.result
+    n, fdr, loci = analysis.log.counts, analysis.fdr, analysis.clumps
+    first, *files = (Path(source.path).name for source in analysis.log.sources)
+    is_conjunction = isinstance(result, Conjunction)
+    others = ", ".join([*files[: len(given)], *analysis.annotations])
+    title, link = ("Conjunctional FDR", "and") if is_conjunction else ("Conditional FDR", "given")
+    page = Page(title, f"{first} {link} {others}")
     page.headlines += [
         (f"{n['tested']:,}", "variants tested"),
         (f"{n['hits']:,}", f"hits at FDR {fdr:g}; p alone finds {n['hits_by_p_alone']:,}"),
@@ -61,8 +62,7 @@ def cfdr_page(
     formats = dict.fromkeys(evidence, probability)
     if (is_missed := loci["missed_by_p"]).any():
         caption = (
-            f"Loci that p alone misses: within {options.clump_kb:,} kb of the lead, it finds "
-            "nothing at the same FDR."
+            "Loci that p alone misses: within reach of the lead, it finds nothing at the same FDR."
         )
         page.table(caption, table[is_missed], formats)
     if len(loci):
@@ -73,32 +73,34 @@ def cfdr_page(
     )
 
     page.section("What was borrowed")
-    alone = np.minimum(p, given["given"]) if options.conjunction else p
+    alone = np.minimum(p, next(iter(given.values()))) if is_conjunction else p
     page.plot(
         "Variants above the line gained evidence, and those below lost some."
-        + " Here p is the larger of the two traits'." * options.conjunction,
+        + " Here p is the larger of the two traits'." * is_conjunction,
         lambda ax: plot.v_against_p(result, alone, fdr=fdr, neg_log10=True, ax=ax),
     )
-    for values, path in list(zip(given.values(), options.given, strict=True))[:_MOST_TRAITS]:
+    for values, path in list(zip(given.values(), files, strict=False))[:_MOST_TRAITS]:
         page.plot(
-            f"p by the evidence in {path.name}. Shared signal fans the curves out, and so do "
+            f"p by the evidence in {path}. Shared signal fans the curves out, and so do "
             "shared samples.",
             partial(lambda q, ax: plot.stratified_qq(p, given=q, neg_log10=True, ax=ax), values),
         )
-    if len(given) == 1 and not options.annotations and not options.conjunction:
+    if len(given) == 1 and not analysis.annotations and not is_conjunction:
         page.plot(
             "Contours of the estimated cFDR over all variants, before any correction. Where they "
             "fall, less evidence from p is needed.",
-            lambda ax: plot.l_curves(p, given=given["given"], hits=hits, neg_log10=True, ax=ax),
+            lambda ax: plot.l_curves(
+                p, given=next(iter(given.values())), hits=hits, neg_log10=True, ax=ax
+            ),
         )
     page.plot(
         "p alone, against independent null variants.",
         lambda ax: plot.qq(p, neg_log10=True, ax=ax),
     )
     enrichment = getattr(result, "forward", result).enrichment()
-    enrichment["stratum"] = enrichment["stratum"].str.replace("-inf", "missing")
     page.table(
         "Variants with p ≤ 0.001 in each stratum, and their share over that among all variants.",
         enrichment.rename(columns={"tests": "variants", "small_p": "p ≤ 0.001"}),
     )
+    add_method(page, analysis.log)
     return page

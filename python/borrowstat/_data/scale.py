@@ -1,0 +1,131 @@
+"""The one check of whether values are logs, or counts and intensities that only look testable."""
+
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .. import _core
+from .._base.checks import choice
+from .._base.errors import InputError, Option
+
+Values = NDArray[np.floating[Any]]
+Scale = Literal["log", "as-is"]
+"""That values are meant to be tested as they are: as logs, or as any other measure."""
+
+LARGEST_LOG = 64
+"""No log of an intensity is this large, and no instrument's intensities are all smaller."""
+# log2(x + 1) of a count goes from 0 to 1. A wider gap than this sets the zeros apart.
+_ZERO_GAP = 2
+# Fewer values than this have no distribution to speak of.
+_FEWEST_VALUES = 100
+# Features by samples: a glance that passes plain logs, and the sample that settles any doubt.
+_GLANCE, _SAMPLE = (100, 8), (2000, 200)
+
+
+class Census(NamedTuple):
+    """Counts and extremes of the finite values."""
+
+    finite: int
+    zeros: int
+    fractions: int
+    lowest: float
+    highest: float
+    lowest_nonzero: float
+
+    @classmethod
+    def of(cls, values: Values) -> "Census":
+        return cls(*_core.census(values))
+
+    @property
+    def largest(self) -> float:
+        return max(self.highest, -self.lowest, 0)
+
+    @property
+    def is_mostly_fractions(self) -> bool:
+        return self.fractions > (self.finite - self.zeros) / 2
+
+    @property
+    def may_be_counts(self) -> bool:
+        """Shared reads give some fractions, but TPM and the like give little else."""
+        is_small = self.highest <= LARGEST_LOG
+        return self.lowest >= 0 and not (self.fractions if is_small else self.is_mostly_fractions)
+
+    @property
+    def may_be_intensities(self) -> bool:
+        return self.lowest >= 0 and self.highest > LARGEST_LOG
+
+    @property
+    def has_zeros_apart(self) -> bool:
+        """Whether there are zeros so far below the rest that they may stand for missing values."""
+        return self.zeros > 0 and self.lowest_nonzero > _ZERO_GAP
+
+
+def sampling_step(features: int) -> int:
+    """The guards look at every so-manyth feature, so that they cost no pass over the matrix."""
+    return -(-features // _SAMPLE[0])
+
+
+def require_logs(sample: Values, stated: Scale | None, *, any_measure: bool = False) -> None:
+    """Stops if a `sample` of the features may not be logs, unless the user has `stated` otherwise.
+
+    A method that suits `any_measure` refuses only what has the size of raw counts or intensities.
+    One feature alone can be any measure.
+    """
+    meant = None if stated is None else choice(stated, "values", ("log", "as-is"))
+    if meant == "as-is" or len(sample) < 2:
+        return
+    glance = _thinned(sample, *_GLANCE)
+    census = Census.of(glance)
+    if census.finite >= _FEWEST_VALUES and not (
+        census.has_zeros_apart or unlike_logs(glance, census)
+    ):
+        return
+    sample = _thinned(sample, *_SAMPLE)
+    census = Census.of(sample)
+    if census.largest <= LARGEST_LOG and (meant or any_measure or census.finite < _FEWEST_VALUES):
+        return
+    if doubt := unlike_logs(sample, census):
+        raise InputError(
+            f"y may not hold log values: {doubt}. Give counts to voom, intensities to log2 and "
+            "methylation beta values to beta_to_m. To test the values unchanged, pass ",
+            Option("values", "as-is"),
+            ".",
+        )
+    require_measured_zeros(census, "y", "set them to NaN")
+
+
+def require_measured_zeros(census: Census, name: str, way_out: str) -> None:
+    if census.has_zeros_apart:
+        raise InputError(
+            f"{name} has zeros, and no other value below {census.lowest_nonzero:.3g}. If they "
+            f"stand for missing values, {way_out}. If they were measured, pass ",
+            Option("values", "log"),
+            ".",
+        )
+
+
+def unlike_logs(values: Values, census: Census) -> str:
+    """Why the values may not be logs, or an empty text. Only a sample of them is read."""
+    if census.largest > LARGEST_LOG:
+        return (
+            f"they {'are whole numbers, and ' * (not census.fractions)}reach {census.largest:,.0f}"
+        )
+    quantiles, spread_correlation, spread_ratio = _core.value_shape(_thinned(values, *_SAMPLE))
+    lowest, low, quarter, middle, high = quantiles
+    if lowest >= 0 and census.fractions < 0.1 * (census.finite - census.zeros):
+        return "they are whole numbers"
+    if census.lowest >= 0 and census.highest <= 1:
+        return "all lie between 0 and 1"
+    # Subtracting a background leaves some raw values only a little below zero. And raw values
+    # always spread more at the top than at half that level, as log2(x + 1) does not.
+    if (quarter < 0 and -lowest > high / 5) or spread_ratio < 1.1:
+        return ""
+    if high - middle > 6 * (middle - low) or (lowest >= 0 and middle < 3):
+        return "most are small and positive, as unlogged ratios and abundances are"
+    return "their spread grows with their level" if spread_correlation > 0.4 else ""
+
+
+def _thinned(values: Values, features: int, samples: int) -> Values:
+    """A view of at most so many features and samples, evenly spaced."""
+    return values[:: -(-len(values) // features), :: -(-values.shape[1] // samples)]

@@ -1,0 +1,92 @@
+"""The names in a formula's text: columns, functions, and those that read two ways."""
+
+import re
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass
+
+from .._base.checks import listing
+
+QUOTED = re.compile(r"""(`[^`]*`|'[^']*'|"[^"]*")""")
+_TOKEN = re.compile(QUOTED.pattern + r"|(?<![\w.])((?!\d)\w[\w.]*)(\s*(?:\(|=(?!=)))?|[(){}]")
+_MODULES = ("np", "contr")
+# Added to the name of a column while it is evaluated, so that it hides no function.
+_MARK = "__column"
+
+
+def quoted(column: str) -> str:
+    """The column as a formula must name it."""
+    return column if column.isidentifier() else f"`{column}`"
+
+
+def unmarked(text: object) -> str:
+    return str(text).replace(_MARK, "")
+
+
+@dataclass(frozen=True)
+class Names:
+    """What a formula names."""
+
+    code: str
+    """The formula, with the `aliases` in place of their columns."""
+    columns: tuple[str, ...]
+    aliases: dict[str, str]
+    """Another name for each column that shares its own with a function, such as C or center."""
+    in_calls: frozenset[str]
+    """The columns that some function takes, as in C(batch) or I(dose)."""
+
+    @classmethod
+    def of(cls, text: str, sheet_columns: Iterable[object]) -> "Names":
+        known = [name for name in dict.fromkeys(sheet_columns) if isinstance(name, str)]
+        _refuse_two_readings(text, known)
+        tokens = list(_TOKEN.finditer(text))
+        functions = {token[2] for token in tokens if token[3]} | {"C", *_MODULES}
+        used, in_calls, unknown = set[str](), set[str](), list[str]()
+        code, end, calls = "", 0, list[bool]()
+        for token in tokens:
+            if token[0][-1] in "({" and not token[1]:
+                calls.append(token[0] != "(")
+            elif token[0] in ")}":
+                del calls[-1:]
+            elif (column := _column_of(token, known)) is not None:
+                used.add(column)
+                in_calls |= {column} if any(calls) else set()
+                if column in functions and token[0][0] not in "'\"":
+                    stop = token.start() + token[0].index(column) + len(column)
+                    code, end = code + text[end:stop] + _MARK, stop
+            elif not any(calls) and not token[3] and token[0][0] not in "'\"":
+                unknown.append(token[0].strip("`"))
+        if unknown:
+            # A term that is only subtracted would otherwise be dropped without a look.
+            raise NameError(f"There is no column {listing(map(repr, dict.fromkeys(unknown)))}.")
+        columns = tuple(name for name in known if name in used)
+        aliases = {name: name + _MARK for name in columns if name in functions}
+        return cls(code + text[end:], columns, aliases, frozenset(in_calls))
+
+
+def _column_of(token: re.Match[str], known: Collection[str]) -> str | None:
+    """The column that a token stands for: `age` for `age.mean(`, unless that is itself a column."""
+    if token[1]:
+        return token[1][1:-1] if token[1][1:-1] in known else None
+    name, is_followed = token[2] or "", bool(token[3])
+    if name in known and not is_followed:
+        return name
+    owner, dot, _ = name.partition(".")
+    return owner if dot and owner in known and owner not in _MODULES else None
+
+
+def _refuse_two_readings(text: str, columns: Iterable[str]) -> None:
+    """Stops where a column such as age-at-dx stands unquoted, and would be read as arithmetic."""
+    bare = QUOTED.sub("\0", text)
+    for name in columns:
+        is_compound = re.search(r"[^\W\d]", name) and re.search(r"[-+*/:^()]", name)
+        if (
+            is_compound
+            and name in bare
+            and re.search(rf"(?<![\w.]){re.escape(name)}(?![\w.])", bare)
+        ):
+            spaced = re.sub(r"\s*([-+*/:^(])\s*", r" \1  " if " " in name else r" \1 ", name)
+            raise ValueError(
+                f"In the formula {text!r}, {name} may be the column of that name, or an "
+                f"expression. Write `{name}`, with its backticks, for the column, or "
+                f"{spaced.replace(' (', '(')!r} for the expression."
+            )

@@ -1,0 +1,63 @@
+"""What is asked of a fit: the contrasts that were chosen or, until then, the design's terms."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from .._base.arrays import Floats
+from .._base.checks import listing
+from .._base.results import Result
+from .._design.design import Design
+from .._design.model import Hypothesis, Solution
+from .._inference.tables import Term
+
+
+@dataclass(frozen=True, eq=False)
+class ChosenContrasts(Result):
+    design: Design
+    solution: Solution
+    hypotheses: tuple[Hypothesis, ...] = ()
+
+    @property
+    def terms(self) -> list[str]:
+        return [chosen.name for chosen in self.hypotheses] or list(self.design.terms)
+
+    def of_contrasts(self, name: str, labels: list[str], contrasts: Floats) -> Hypothesis:
+        return self.solution.model.hypothesis(name, labels, contrasts, self.design.columns)
+
+    def hypothesis(self, term: Term) -> Hypothesis:
+        if term is None:
+            if len(terms := self.terms) != 1:
+                known = terms or self.design.columns
+                raise ValueError(f"Name the term to test. The choices are: {listing(known, 30)}.")
+            term = terms[0]
+        names = [term] if isinstance(term, str | int | np.integer) else list(term)
+        if not names:
+            raise ValueError("Name at least one term to test.")
+        title = ", ".join(map(str, names))
+        if not self.hypotheses:
+            labels, rows = zip(*map(self.design.term, names), strict=True)
+            return self.of_contrasts(
+                title, [label for part in labels for label in part], np.vstack(rows)
+            )
+        by_name: dict[str | int, Hypothesis] = {chosen.name: chosen for chosen in self.hypotheses}
+        by_name |= dict(enumerate(self.hypotheses))
+        if unknown := [name for name in names if name not in by_name]:
+            raise ValueError(
+                f"There is no contrast {unknown[0]!r}. The choices are: {listing(self.terms, 30)}."
+            )
+        parts = [by_name[name] for name in names]
+        if len(parts) == 1:
+            return parts[0]
+        stacked = np.vstack([part.rows for part in parts])
+        return Hypothesis(title, tuple(part.name for part in parts), stacked, stacked)
+
+    def single(self, term: Term) -> list[Floats]:
+        """One contrast's estimates and unscaled standard errors."""
+        hypothesis = self.hypothesis(term)
+        if hypothesis.joint is not None:
+            raise ValueError(
+                f"{hypothesis.name} is not a single contrast. Choose one with compare(), or name "
+                f"a coefficient: {listing(self.design.columns, 30)}."
+            )
+        return self.solution.estimates(hypothesis.rows)[0]

@@ -1,0 +1,171 @@
+"""A linear fit's estimates, and the comparisons that can be chosen among them."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from .._base.arrays import Floats, is_pandas
+from .._base.checks import listing
+from .._base.statuses import LINEAR
+from .._base.summary import Fact, Summarised
+from .._data.samples import Samples
+from .._design.design import Design
+from .._design.model import Hypothesis, Model
+from .._inference.tables import Term
+from .chosen import ChosenContrasts
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Estimates(Summarised):
+    """All of a `LinearFit` that comes before any test, in the order of the features."""
+
+    features: pd.Index[Any] | None
+    feature_correlations: Floats | None
+    _samples: Samples
+    _chosen: ChosenContrasts
+
+    @property
+    def ave_expr(self) -> Floats:
+        """The unweighted mean of each feature's values."""
+        return self._chosen.solution.mean
+
+    @property
+    def s2(self) -> Floats:
+        """The residual variances."""
+        return self._chosen.solution.s2
+
+    @property
+    def df_residual(self) -> Floats:
+        return self._chosen.solution.df
+
+    @property
+    def status(self) -> NDArray[Any]:
+        """``"ok"``, or why a feature could not be fitted in full or, once chosen, answered."""
+        codes = self._chosen.solution.status
+        is_partial = codes == LINEAR.code("not_estimable")
+        rows = [row for chosen in self._chosen.hypotheses for row in chosen.rows]
+        if rows and is_partial.any():
+            estimates = [pair[0] for pair in self._chosen.solution.estimates(np.array(rows))]
+            own = np.select(
+                [self.df_residual == 0, self.s2 == 0],
+                [LINEAR.code("no_residual_df"), LINEAR.code("zero_variance")],
+            )
+            codes = np.where(is_partial & np.isfinite(estimates).all(axis=0), own, codes)
+        return LINEAR.names(codes)
+
+    @property
+    def correlation(self) -> float | None:
+        """The correlation within blocks, if there are blocks."""
+        model = self._chosen.solution.model
+        return None if model.blocks is None else model.correlation
+
+    @property
+    def design(self) -> pd.DataFrame:
+        """The design matrix, with the samples in the order of the data."""
+        import pandas as pd
+
+        columns = list(self._chosen.design.columns)
+        return pd.DataFrame(self._chosen.design.matrix, self._samples.labels, columns, copy=True)
+
+    @property
+    def terms(self) -> list[str]:
+        """The contrasts chosen or, if none were, the design's terms besides the intercept."""
+        return self._chosen.terms
+
+    def estimate(self, term: Term = None) -> Floats:
+        """One coefficient or contrast for each feature; NaN where it cannot be estimated.
+
+        >>> bs.lm_fit([1.0, 2.0, 4.0, 7.0], "~ g", {"g": list("aabb")}).estimate("g").round(6)
+        array([4.])
+        """
+        return self._chosen.single(term)[0]
+
+    def unscaled_se(self, term: Term = None) -> Floats:
+        """The standard error of `estimate`, over the residual standard deviation.
+
+        >>> bs.lm_fit([1.0, 2.0, 4.0, 7.0], "~ g", {"g": list("aabb")}).unscaled_se().round(6)
+        array([1.])
+        """
+        return self._chosen.single(term)[1]
+
+    def compare(
+        self,
+        factor: str,
+        level: object,
+        reference: object,
+        *,
+        at: Mapping[str, object] | None = None,
+    ) -> Self:
+        """Choose the difference between two levels of a factor, whatever its coding.
+
+        If the factor interacts with others, the difference is averaged with equal weights over
+        their levels, and over the samples' numeric covariates. `at` fixes any of those instead,
+        as in ``at={"sex": "F"}``.
+
+        >>> study = bs.simulate.two_groups(seed=1)
+        >>> fit = bs.lm_fit(study.values, "~ group + age", study.samples)
+        >>> fit.compare("group", "treated", "control").terms
+        ['treated - control']
+        """
+        contrast = self._chosen.design.difference(factor, level, reference, at or {})
+        where = "".join(f", {name}={value}" for name, value in (at or {}).items())
+        return self.contrasts({f"{level} - {reference}{where}": contrast})
+
+    def contrasts(self, contrasts: Mapping[str, str | Mapping[Any, float] | ArrayLike]) -> Self:
+        """Choose contrasts by name. Each is an expression, weights by name, or a row of weights.
+
+        Names are columns of the design or, with a formula, levels (``b``, or ``group=b``) and
+        cells of an interaction (``b:F``). A level stands for its mean, as in `compare`, so their
+        weights must add up to zero.
+
+        >>> fit = bs.lm_fit([1.0, 2, 4, 7, 8, 9], "~ g", {"g": list("aabbcc")})
+        >>> fit = fit.contrasts({"b": {"b": 1, "a": -1}, "late": "(b + c)/2 - a"})
+        >>> fit.estimate("late").round(6)
+        array([5.5])
+        """
+        if not (isinstance(contrasts, Mapping) or is_pandas(contrasts, "DataFrame")):
+            raise TypeError("Give contrasts by name, as in {'b_vs_a': 'b - a'}.")
+        chosen = []
+        for name, given in contrasts.items():
+            row = self._chosen.design.contrast(given)
+            if not np.isfinite(row).all() or not row.any():
+                raise ValueError(f"The contrast {name!r} must have finite weights, not all zero.")
+            chosen.append(self._chosen.of_contrasts(str(name), [str(name)], row[None]))
+        if not chosen:
+            raise ValueError("Give at least one contrast.")
+        return self._choosing(*chosen)
+
+    def against(self, reduced: Any) -> Self:
+        """Choose the F-test of this model against a smaller one: a formula or numeric design.
+
+        >>> study = bs.simulate.two_groups(seed=1)
+        >>> bs.lm_fit(study.values, "~ group * age", study.samples).against("~ age").terms
+        ['all beyond ~ age']
+        """
+        model, design = self._chosen.solution.model, Design.of(reduced, self._samples)
+        name = reduced if isinstance(reduced, str) else listing(design.columns)
+        rows = model.beyond(Model.of(design.matrix, model.sample_weights), name)
+        return self._choosing(Hypothesis(f"all beyond {name}", (), rows[:0], rows))
+
+    def _choosing(self, *hypotheses: Hypothesis) -> Self:
+        return replace(self, _chosen=replace(self._chosen, hypotheses=hypotheses))
+
+    def _facts(self) -> list[Fact]:
+        design, solution = self._chosen.design, self._chosen.solution
+        features, samples, rank = len(self.s2), self._samples.count, solution.model.rank
+        size = {"features": features, "samples": samples}
+        facts = [Fact("size", size, f"{features:,} features, {samples:,} samples"), *design.facts()]
+        if solution.model.aliases.size:
+            facts.append(Fact("rank", rank, f"rank: {rank} of {len(design.columns)} columns"))
+        if (within := self.correlation) is not None:
+            facts.append(Fact("correlation", within, f"correlation within blocks: {within:.3f}"))
+        facts.append(Fact("terms", self.terms, f"terms: {listing(self.terms) or 'none'}"))
+        return facts + LINEAR.facts(solution.status)

@@ -1,0 +1,78 @@
+"""Stretches of a chromosome, as people type them."""
+
+import math
+import re
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .._base.arrays import Mask, as_vector
+from .._data.vectors import aligned
+from ._chromosomes import aliases, plain_name
+
+_NUMBER = r"(\d[\d,_]*\.?\d*(?:e\+?\d+)?)\s*([km]?)(?:bp?)?"
+_REGION = re.compile(rf"([\w.]+)(?::\s*{_NUMBER}\s*[-–]\s*{_NUMBER})?", re.IGNORECASE)
+_UNITS = {"": 1, "k": 1e3, "m": 1e6}
+# The extended MHC lies within this on both GRCh37 and GRCh38.
+_MHC = "6:25-35Mb"
+
+
+@dataclass(frozen=True)
+class Region:
+    """A chromosome or a part of one, with both ends included.
+
+    >>> mhc = bs.genome.Region.parse("MHC")
+    >>> mhc.contains(chrom=["chr6", "chr6", "chr7"], pos=[3e7, 9e7, 3e7])
+    array([ True, False, False])
+    """
+
+    chrom: str
+    start: float = 0
+    end: float = math.inf
+    name: str = ""
+    """What messages and reports call it."""
+
+    def __post_init__(self) -> None:
+        if not 0 <= self.start <= self.end:
+            raise ValueError(f"A region cannot run from {self.start:g} to {self.end:g}.")
+        span = f":{self.start:.0f}-{self.end:.0f}" * (self.start > 0 or self.end < math.inf)
+        vars(self).update(chrom=plain_name(self.chrom), name=self.name or f"{self.chrom}{span}")
+
+    @classmethod
+    def parse(cls, text: str) -> Self:
+        """From ``X``, ``8:7-13Mb``, ``chr17:43500000-44900000`` or ``MHC`` (human 6:25-35Mb)."""
+        is_mhc = text.strip().upper() in ("MHC", "HLA")
+        if match := _REGION.fullmatch(_MHC if is_mhc else text.strip()):
+            chrom, start, start_unit, end, end_unit = match.groups()
+            if start is None:
+                return cls(chrom, name=text)
+            low, high = (
+                round(float(re.sub("[,_]", "", number)) * _UNITS[unit.lower()], 0)
+                for number, unit in ((start, start_unit or end_unit), (end, end_unit))
+            )
+            # 6:25-35 lacks its unit: nobody means those ten bases.
+            if low <= high >= 1000:
+                return cls(chrom, low, high, f"{text} ({_MHC})" if is_mhc else text)
+        raise ValueError(
+            f"{text!r} is no region. Write MHC, a chromosome, 8:7-13Mb or chr17:43500000-44900000."
+        )
+
+    def contains(self, *, chrom: ArrayLike, pos: ArrayLike) -> Mask:
+        """A mask of the variants within, and of those on the chromosome that have no position.
+
+        Chromosomes may be spelt in any usual way: 6, chr6 and 06 are one, and so are X and 23.
+        """
+        import pandas as pd
+
+        _, (chrom, pos) = aligned(chrom=chrom, pos=pos)
+        factor, places = pd.Categorical(chrom), as_vector(pos, "pos")  # type: ignore[arg-type]
+        if len(factor) != len(places):
+            raise ValueError(f"chrom has {len(factor):,} values, but pos has {len(places):,}.")
+        names, own = [plain_name(name).upper() for name in factor.categories], self.chrom.upper()
+        own = aliases([own], names).get(own, own)
+        if own not in names and not re.fullmatch(r"\d+|[XYZW]|MT", own):
+            raise ValueError(f"The region {self.name!r} names no chromosome of these variants.")
+        is_own: Mask = np.array([*(name == own for name in names), False])[factor.codes]
+        return is_own & ~((places < self.start) | (places > self.end))

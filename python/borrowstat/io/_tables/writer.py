@@ -1,0 +1,192 @@
+"""Writes large tables as TSV or Parquet, a block of rows at a time."""
+
+import os
+import re
+import uuid
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+from isal import igzip
+
+from ..._base.arrays import Floats
+from ..._base.threads import ordered_map
+from .table import PathLike
+
+_BLOCK_ROWS = 1 << 16
+_FORMULA = r"^\s*[=+\-@]"
+_HARMLESS = r"^\s*([+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?|[+-])$"
+# Spreadsheets may also split at commas and semicolons, but not within quotes.
+_NEEDS_QUOTES = r'["\t\r\n]|[,;]\s*[=+\-@]'
+_ENDINGS = (".tsv", ".txt", ".tsv.gz", ".txt.gz", ".parquet")
+
+Block = list[Any]
+"""An Arrow array for each column."""
+
+
+def write_table(
+    table: pd.DataFrame, path: PathLike, *, progress: Callable[[float], object] | None = None
+) -> None:
+    """Write a table without losing its smallest p-values. The file appears whole, or not at all.
+
+    In text, a column such as ``p_value`` is written from ``neg_log10_p`` beside it, so that 1e-400
+    does not become 0, and a cell that a spreadsheet would run gets a leading ``'``.
+
+    Args:
+        table: Any table. Its index comes first, as ``id`` if it has no name, unless it is a plain
+            range or the table has an ``id`` already.
+        path: Its ending gives the format: ``.tsv``, ``.txt``, either with ``.gz``, or ``.parquet``.
+        progress: Is told the share written so far.
+
+    >>> import pandas as pd, pathlib
+    >>> table = pd.DataFrame({"p_value": [0.0], "neg_log10_p": [400.0]}, index=["rs1"])
+    >>> bs.io.write_table(table, "top.tsv")
+    >>> pathlib.Path("top.tsv").read_text().split()
+    ['id', 'p_value', 'neg_log10_p', 'rs1', '1e-400', '400']
+    """
+    target = Path(path)
+    if not isinstance(table, pd.DataFrame):
+        raise TypeError(f"Pass a DataFrame and then its path, not a {type(table).__name__}.")
+    if not target.name.lower().endswith(_ENDINGS):
+        raise ValueError(f"{target} must end in one of {', '.join(_ENDINGS)}.")
+    names, sources = _columns(table)
+    logs = _logs_of_probabilities(names, sources)
+
+    def blocks() -> Iterator[Block]:
+        for start in range(0, len(table) or 1, _BLOCK_ROWS):
+            yield [pa.array(x[start : start + _BLOCK_ROWS], from_pandas=True) for x in sources]
+            if progress is not None:
+                progress(start / (len(table) or 1))
+
+    unfinished = target.with_name(f".borrowstat-{uuid.uuid4().hex}")
+    try:
+        with unfinished.open("xb") as file:
+            if target.suffix.lower() == ".parquet":
+                _write_parquet(file, names, blocks())
+            else:
+                _write_text(file, names, logs, blocks(), target.suffix.lower() == ".gz")
+            # Some file systems report a full disk only now.
+            file.flush()
+            os.fsync(file.fileno())
+        unfinished.replace(target)
+    except OSError as error:
+        raise OSError(error.errno, error.strerror or str(error), str(target)) from None
+    finally:
+        unfinished.unlink(missing_ok=True)
+
+
+def _columns(table: pd.DataFrame) -> tuple[list[str], list[Any]]:
+    index = table.index
+    columns: list[tuple[Any, Any]] = list(table.items())
+    if any(name is not None for name in index.names):
+        columns[:0] = [
+            (name or "id", index.get_level_values(k)) for k, name in enumerate(index.names)
+        ]
+    elif not isinstance(index, pd.RangeIndex) and "id" not in table:
+        columns.insert(0, ("id", index.to_flat_index()))
+    if not columns:
+        raise ValueError("The table has no columns.")
+    return [str(name) for name, _ in columns], [_source(values) for _, values in columns]
+
+
+def _source(values: Any) -> Any:
+    """Something that slices by position, and that Arrow converts as one array of one type."""
+    if isinstance(values.dtype, np.dtype) and values.dtype.kind in "biuf":
+        return np.asarray(values)
+    if values.dtype == object:
+        values = pd.Series(values).astype("string")
+    array = pa.array(values, from_pandas=True)
+    return array.combine_chunks() if isinstance(array, pa.ChunkedArray) else array
+
+
+def _logs_of_probabilities(names: list[str], sources: list[Any]) -> dict[int, int]:
+    """For each column X_value of floats, the position of neg_log10_X, if there is one."""
+    is_double = [isinstance(x, np.ndarray) and x.dtype == np.float64 for x in sources]
+    floats = {name: k for k, name in enumerate(names) if is_double[k]}
+    partners = {k: re.sub(r"(.+)_value$", r"neg_log10_\1", name) for name, k in floats.items()}
+    return {k: floats[name] for k, name in partners.items() if floats.get(name, k) != k}
+
+
+def _with_logs(values: Any, logs: Any) -> tuple[Floats, Floats]:
+    """Probabilities and their −log₁₀. Where the two columns disagree, one was edited: the plain
+    value stands, with no logarithm."""
+    stated, logs = (cells.to_numpy(zero_copy_only=False) for cells in (values, logs))
+    with np.errstate(over="ignore", invalid="ignore"):
+        plain = 10.0**-logs
+        agree = np.abs(plain - stated) <= 1e-9 * stated + np.finfo(float).tiny
+    return np.where(agree, plain, stated), np.where(agree, logs, np.nan)
+
+
+def _write_text(
+    file: BinaryIO, names: list[str], logs: dict[int, int], blocks: Iterator[Block], is_gzip: bool
+) -> None:
+    def encode(cells: Block) -> bytes:
+        cells[-1] = pc.binary_join_element_wise(
+            cells[-1], "", "\n", null_handling="replace", null_replacement="NA"
+        )
+        lines = pc.binary_join_element_wise(
+            *cells, "\t", null_handling="replace", null_replacement="NA"
+        )
+        text = memoryview(lines.buffers()[2] or b"")[: pc.sum(pc.binary_length(lines)).as_py() or 0]
+        # A gzip file may be many members in a row, so each block is compressed by itself.
+        return bytes(igzip.compress(text, 1, mtime=0) if is_gzip else text)
+
+    def work(block: Block) -> bytes:
+        return encode(
+            [
+                _probability_text(*_with_logs(cells, block[logs[k]])) if k in logs else _text(cells)
+                for k, cells in enumerate(block)
+            ]
+        )
+
+    file.write(encode([_text(pa.array([name])) for name in names]))
+    file.writelines(ordered_map(work, blocks))
+
+
+def _write_parquet(file: BinaryIO, names: list[str], blocks: Iterator[Block]) -> None:
+    from pyarrow.parquet import ParquetWriter
+
+    def plain(cells: Any) -> Any:
+        return cells.dictionary_decode() if pa.types.is_dictionary(cells.type) else cells
+
+    tables = (pa.table(list(map(plain, block)), names) for block in blocks)
+    first = next(tables)
+    with ParquetWriter(file, first.schema, compression="zstd") as writer:
+        writer.write_table(first)
+        for table in tables:
+            writer.write_table(table)
+
+
+def _text(cells: Any) -> Any:
+    if pa.types.is_dictionary(cells.type):
+        if len(cells.dictionary) > len(cells):
+            return _text(cells.dictionary_decode())
+        return _text(cells.dictionary).take(cells.indices)
+    if pa.types.is_boolean(cells.type):
+        return pc.if_else(cells, "TRUE", "FALSE")
+    text = cells.cast(pa.string())
+    if pa.types.is_floating(cells.type) or pa.types.is_integer(cells.type):
+        return text
+    if pc.any(pc.match_substring_regex(text, f"{_FORMULA}|{_NEEDS_QUOTES}")).as_py():
+        is_formula = pc.and_not(*(pc.match_substring_regex(text, x) for x in (_FORMULA, _HARMLESS)))
+        text = pc.if_else(is_formula, pc.binary_join_element_wise("'", text, ""), text)
+        quoted = pc.binary_join_element_wise('"', pc.replace_substring(text, '"', '""'), '"', "")
+        text = pc.if_else(pc.match_substring_regex(text, _NEEDS_QUOTES), quoted, text)
+    return text
+
+
+def _probability_text(plain: Floats, logs: Floats) -> Any:
+    """Twelve digits or more, to any depth. Further ones would be the logarithm's rounding."""
+    with np.errstate(over="ignore"):
+        rounded = np.where(np.isnan(logs), plain, np.round(plain, 14))
+    text = pa.array(rounded, from_pandas=True).cast(pa.string())
+    is_small = (logs > 3) & (logs < 1e18)
+    power = np.ceil(logs[is_small])
+    digits = np.round(10 ** (power - logs[is_small]), 11)
+    power, digits = power - (digits == 10), np.where(digits == 10, 1, digits)
+    parts = (pa.array(x).cast(pa.string()) for x in (digits, power.astype(np.int64)))
+    return pc.replace_with_mask(text, is_small, pc.binary_join_element_wise(*parts, "e-"))

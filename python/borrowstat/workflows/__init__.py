@@ -1,0 +1,16 @@
+"""Whole analyses, from what `bs.io` read to tables. The commands run these."""
+
+from ._gwas import GwasAnalysis, conditional_fdr
+from ._log import Log
+from ._preparation import Preparation
+from ._study import StudyAnalysis, differential, survival
+
+__all__ = [
+    "GwasAnalysis",
+    "Log",
+    "Preparation",
+    "StudyAnalysis",
+    "conditional_fdr",
+    "differential",
+    "survival",
+]

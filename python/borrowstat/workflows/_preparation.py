@@ -1,0 +1,196 @@
+"""Settles what a matrix holds, and brings it to the log scale."""
+
+from dataclasses import dataclass
+from typing import Literal, get_args
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from .._base.checks import choice
+from .._base.errors import InputError, Option
+from .._data.scale import LARGEST_LOG, Census, require_measured_zeros, unlike_logs
+from .._preprocess.background import normexp
+from .._preprocess.counts import Voom, is_expressed, voom
+from .._preprocess.normalization import median_center, quantile_normalize
+from .._preprocess.replicates import average_replicates
+from .._preprocess.transforms import beta_to_m, log2
+from ..io import Study
+from ._log import Log
+
+Kind = Literal["log", "counts", "intensities", "beta", "as-is"]
+Normalization = Literal["none", "quantile", "median", "tmm"]
+
+_BETA_CLIP = 0.001
+_MEANINGS = {
+    "counts": "raw read counts, for voom",
+    "intensities": "unlogged intensities, ratios or TPM, to take log2 of",
+    "beta": "methylation beta values, to turn into M-values",
+    "log": "log values already",
+    "as-is": "another measure, to test unchanged",
+}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Preparation:
+    """The steps before the test, in their order.
+
+    Attributes:
+        values: What the matrix holds. By default the file's format says, or it must look like logs.
+        normexp: Correct intensities for background.
+        offset: Add this to intensities before the logarithm.
+        normalize: By default ``"tmm"`` for counts, and otherwise ``"none"``.
+        average_replicates: Average the rows that share an id.
+
+    >>> bs.workflows.Preparation(values="intensities", offset=16).normexp
+    False
+    """
+
+    values: Kind | None = None
+    normexp: bool = False
+    offset: float | None = None
+    normalize: Normalization | None = None
+    average_replicates: bool = False
+
+    def __post_init__(self) -> None:
+        for name, options in (("values", Kind), ("normalize", Normalization)):
+            if (given := getattr(self, name)) is not None:
+                vars(self)[name] = choice(given, name, get_args(options))
+
+
+@dataclass(frozen=True)
+class Prepared:
+    y: pd.DataFrame | Voom
+    kind: str
+    rows: NDArray[np.intp]
+    """The rows of the matrix that `y` stands for."""
+
+    @property
+    def values(self) -> pd.DataFrame:
+        return pd.DataFrame(self.y.values) if isinstance(self.y, Voom) else self.y
+
+
+def prepare(
+    study: Study, how: Preparation, design: str, samples: pd.DataFrame, log: Log
+) -> Prepared:
+    kind, values = _kind_of_values(study, how.values, log), study.values
+    if kind != "intensities" and (how.normexp or how.offset is not None):
+        raise InputError(
+            Option("normexp"),
+            " and ",
+            Option("offset"),
+            " need ",
+            Option("values", "intensities"),
+            ".",
+        )
+    if kind == "counts":
+        return _voom(values, how, design, samples, log)
+    if how.normalize == "tmm":
+        raise InputError(
+            Option("normalize", "tmm"), " is for counts. Choose quantile, median or none."
+        )
+    if (is_infinite := np.isinf(values.to_numpy())).any():
+        values = values.mask(is_infinite)
+        log.steps.append(f"Took {is_infinite.sum():,} infinite values as missing.")
+    if kind == "intensities":
+        values = _logged(values, how, log)
+    elif kind == "beta":
+        values = beta_to_m(values, clip=_BETA_CLIP)
+        log.steps.append(f"Turned beta values, kept {_BETA_CLIP} from 0 and 1, into M-values.")
+    else:
+        log.steps.append(f"Took the values as {'logs' if kind == 'log' else 'they are'}.")
+    if how.normalize == "quantile":
+        values = quantile_normalize(values)
+        log.steps.append("Normalised the samples to the same quantiles.")
+    elif how.normalize == "median":
+        values = median_center(values)
+        log.steps.append("Subtracted each sample's median.")
+    else:
+        log.steps.append("Did not normalise the samples (normalize).")
+    if not how.average_replicates:
+        return Prepared(values, kind, np.arange(len(values)))
+    averaged = average_replicates(values)
+    log.steps.append(f"Averaged {len(values):,} rows into {len(averaged):,} features.")
+    return Prepared(averaged, kind, np.flatnonzero(~values.index.duplicated()))
+
+
+def _kind_of_values(study: Study, stated: str | None, log: Log) -> str:
+    """What the user or the format says. Otherwise only plain logs pass without a question."""
+    path, values = study.sources[0].path, study.values.to_numpy()
+    census = Census.of(values)
+    if not census.finite:
+        raise ValueError(f"{path} has no finite values.")
+    if stated in ("log", "as-is") and study.kind != "unknown":
+        raise InputError(
+            f"{path} holds raw {study.kind} from {study.sources[0].format}, which cannot be tested "
+            "unchanged. Leave ",
+            Option("values", ...),
+            " out.",
+        )
+    if stated == "log" and census.largest > LARGEST_LOG:
+        raise _question(f"{path} has values as large as {census.largest:g}: no logs.")
+    if stated == "intensities" and census.largest < LARGEST_LOG / 2:
+        log.notes.append(
+            f"The intensities reach only {census.largest:.3g}. Check that they are not logs "
+            "already."
+        )
+    if stated or study.kind != "unknown":
+        return stated or study.kind
+    if doubt := unlike_logs(values, census):
+        raise _question(f"{path} may not hold log values: {doubt}.")
+    require_measured_zeros(census, path, "leave those cells empty")
+    return "log"
+
+
+def _question(doubt: str) -> InputError:
+    parts: list[str | Option] = [f"{doubt} Say what it holds:"]
+    for kind, meaning in _MEANINGS.items():
+        parts += ["\n  ", Option("values", kind), " " * (14 - len(kind)) + meaning]
+    return InputError(*parts)
+
+
+def _logged(values: pd.DataFrame, how: Preparation, log: Log) -> pd.DataFrame:
+    offset = how.offset or 0.0
+    if how.normexp:
+        values = normexp(values)
+        log.steps.append("Corrected each sample for background by normexp.")
+    elif (lowest := values.min().min()) < 0 and lowest + offset <= 0:
+        raise InputError(
+            f"Intensities as low as {lowest:g} have no logarithm. If a background was subtracted, "
+            "use ",
+            Option("normexp"),
+            " or a larger ",
+            Option("offset"),
+            ". If they are logs already, use ",
+            Option("values", "log"),
+            ".",
+        )
+    elif not offset and (is_zero := values.to_numpy() == 0).any():
+        values = values.mask(is_zero)
+        log.notes.append(f"Took {is_zero.sum():,} zeros as missing. To keep them, add 1 (offset).")
+    log.steps.append(f"Took log2 of the intensities{f' plus {offset:g}' if offset else ''}.")
+    logs: pd.DataFrame = log2(values, offset=offset)
+    return logs
+
+
+def _voom(
+    counts: pd.DataFrame, how: Preparation, design: str, samples: pd.DataFrame, log: Log
+) -> Prepared:
+    if how.normalize not in (None, "tmm", "none") or how.average_replicates:
+        raise InputError(
+            "Counts take ",
+            Option("normalize", "tmm"),
+            " or none, and no ",
+            Option("average_replicates"),
+            ".",
+        )
+    rows = np.flatnonzero(is_expressed(counts, design, samples))
+    if not len(rows):
+        raise ValueError("No feature has enough counts to test. Check that these are raw counts.")
+    sizes = "total" if how.normalize == "none" else "tmm"
+    log.counts["features_with_low_counts"] = len(counts) - len(rows)
+    log.steps += [
+        f"Left out {len(counts) - len(rows):,} of {len(counts):,} features with too few counts.",
+        f"Took log2 counts per million by voom, with {sizes.replace('tmm', 'TMM')} library sizes.",
+    ]
+    return Prepared(voom(counts.iloc[rows], design, samples, library_sizes=sizes), "counts", rows)

@@ -1,0 +1,264 @@
+"""From a matrix and its sheet to ranked tables."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+
+from .._base.checks import listing, number_in
+from .._base.errors import InputError, Option
+from .._data.samples import Samples
+from .._design.design import Design
+from .._design.formula_text import quoted
+from .._explore.quality import QualityControl, quality_control
+from .._inference.adjustment import p_adjust
+from .._linear.fit import LinearFit, lm_fit
+from .._linear.inference import Inference
+from .._linear.moderated import ModeratedFit
+from .._survival.cox import CoxFit, cox_fit
+from ..io import Study
+from ._log import Log, distinct
+from ._preparation import Preparation, Prepared, prepare
+from ._sheet import Comparison, as_events, require_column, with_groups
+
+# Samples are compared in pairs, so a very large study is described by an even share of it.
+_MOST_SAMPLES, _MOST_FEATURES = 1000, 50_000
+_UNPREPARED = Preparation()
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class StudyAnalysis:
+    """The result of `differential` or `survival`.
+
+    Attributes:
+        prepared: What was fitted: its ``values``, and their ``kind`` before preparation.
+        features: The matrix's columns of text, for the features that were fitted.
+        samples: The sample sheet, as it was fitted.
+        variables: The sheet's columns that the model uses, the compared ones first.
+        outcome: For survival, the columns of times and of events.
+        result: The moderated or Cox fit.
+        tests: Each test's ranked table, indexed by row of the values, since ids may repeat.
+        overview: An even share of the values: at most 50,000 features and 1,000 samples.
+        quality: The quality control of that share.
+    """
+
+    prepared: Prepared
+    features: pd.DataFrame
+    samples: pd.DataFrame
+    variables: tuple[str, ...]
+    outcome: tuple[str, str] | None
+    result: ModeratedFit | CoxFit
+    tests: dict[str, pd.DataFrame]
+    overview: pd.DataFrame
+    quality: QualityControl
+    fdr: float
+    log: Log
+
+    def table(self) -> pd.DataFrame:
+        """All the tests, one under another, indexed by id and with the matrix's columns of text."""
+        stacked = pd.concat(self.tests.values())
+        text = self.features.iloc[stacked.index].rename_axis("id")
+        text.columns = pd.Index(distinct(text.columns, ["id", "term", *stacked.columns]))
+        codes = np.repeat(np.arange(len(self.tests)), len(self.features))
+        text["term"] = pd.Categorical.from_codes(codes, pd.Index(list(self.tests)))
+        names = sorted(stacked.columns, key=lambda name: name == "status")
+        return text.assign(**{name: stacked[name].array for name in names})
+
+    def __repr__(self) -> str:
+        return str(self.log)
+
+
+def differential(
+    study: Study,
+    design: str | None = None,
+    *,
+    compare: Sequence[Comparison] = (),
+    contrast: Sequence[str] = (),
+    term: Sequence[str] = (),
+    block: str | None = None,
+    correlation: float | None = None,
+    weights: str | None = None,
+    trend: bool = False,
+    robust: bool = False,
+    threshold: float | None = None,
+    preparation: Preparation = _UNPREPARED,
+    fdr: float = 0.05,
+) -> StudyAnalysis:
+    """Prepare a study, and give its moderated tests, as ``borrowstat de`` does.
+
+    Args:
+        study: The result of `io.read_study`.
+        design: A formula; by default, the compared columns. If it has one term, that is tested.
+        compare: Each a column, a level and its reference. Numbers there are taken as groups.
+        contrast: Weighted sums of levels, such as ``"(b + c)/2 - a"``.
+        term: Terms or coefficients of the design.
+        block, correlation, weights: As for `lm_fit`, with columns of the sheet.
+        trend, robust: As for `e_bayes`.
+        threshold: Test for effects beyond this size, as `treat` does.
+
+    >>> simulated = bs.simulate.two_groups(seed=1)
+    >>> bs.io.write_table(simulated.values, "y.tsv")
+    >>> bs.io.write_table(simulated.samples, "s.tsv")
+    >>> study = bs.io.read_study("y.tsv", "s.tsv")
+    >>> analysis = bs.workflows.differential(study, compare=[("group", "treated", "control")])
+    >>> analysis.table().index[0], list(analysis.tests)
+    ('gene1721', ['treated - control'])
+    """
+    log = Log(study.sources)
+    samples, comparisons = with_groups(study.samples, compare, log)
+    compared = list(dict.fromkeys(column for column, *_ in comparisons))
+    if design is None and not compared:
+        raise InputError(
+            "Say what to test: give ", Option("compare"), " or ", Option("design"), "."
+        )
+    design = design or "~ " + " + ".join(map(quoted, compared))
+    used = _columns_in(design, samples, log)
+    prepared = prepare(study, preparation, design, samples, log)
+    fit = lm_fit(
+        prepared.y,
+        design,
+        samples,
+        weights=weights,
+        block=block,
+        correlation=correlation,
+        values="as-is",
+    )
+    moderated, tests = fit.e_bayes(trend=trend, robust=robust), {}
+    for name, (chosen, own_term) in _chosen(fit, comparisons, contrast, term).items():
+        own = moderated if chosen is fit else chosen.e_bayes(trend=trend, robust=robust)
+        tests[name] = _ranked(own.treat(threshold) if threshold else own, own_term)
+    beyond = f" for effects beyond {threshold:g}" if threshold else ""
+    log.steps.append(f"Fitted {design} to each feature, with moderated tests{beyond}.")
+    variables = [*compared, *used, block]
+    return _analysis(study, prepared, samples, variables, None, moderated, tests, fdr, log)
+
+
+def survival(
+    study: Study,
+    design: str | None = None,
+    *,
+    time: str,
+    event: str,
+    event_value: object = None,
+    test: Literal["wald", "lr"] = "wald",
+    preparation: Preparation = _UNPREPARED,
+    fdr: float = 0.05,
+) -> StudyAnalysis:
+    """Prepare a study, and fit a Cox model to each feature, as ``borrowstat de --time`` does.
+
+    Args:
+        study: The result of `io.read_study`.
+        design: A formula for the covariates.
+        time, event: Columns of the sheet. Events are 1 or TRUE.
+        event_value: What marks an event otherwise, such as ``"dead"``.
+        test: As for `cox_fit`.
+
+    >>> arrays = bs.simulate.array_study(50, normals=0)
+    >>> bs.io.write_table(arrays.intensities, "y.tsv")
+    >>> bs.io.write_table(arrays.samples, "s.tsv")
+    >>> study = bs.io.read_study("y.tsv", "s.tsv")
+    >>> raw = bs.workflows.Preparation(values="intensities")
+    >>> list(bs.workflows.survival(study, time="months", event="died", preparation=raw).tests)
+    ['survival']
+    """
+    log, samples = Log(study.sources), study.samples.copy()
+    for name in (time, event):
+        require_column(samples, name)
+    samples[event] = as_events(samples[event], event_value)
+    used = _columns_in(design or "~ 1", samples, log)
+    prepared = prepare(study, preparation, design or "~ 1", samples, log)
+    fit = cox_fit(
+        prepared.values, samples, time=time, event=event, adjust=design, test=test, values="as-is"
+    )
+    adjusted = f", adjusted for {design}" if design else ""
+    log.steps.append(f"Fitted a Cox model to each feature{adjusted}.")
+    tests = {"survival": _ranked(fit, None).drop(columns=["wald_p_value", "lr_p_value"])}
+    return _analysis(study, prepared, samples, [*used, event], (time, event), fit, tests, fdr, log)
+
+
+def _columns_in(formula: str, samples: pd.DataFrame, log: Log) -> list[str]:
+    """Also notes the slopes that a reader might take for groups."""
+    design = Design.of(formula, Samples.labelled(samples.index, len(samples), samples))
+    for name, codes in design.possible_codes().items():
+        sizes = np.unique(codes, return_counts=True)[1]
+        if len(sizes) <= 12 or np.ptp(sizes) == 0:
+            log.notes.append(
+                f"{name!r} was fitted as a slope. If it numbers groups, write C({quoted(name)})."
+            )
+    return [] if design.formula is None else list(design.formula.data.columns)
+
+
+def _chosen(
+    fit: LinearFit, comparisons: list[Comparison], contrasts: Sequence[str], terms: Sequence[str]
+) -> dict[str, tuple[LinearFit, str | None]]:
+    """Each test's fit and term, by its name."""
+    contrasts, terms = ([x] if isinstance(x, str) else x for x in (contrasts, terms))
+    chosen: dict[str, tuple[LinearFit, str | None]] = {}
+    is_one_column = len({column for column, *_ in comparisons}) == 1
+    for column, level, reference in comparisons:
+        name = f"{level} - {reference}" if is_one_column else f"{column}: {level} - {reference}"
+        chosen[name] = fit.compare(column, level, reference), None
+    chosen |= {text: (fit.contrasts({text: text}), None) for text in contrasts}
+    if not (chosen or terms) and len(fit.terms) != 1:
+        raise InputError(
+            *("Say what to test with ", Option("compare"), ", ", Option("contrast"), " or "),
+            Option("term"),
+            f". The design's terms are: {listing(fit.terms, 30) or 'none'}.",
+        )
+    for term in terms or ([] if chosen else fit.terms):
+        # A factor of two levels has one coefficient, whose name says which way it points.
+        own = [x for x in fit.design.columns if x.startswith(f"{term}[") and "]:" not in x]
+        chosen[own[0] if len(own) == 1 else term] = fit, term
+    return chosen
+
+
+def _ranked(result: Inference | CoxFit, term: str | None) -> pd.DataFrame:
+    table = result.top_table(term, n=None, sort=False).reset_index(drop=True)
+    adjusted = p_adjust(table["neg_log10_p"].to_numpy(), neg_log10=True)
+    table.insert(list(table).index("neg_log10_p") + 1, "neg_log10_adj_p", adjusted)
+    table["status"] = result.status
+    return table.sort_values("neg_log10_p", ascending=False, kind="stable")
+
+
+def _analysis(
+    study: Study,
+    prepared: Prepared,
+    samples: pd.DataFrame,
+    variables: Sequence[str | None],
+    outcome: tuple[str, str] | None,
+    result: ModeratedFit | CoxFit,
+    tests: dict[str, pd.DataFrame],
+    fdr: float,
+    log: Log,
+) -> StudyAnalysis:
+    fdr, counts = number_in(fdr, "fdr", 0, 1, "()"), {}
+    for name, table in tests.items():
+        hits = table[table["adj_p_value"] <= fdr]
+        own = {"tested": int(table["p_value"].notna().sum()), "hits": len(hits)}
+        line = f"{name}: {len(hits):,} of {own['tested']:,} features at FDR {fdr:g}"
+        if "estimate" in table:
+            own |= {
+                "up": int((hits["estimate"] > 0).sum()),
+                "down": int((hits["estimate"] < 0).sum()),
+            }
+            line += f" ({own['up']:,} up, {own['down']:,} down)"
+        counts[name] = own
+        log.findings.append(line)
+    log.counts |= {"samples": len(samples), "features_read": len(study.values), "tests": counts}
+    log.model += result.summary().without("terms").facts
+
+    values = prepared.values
+    steps = -(-np.array(values.shape) // (_MOST_FEATURES, _MOST_SAMPLES))
+    overview = values.iloc[:: steps[0], :: steps[1]]
+    quality = quality_control(overview)
+    if len(flagged := quality.table.query("outlier").index):
+        log.notes.append(
+            f"These samples stand apart from the rest, and were kept: {listing(flagged)}."
+        )
+    shown = tuple(name for name in dict.fromkeys(variables) if name is not None)
+    features = study.features.iloc[prepared.rows]
+    return StudyAnalysis(
+        prepared, features, samples, shown, outcome, result, tests, overview, quality, fdr, log
+    )

@@ -1,0 +1,132 @@
+//! What the values of a matrix look like, from which the caller tells logs from raw values.
+
+use crate::data::matrix::Matrix;
+use crate::numerics::quantiles::{mean_ranks, median, quantile};
+use crate::runtime::error::Result;
+use crate::runtime::memory;
+use crate::runtime::parallel::{BLOCK, Workers, ranges};
+
+/// Counts and extremes of the finite values.
+#[derive(Clone, Copy)]
+pub struct Census {
+    pub count: usize,
+    pub zeros: usize,
+    pub fractions: usize,
+    pub lowest: f64,
+    pub highest: f64,
+    pub lowest_nonzero: f64,
+}
+
+impl Census {
+    const EMPTY: Self = Self {
+        count: 0,
+        zeros: 0,
+        fractions: 0,
+        lowest: f64::INFINITY,
+        highest: f64::NEG_INFINITY,
+        lowest_nonzero: f64::INFINITY,
+    };
+
+    fn of_one(value: f64) -> Self {
+        Self {
+            count: 1,
+            zeros: usize::from(value == 0.0),
+            // The cast is exact for whole numbers, and far faster than `trunc` without SSE4.
+            fractions: usize::from(value.abs() < 1e18 && value as i64 as f64 != value),
+            lowest: value,
+            highest: value,
+            lowest_nonzero: if value == 0.0 { f64::INFINITY } else { value },
+        }
+    }
+
+    fn and(self, other: Self) -> Self {
+        let lesser = |a: f64, b: f64| if b < a { b } else { a };
+        Self {
+            count: self.count + other.count,
+            zeros: self.zeros + other.zeros,
+            fractions: self.fractions + other.fractions,
+            lowest: lesser(self.lowest, other.lowest),
+            highest: -lesser(-self.highest, -other.highest),
+            lowest_nonzero: lesser(self.lowest_nonzero, other.lowest_nonzero),
+        }
+    }
+}
+
+pub fn census(y: Matrix, workers: &Workers) -> Result<Census> {
+    let add = |sum: Census, x: f64| if x.is_finite() { sum.and(Census::of_one(x)) } else { sum };
+    let of_rows = |rows| match y.part(rows, 0..y.samples()) {
+        Matrix::F64(view) => view.fold(Census::EMPTY, |sum, &x| add(sum, x)),
+        Matrix::F32(view) => view.fold(Census::EMPTY, |sum, &x| add(sum, x.into())),
+    };
+    let rows = (16 * BLOCK).div_ceil(y.samples().max(1));
+    let parts = workers.map(ranges(y.features(), rows), of_rows)?;
+    Ok(parts.into_iter().fold(Census::EMPTY, Census::and))
+}
+
+/// With fewer features, nothing is said of how their spread follows their level.
+const FEWEST_FEATURES: usize = 30;
+
+/// The distribution of the finite values. What cannot be told is NaN.
+pub struct Shape {
+    /// At 0.001, 0.01, 0.25, 0.5 and 0.99.
+    pub quantiles: [f64; 5],
+    /// Spearman's correlation of the features' standard deviations with their means. Logs at an
+    /// array's floor vary little too, so only the upper half of the means is used.
+    pub spread_correlation: f64,
+    /// The median standard deviation of the top twentieth of the means, over that of the features
+    /// at a third to two thirds of their level. It is √2 for counts, and 2 for intensities.
+    pub spread_ratio: f64,
+}
+
+pub fn shape(y: Matrix) -> Result<Shape> {
+    let mut values: Vec<f64> = memory::collect(y.features() * y.samples(), [])?;
+    let mut moments = memory::collect(y.features(), [])?;
+    let mut row = vec![0.0; y.samples()];
+    for feature in 0..y.features() {
+        y.copy_row(feature, &mut row);
+        let start = values.len();
+        values.extend(row.iter().filter(|x| x.is_finite()));
+        if let own @ [_, _, ..] = &values[start..] {
+            let mean = own.iter().sum::<f64>() / own.len() as f64;
+            let squares = own.iter().map(|x| (x - mean).powi(2)).sum::<f64>();
+            moments.push((mean, (squares / own.len() as f64).sqrt()));
+        }
+    }
+    moments.sort_unstable_by(|a, b| a.0.total_cmp(&b.0));
+    Ok(Shape {
+        quantiles: [0.001, 0.01, 0.25, 0.5, 0.99].map(|share| quantile(&mut values, share)),
+        spread_correlation: spread_correlation(&moments),
+        spread_ratio: spread_ratio(&moments),
+    })
+}
+
+/// `moments` holds the means, ascending, with their standard deviations.
+fn spread_correlation(moments: &[(f64, f64)]) -> f64 {
+    let middle = moments.get(moments.len().saturating_sub(1) / 2).map_or(0.0, |pair| pair.0);
+    let upper = &moments[moments.partition_point(|pair| pair.0 <= middle)..];
+    if upper.len() < FEWEST_FEATURES {
+        return f64::NAN;
+    }
+    let means: Vec<f64> = upper.iter().map(|pair| pair.0).collect();
+    let mut by_spread: Vec<_> = upper.iter().map(|pair| pair.1).zip(mean_ranks(&means)).collect();
+    by_spread.sort_unstable_by(|a, b| a.0.total_cmp(&b.0));
+    let spreads: Vec<f64> = by_spread.iter().map(|pair| pair.0).collect();
+    let centre = 0.5 * (upper.len() + 1) as f64;
+    let (mut cross, mut of_spread, mut of_mean) = (0.0, 0.0, 0.0);
+    for (spread_rank, (_, mean_rank)) in mean_ranks(&spreads).zip(by_spread) {
+        let (a, b) = (spread_rank - centre, mean_rank - centre);
+        (cross, of_spread, of_mean) = (cross + a * b, of_spread + a * a, of_mean + b * b);
+    }
+    cross / f64::sqrt(of_spread * of_mean)
+}
+
+fn spread_ratio(moments: &[(f64, f64)]) -> f64 {
+    let top = &moments[moments.len() - moments.len().div_ceil(20)..];
+    let level = top.get(top.len() / 2).map_or(0.0, |pair| pair.0);
+    let at_half = |pair: &&(f64, f64)| (level / 3.0..level / 1.5).contains(&pair.0);
+    let mut lower: Vec<f64> = moments.iter().filter(at_half).map(|pair| pair.1).collect();
+    if top.len().min(lower.len()) < FEWEST_FEATURES / 3 {
+        return f64::NAN;
+    }
+    median(&mut top.iter().map(|pair| pair.1).collect::<Vec<_>>()) / median(&mut lower)
+}
