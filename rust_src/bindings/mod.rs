@@ -25,6 +25,7 @@ fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
     counts::register(module)?;
     distance::register(module)?;
     ebayes::register(module)?;
+    errors::register(module)?;
     fisher::register(module)?;
     inference::register(module)?;
     linear::register(module)?;

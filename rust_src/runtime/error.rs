@@ -4,6 +4,9 @@
 pub enum Error {
     /// The input cannot be analysed. The text names the cause and the way out.
     Invalid(String),
+    /// As `Invalid`, where one option is the way out. The text is `before`, the option's name and
+    /// `after`, so that each interface can spell the option in its own way.
+    NeedsOption { before: String, option: &'static str, after: &'static str },
     /// The caller asked to stop.
     Interrupted,
     /// The system refused a buffer of this size.

@@ -12,7 +12,7 @@ use crate::cfdr::training::null::{Null, RowNull};
 use crate::cfdr::v_values::folds::{self, TrainingSet};
 use crate::cfdr::v_values::leave_one_out;
 use crate::multitest::Scale;
-use crate::runtime::error::{Result, ensure};
+use crate::runtime::error::{Error, Result, ensure};
 use crate::runtime::parallel::Workers;
 
 #[derive(Clone, Copy)]
@@ -69,11 +69,16 @@ pub fn analyse(input: Input, options: Options, workers: &Workers) -> Result<(Ana
         mixture.condition(&mut pairs.ln_p, &pairs.z_q, rho, workers)?;
         correlation = rho.for_mean;
         histogram = Histogram::new(&pairs.ln_p, &pairs.z_q, workers)?;
-        ensure!(
-            histogram.n_high() >= 2,
-            "With a null correlation of {correlation:.2}, next to no p-value exceeds 0.5, so \
-             the null cannot be fitted. Check null_correlation, and that p and given differ."
-        );
+        if histogram.n_high() < 2 {
+            return Err(Error::NeedsOption {
+                before: format!(
+                    "With a null correlation of {correlation:.2}, next to no p-value exceeds 0.5, \
+                     so the null cannot be fitted. Check "
+                ),
+                option: "null_correlation",
+                after: ", and that p and given differ.",
+            });
+        }
     }
 
     let rows = match is_empirical {

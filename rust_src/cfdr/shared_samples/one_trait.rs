@@ -9,7 +9,7 @@ use crate::cfdr::input::rows::CELL_WIDTH;
 use crate::numerics::dense::dot;
 use crate::numerics::search::maximise;
 use crate::numerics::special::{ln_1m_exp, ln_add_exp, normal};
-use crate::runtime::error::{Result, ensure};
+use crate::runtime::error::{Error, Result, ensure};
 use crate::runtime::parallel::Workers;
 
 pub const MAX_CORRELATION: f64 = 0.99;
@@ -110,11 +110,16 @@ impl ScaleMixture {
         n: usize,
         workers: &Workers,
     ) -> Result<Correlation> {
-        ensure!(
-            n >= MIN_TESTS,
-            "Too few tests to estimate the null correlation: {n}, where it takes {MIN_TESTS}. Pass \
-             null_correlation, which is 0 if the two studies share no samples."
-        );
+        if n < MIN_TESTS {
+            return Err(Error::NeedsOption {
+                before: format!(
+                    "Too few tests to estimate the null correlation: {n}, where it takes \
+                     {MIN_TESTS}. Pass "
+                ),
+                option: "null_correlation",
+                after: ", which is 0 if the two studies share no samples.",
+            });
+        }
         let rho = self.ml_correlation((ln_p, z_q), z_score(), workers)?;
         ensure!(
             rho < MAX_CORRELATION,
