@@ -3,54 +3,79 @@
 //! Lanes never mix, so a feature's answer depends neither on its neighbours nor on the width of
 //! the processor's vectors.
 //!
-//! A kernel is generic over `S: Simd`, and is entered through `for_this_cpu!`. That macro is the
-//! only source of such a type, which is what proves that the processor has the instructions.
+//! A kernel takes a token `simd: S` from `for_this_cpu!`. pulp makes a token only after finding its
+//! instructions on the processor, and every `Lanes` carries one, at no cost in space.
 
-use std::marker::PhantomData;
+#[cfg(target_arch = "x86_64")]
+use std::arch::x86_64::__m256d;
 use std::ops::{Add, AddAssign, Div, Mul, Sub, SubAssign};
 
-pub use pulp::Simd;
+#[cfg(target_arch = "x86_64")]
+use pulp::core_arch::x86::Avx;
 
 pub const LANES: usize = 16;
 
-/// Calls `function::<S>(arguments)` with the widest instruction set `S` of this processor.
+/// Calls `function(simd, arguments)` with the token of this processor's widest instruction set.
 macro_rules! for_this_cpu {
     ($function:ident($($argument:expr),* $(,)?)) => {
         match pulp::Arch::new() {
             #[cfg(target_arch = "x86_64")]
-            pulp::Arch::V4(_) => $function::<pulp::x86::V4>($($argument),*),
+            pulp::Arch::V4(simd) => $function(simd, $($argument),*),
             #[cfg(target_arch = "x86_64")]
-            pulp::Arch::V3(_) => $function::<pulp::x86::V3>($($argument),*),
+            pulp::Arch::V3(simd) => $function(simd, $($argument),*),
             #[cfg(target_arch = "aarch64")]
-            pulp::Arch::Neon(_) => $function::<pulp::aarch64::Neon>($($argument),*),
-            _ => $function::<pulp::Scalar>($($argument),*),
+            pulp::Arch::Neon(simd) => $function(simd, $($argument),*),
+            _ => $function(pulp::Scalar, $($argument),*),
         }
     };
 }
 pub(crate) use for_this_cpu;
 
-#[inline(always)]
-fn simd<S: Simd>() -> S {
-    const { assert!(size_of::<S>() == 0) };
-    // SAFETY: `S` has no data, and `for_this_cpu!` names it only after finding its instructions.
-    unsafe { std::mem::zeroed() }
+/// The token of an instruction set.
+pub(crate) trait Simd: pulp::Simd {
+    /// Turns four rows into four columns of doubles.
+    #[inline(always)]
+    fn transpose<T: Float>(self, rows: [&[T; 4]; 4]) -> [[f64; 4]; 4] {
+        std::array::from_fn(|column| rows.map(|row| row[column].into()))
+    }
+}
+
+impl Simd for pulp::Scalar {}
+
+#[cfg(target_arch = "aarch64")]
+impl Simd for pulp::aarch64::Neon {}
+
+#[cfg(target_arch = "x86_64")]
+impl Simd for pulp::x86::V3 {
+    #[inline(always)]
+    fn transpose<T: Float>(self, rows: [&[T; 4]; 4]) -> [[f64; 4]; 4] {
+        transpose_avx(self.avx, rows)
+    }
+}
+
+#[cfg(target_arch = "x86_64")]
+impl Simd for pulp::x86::V4 {
+    #[inline(always)]
+    fn transpose<T: Float>(self, rows: [&[T; 4]; 4]) -> [[f64; 4]; 4] {
+        transpose_avx(self.avx, rows)
+    }
 }
 
 /// Runs `work` compiled for `S`. That applies only to code inlined into `work`, and lanes are very
 /// slow elsewhere: mark the closure and what it calls `#[inline(always)]`, and use plain loops.
 #[inline(always)]
-pub(crate) fn vectorised<S: Simd, R>(work: impl FnOnce() -> R) -> R {
-    simd::<S>().vectorize(work)
+pub(crate) fn vectorised<S: Simd, R>(simd: S, work: impl FnOnce() -> R) -> R {
+    simd.vectorize(work)
 }
 
 #[derive(Clone, Copy)]
 #[repr(C, align(64))]
-pub(crate) struct Lanes<S>(pub [f64; LANES], PhantomData<S>);
+pub(crate) struct Lanes<S>(pub [f64; LANES], S);
 
 /// Applies the body to each register's worth of the arguments.
 macro_rules! by_register {
     (|$simd:ident, $first:ident $(, $other:ident)*| $body:expr) => {{
-        let ($simd, mut result) = (simd::<S>(), Self::ZERO);
+        let ($simd, mut result) = ($first.1, Self::zero($first.1));
         for (k, register) in S::as_mut_simd_f64s(&mut result.0).0.iter_mut().enumerate() {
             let $first = S::as_simd_f64s(&$first.0).0[k];
             $(let $other = S::as_simd_f64s(&$other.0).0[k];)*
@@ -61,17 +86,24 @@ macro_rules! by_register {
 }
 
 impl<S: Simd> Lanes<S> {
-    pub const ZERO: Self = Self::splat(0.0);
-    pub const ONE: Self = Self::splat(1.0);
-
     #[inline(always)]
-    pub const fn new(values: [f64; LANES]) -> Self {
-        Self(values, PhantomData)
+    pub fn new(simd: S, values: [f64; LANES]) -> Self {
+        Self(values, simd)
     }
 
     #[inline(always)]
-    pub const fn splat(value: f64) -> Self {
-        Self::new([value; LANES])
+    pub fn splat(simd: S, value: f64) -> Self {
+        Self([value; LANES], simd)
+    }
+
+    #[inline(always)]
+    pub fn zero(simd: S) -> Self {
+        Self::splat(simd, 0.0)
+    }
+
+    #[inline(always)]
+    pub fn one(simd: S) -> Self {
+        Self::splat(simd, 1.0)
     }
 
     #[inline(always)]
@@ -112,20 +144,13 @@ impl<S: Simd> Lanes<S> {
     /// `self` where `gate` is positive, and `otherwise` elsewhere.
     #[inline(always)]
     pub fn where_positive(self, gate: Self, otherwise: Self) -> Self {
-        self.where_above(gate, Self::ZERO, otherwise)
+        self.where_above(gate, Self::zero(self.1), otherwise)
     }
 
     /// `self` where `gate` is finite, and 0 elsewhere.
     #[inline(always)]
     pub fn where_finite(self, gate: Self) -> Self {
-        self.where_above(Self::splat(f64::INFINITY), gate.abs(), Self::ZERO)
-    }
-}
-
-impl<S: Simd> Default for Lanes<S> {
-    #[inline(always)]
-    fn default() -> Self {
-        Self::ZERO
+        self.where_above(Self::splat(self.1, f64::INFINITY), gate.abs(), Self::zero(self.1))
     }
 }
 
@@ -166,36 +191,39 @@ impl<S: Simd> SubAssign for Lanes<S> {
 }
 
 /// The element type of a matrix.
-pub(crate) trait Float: Copy + Into<f64> {}
-impl Float for f32 {}
-impl Float for f64 {}
-
-#[inline(always)]
-pub(crate) fn transpose<S: Simd, T: Float>(rows: [&[T; 4]; 4]) -> [[f64; 4]; 4] {
+pub(crate) trait Float: Copy + Into<f64> {
     #[cfg(target_arch = "x86_64")]
-    if S::F64_LANES >= 4 {
-        use std::arch::x86_64::*;
-        // SAFETY: registers of four doubles mean AVX, and `T` is the float of its size.
-        unsafe {
-            let mut wide = [_mm256_setzero_pd(); 4];
-            for (wide, row) in wide.iter_mut().zip(rows) {
-                *wide = match size_of::<T>() {
-                    4 => _mm256_cvtps_pd(_mm_loadu_ps(row.as_ptr().cast())),
-                    _ => _mm256_loadu_pd(row.as_ptr().cast()),
-                };
-            }
-            let [a, b, c, d] = wide;
-            let (ab_even, ab_odd) = (_mm256_unpacklo_pd(a, b), _mm256_unpackhi_pd(a, b));
-            let (cd_even, cd_odd) = (_mm256_unpacklo_pd(c, d), _mm256_unpackhi_pd(c, d));
-            return pulp::cast([
-                _mm256_permute2f128_pd::<0x20>(ab_even, cd_even),
-                _mm256_permute2f128_pd::<0x20>(ab_odd, cd_odd),
-                _mm256_permute2f128_pd::<0x31>(ab_even, cd_even),
-                _mm256_permute2f128_pd::<0x31>(ab_odd, cd_odd),
-            ]);
-        }
+    fn widen(avx: Avx, values: [Self; 4]) -> __m256d;
+}
+
+impl Float for f32 {
+    #[cfg(target_arch = "x86_64")]
+    #[inline(always)]
+    fn widen(avx: Avx, values: [Self; 4]) -> __m256d {
+        avx._mm256_cvtps_pd(pulp::cast(values))
     }
-    std::array::from_fn(|column| rows.map(|row| row[column].into()))
+}
+
+impl Float for f64 {
+    #[cfg(target_arch = "x86_64")]
+    #[inline(always)]
+    fn widen(_: Avx, values: [Self; 4]) -> __m256d {
+        pulp::cast(values)
+    }
+}
+
+#[cfg(target_arch = "x86_64")]
+#[inline(always)]
+fn transpose_avx<T: Float>(avx: Avx, [a, b, c, d]: [&[T; 4]; 4]) -> [[f64; 4]; 4] {
+    let (a, b, c, d) = (T::widen(avx, *a), T::widen(avx, *b), T::widen(avx, *c), T::widen(avx, *d));
+    let (ab_even, ab_odd) = (avx._mm256_unpacklo_pd(a, b), avx._mm256_unpackhi_pd(a, b));
+    let (cd_even, cd_odd) = (avx._mm256_unpacklo_pd(c, d), avx._mm256_unpackhi_pd(c, d));
+    pulp::cast([
+        avx._mm256_permute2f128_pd::<0x20>(ab_even, cd_even),
+        avx._mm256_permute2f128_pd::<0x20>(ab_odd, cd_odd),
+        avx._mm256_permute2f128_pd::<0x31>(ab_even, cd_even),
+        avx._mm256_permute2f128_pd::<0x31>(ab_odd, cd_odd),
+    ])
 }
 
 /// Asks for memory that will be read soon. Any address is allowed.
@@ -206,5 +234,26 @@ pub(crate) fn prefetch<T>(_address: *const T) {
     unsafe {
         use std::arch::x86_64::{_MM_HINT_T1, _mm_prefetch};
         _mm_prefetch::<_MM_HINT_T1>(_address.cast());
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn check<S: Simd>(simd: S) {
+        assert_eq!(size_of::<Lanes<S>>(), LANES * size_of::<f64>());
+        let rows = [0.0, 10.0, 20.0, 30.0].map(|row: f32| [row, row + 1.0, row + 2.0, row + 3.0]);
+        let columns = [0.0, 1.0, 2.0, 3.0].map(|k| [k, k + 10.0, k + 20.0, k + 30.0]);
+        assert_eq!(simd.transpose(rows.each_ref()), columns);
+        assert_eq!(simd.transpose(rows.map(|row| row.map(f64::from)).each_ref()), columns);
+    }
+
+    #[test]
+    fn every_instruction_set_transposes_alike() {
+        check(pulp::Scalar);
+        #[cfg(target_arch = "x86_64")]
+        pulp::x86::V3::try_new().into_iter().for_each(check);
+        for_this_cpu!(check());
     }
 }

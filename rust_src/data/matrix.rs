@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use ndarray::{ArrayView2, s};
 
-use crate::data::lanes::{Float, LANES, Lanes, Simd, prefetch, transpose};
+use crate::data::lanes::{Float, LANES, Lanes, Simd, prefetch};
 use crate::runtime::error::Result;
 use crate::runtime::memory;
 
@@ -66,19 +66,20 @@ fn widen<'a, T: Copy + Into<f64> + 'a>(values: impl Iterator<Item = &'a T>, into
 
 /// Reads a matrix as tiles: one `Lanes` for each sample, holding consecutive features.
 pub(crate) struct Tiles<'a, S> {
+    simd: S,
     matrix: Matrix<'a>,
     tile: Vec<Lanes<S>>,
 }
 
 impl<'a, S: Simd> Tiles<'a, S> {
-    pub fn new(matrix: Matrix<'a>) -> Self {
-        Self { matrix, tile: vec![Lanes::ZERO; matrix.samples()] }
+    pub fn new(simd: S, matrix: Matrix<'a>) -> Self {
+        Self { simd, matrix, tile: vec![Lanes::zero(simd); matrix.samples()] }
     }
 
     /// The tile that starts at `features.start`. Lanes past `features.end` repeat the last feature.
     #[inline(always)]
     pub fn load(&mut self, features: Range<usize>) -> &mut [Lanes<S>] {
-        with_view!(&self.matrix, view => fill(view, features, &mut self.tile));
+        with_view!(&self.matrix, view => fill(self.simd, view, features, &mut self.tile));
         &mut self.tile
     }
 
@@ -122,11 +123,16 @@ impl Upcoming {
 }
 
 #[inline(always)]
-fn fill<S: Simd, T: Float>(view: &ArrayView2<T>, features: Range<usize>, tile: &mut [Lanes<S>]) {
+fn fill<S: Simd, T: Float>(
+    simd: S,
+    view: &ArrayView2<T>,
+    features: Range<usize>,
+    tile: &mut [Lanes<S>],
+) {
     let (first, samples) = (features.start, tile.len());
     assert!(features.end <= view.nrows() && samples == view.ncols());
     if let (Some(rows), LANES..) = (view.as_slice(), features.len()) {
-        turn_rows(&rows[first * samples..][..LANES * samples], tile);
+        turn_rows(simd, &rows[first * samples..][..LANES * samples], tile);
     } else if view.strides()[0] == 1 && features.len() >= LANES {
         for (sample, lanes) in tile.iter_mut().enumerate() {
             // SAFETY: the LANES features from `first` are in the view, and next to each other.
@@ -148,7 +154,7 @@ fn fill<S: Simd, T: Float>(view: &ArrayView2<T>, features: Range<usize>, tile: &
 
 /// Fills a tile from `LANES` consecutive rows, four samples at a time.
 #[inline(always)]
-fn turn_rows<S: Simd, T: Float>(rows: &[T], tile: &mut [Lanes<S>]) {
+fn turn_rows<S: Simd, T: Float>(simd: S, rows: &[T], tile: &mut [Lanes<S>]) {
     let samples = tile.len();
     assert_eq!(rows.len(), LANES * samples);
     let (fours, rest) = tile.as_chunks_mut::<4>();
@@ -158,7 +164,7 @@ fn turn_rows<S: Simd, T: Float>(rows: &[T], tile: &mut [Lanes<S>]) {
             let row =
                 |k: usize| unsafe { &*rows.as_ptr().add((first + k) * samples + 4 * four).cast() };
             let square = [row(0), row(1), row(2), row(3)];
-            for (lanes, column) in lanes.iter_mut().zip(transpose::<S, T>(square)) {
+            for (lanes, column) in lanes.iter_mut().zip(simd.transpose::<T>(square)) {
                 lanes.0[first..first + 4].copy_from_slice(&column);
             }
         }

@@ -61,23 +61,24 @@ fn fill(
 
 type Rows<'a> = (Matrix<'a>, Range<usize>);
 
-fn tile<S: Simd>(first: Rows, second: Rows, metric: Metric) -> [[f64; LANES]; LANES] {
+fn tile<S: Simd>(simd: S, first: Rows, second: Rows, metric: Metric) -> [[f64; LANES]; LANES] {
     let (width, count) = (first.0.samples(), first.1.len());
-    let mut sums = [[Lanes::<S>::ZERO; 6]; LANES];
-    let mut origins = [Lanes::<S>::splat(f64::NAN); 2];
-    vectorised::<S, _>(
+    let mut sums = [[Lanes::zero(simd); 6]; LANES];
+    let mut origins = [Lanes::splat(simd, f64::NAN); 2];
+    vectorised(
+        simd,
         #[inline(always)]
         || {
             for columns in ranges(width, DEPTH) {
-                let mut a = Tiles::<S>::new(first.0.part(first.1.clone(), columns.clone()));
-                let mut b = Tiles::<S>::new(second.0.part(second.1.clone(), columns));
+                let mut a = Tiles::new(simd, first.0.part(first.1.clone(), columns.clone()));
+                let mut b = Tiles::new(simd, second.0.part(second.1.clone(), columns));
                 let (a, b) = (a.load(0..count), b.load(0..second.1.len()));
                 if metric == Metric::Correlation {
-                    shift(a, &mut origins[0]);
-                    shift(b, &mut origins[1]);
-                    add_products(a, b, &mut sums[..count]);
+                    shift(simd, a, &mut origins[0]);
+                    shift(simd, b, &mut origins[1]);
+                    add_products(simd, a, b, &mut sums[..count]);
                 } else {
-                    add_differences(a, b, metric == Metric::Euclidean, &mut sums[..count]);
+                    add_differences(simd, a, b, metric == Metric::Euclidean, &mut sums[..count]);
                 }
             }
         },
@@ -97,16 +98,16 @@ fn tile<S: Simd>(first: Rows, second: Rows, metric: Metric) -> [[f64; LANES]; LA
 
 /// Takes each row's first finite value off it, so that an offset cannot cancel in the moments.
 #[inline(always)]
-fn shift<S: Simd>(tile: &mut [Lanes<S>], origin: &mut Lanes<S>) {
+fn shift<S: Simd>(simd: S, tile: &mut [Lanes<S>], origin: &mut Lanes<S>) {
     for x in tile {
-        *origin = origin.where_above(Lanes::splat(f64::INFINITY), origin.abs(), *x);
+        *origin = origin.where_above(Lanes::splat(simd, f64::INFINITY), origin.abs(), *x);
         *x -= *origin;
     }
 }
 
 #[inline(always)]
-fn is_complete<S: Simd>(a: &[Lanes<S>], b: &[Lanes<S>]) -> bool {
-    let mut zero = Lanes::ZERO;
+fn is_complete<S: Simd>(simd: S, a: &[Lanes<S>], b: &[Lanes<S>]) -> bool {
+    let mut zero = Lanes::zero(simd);
     for (&a, &b) in a.iter().zip(b) {
         zero += (a - b) * 0.0;
     }
@@ -115,19 +116,20 @@ fn is_complete<S: Simd>(a: &[Lanes<S>], b: &[Lanes<S>]) -> bool {
 
 #[inline(always)]
 fn add_differences<S: Simd>(
+    simd: S,
     a: &[Lanes<S>],
     b: &[Lanes<S>],
     is_squared: bool,
     sums: &mut [[Lanes<S>; 6]],
 ) {
-    let is_complete = is_complete(a, b);
+    let is_complete = is_complete(simd, a, b);
     for (row, sums) in sums.iter_mut().enumerate() {
-        let mut count = Lanes::splat(if is_complete { a.len() as f64 } else { 0.0 });
-        let mut sum = Lanes::ZERO;
+        let mut count = Lanes::splat(simd, if is_complete { a.len() as f64 } else { 0.0 });
+        let mut sum = Lanes::zero(simd);
         for (a, &b) in a.iter().zip(b) {
             let mut gap = b - a.0[row];
             if !is_complete {
-                count += Lanes::ONE.where_finite(gap);
+                count += Lanes::one(simd).where_finite(gap);
                 gap = gap.where_finite(gap);
             }
             sum += if is_squared { gap * gap } else { gap.abs() };
@@ -139,25 +141,26 @@ fn add_differences<S: Simd>(
 
 /// Adds to the count and the sums of xy, x, y, x² and y².
 #[inline(always)]
-fn add_products<S: Simd>(a: &[Lanes<S>], b: &[Lanes<S>], sums: &mut [[Lanes<S>; 6]]) {
-    let is_complete = is_complete(a, b);
-    let [mut all_x, mut all_y, mut all_xx, mut all_yy] = [Lanes::ZERO; 4];
+fn add_products<S: Simd>(simd: S, a: &[Lanes<S>], b: &[Lanes<S>], sums: &mut [[Lanes<S>; 6]]) {
+    let is_complete = is_complete(simd, a, b);
+    let [mut all_x, mut all_y, mut all_xx, mut all_yy] = [Lanes::zero(simd); 4];
     for (&x, &y) in a.iter().zip(b) {
         (all_x, all_y, all_xx, all_yy) = (all_x + x, all_y + y, all_xx + x * x, all_yy + y * y);
     }
     for (row, sums) in sums.iter_mut().enumerate() {
-        let [mut n, mut xy, mut sx, mut sy, mut xx, mut yy] = [Lanes::ZERO; 6];
+        let [mut n, mut xy, mut sx, mut sy, mut xx, mut yy] = [Lanes::zero(simd); 6];
         if is_complete {
             for (a, &y) in a.iter().zip(b) {
                 xy += y * a.0[row];
             }
-            (n, sy, yy) = (Lanes::splat(a.len() as f64), all_y, all_yy);
-            (sx, xx) = (Lanes::splat(all_x.0[row]), Lanes::splat(all_xx.0[row]));
+            (n, sy, yy) = (Lanes::splat(simd, a.len() as f64), all_y, all_yy);
+            (sx, xx) = (Lanes::splat(simd, all_x.0[row]), Lanes::splat(simd, all_xx.0[row]));
         } else {
             for (a, &b) in a.iter().zip(b) {
                 let both = b - a.0[row];
-                let (x, y) = (Lanes::splat(a.0[row]).where_finite(both), b.where_finite(both));
-                n += Lanes::ONE.where_finite(both);
+                let (x, y) =
+                    (Lanes::splat(simd, a.0[row]).where_finite(both), b.where_finite(both));
+                n += Lanes::one(simd).where_finite(both);
                 (xy, sx, sy, xx, yy) = (xy + x * y, sx + x, sy + y, xx + x * x, yy + y * y);
             }
         }

@@ -44,16 +44,18 @@ pub fn differences(
 }
 
 fn differences_in<S: Simd>(
+    simd: S,
     block: Range<usize>,
     y: Matrix,
     first: &[u32],
     second: &[u32],
     kind: Kind,
 ) -> Result<Vec<Difference>> {
-    let (mut tiles, mut results) = (Tiles::<S>::new(y), memory::collect(block.len(), [])?);
-    let mut groups = [first, second].map(|group| vec![Lanes::ZERO; group.len()]);
-    let mut pairs = vec![Lanes::ZERO; if kind == Kind::Paired { first.len() } else { 0 }];
-    vectorised::<S, _>(
+    let (mut tiles, mut results) = (Tiles::new(simd, y), memory::collect(block.len(), [])?);
+    let mut groups = [first, second].map(|group| vec![Lanes::zero(simd); group.len()]);
+    let mut pairs = vec![Lanes::zero(simd); if kind == Kind::Paired { first.len() } else { 0 }];
+    vectorised(
+        simd,
         #[inline(always)]
         || {
             for start in block.clone().step_by(LANES) {
@@ -67,8 +69,11 @@ fn differences_in<S: Simd>(
                 for (k, difference) in pairs.iter_mut().enumerate() {
                     *difference = groups[0][k] - groups[1][k];
                 }
-                let (a, b, d) =
-                    (Moments::of(&groups[0]), Moments::of(&groups[1]), Moments::of(&pairs));
+                let (a, b, d) = (
+                    Moments::of(simd, &groups[0]),
+                    Moments::of(simd, &groups[1]),
+                    Moments::of(simd, &pairs),
+                );
                 for lane in 0..LANES.min(block.end - start) {
                     results.push(difference(kind, a.lane(lane), b.lane(lane), d.lane(lane)));
                 }
@@ -89,16 +94,16 @@ struct Moments<T> {
 
 impl<S: Simd> Moments<Lanes<S>> {
     #[inline(always)]
-    fn of(values: &[Lanes<S>]) -> Self {
-        let [mut count, mut offset, mut total, mut squares] = [Lanes::ZERO; 4];
+    fn of(simd: S, values: &[Lanes<S>]) -> Self {
+        let [mut count, mut offset, mut total, mut squares] = [Lanes::zero(simd); 4];
         for &y in values {
-            offset = y.where_positive(Lanes::ONE.where_finite(y), offset);
-            count += Lanes::ONE.where_finite(y);
+            offset = y.where_positive(Lanes::one(simd).where_finite(y), offset);
+            count += Lanes::one(simd).where_finite(y);
         }
         for &y in values {
             total += (y - offset).where_finite(y);
         }
-        let shift = (total / count).where_positive(count, Lanes::ZERO);
+        let shift = (total / count).where_positive(count, Lanes::zero(simd));
         for &y in values {
             let deviation = (y - offset - shift).where_finite(y);
             squares += deviation * deviation;

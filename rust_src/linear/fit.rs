@@ -47,6 +47,7 @@ pub fn fit(y: Matrix, weights: Option<Matrix>, model: &Model, workers: &Workers)
 }
 
 fn fit_with<S: Simd>(
+    simd: S,
     y: Matrix,
     weights: Option<Matrix>,
     model: &Model,
@@ -68,11 +69,18 @@ fn fit_with<S: Simd>(
             let (irregular, records) = (Vec::new(), Vec::new());
             Block { features, effects, s2, df, mean, status, irregular, records }
         });
-    let scratch =
-        || (Fitter::<S>::new(&shared), Tiles::new(y), weights.map(Tiles::new), Vec::new());
+    let scratch = || {
+        (
+            Fitter::new(simd, &shared),
+            Tiles::new(simd, y),
+            weights.map(|w| Tiles::new(simd, w)),
+            Vec::new(),
+        )
+    };
     let spaces =
         workers.try_for_each_with(blocks, scratch, |(fitter, y, weights, done), mut block| {
-            vectorised::<S, _>(
+            vectorised(
+                simd,
                 #[inline(always)]
                 || {
                     for first in block.features.clone().step_by(LANES) {
@@ -195,6 +203,7 @@ struct Sums<S> {
 }
 
 struct Fitter<'a, S> {
+    simd: S,
     shared: &'a Shared<'a>,
     factors: Factors<S>,
     values: Vec<Lanes<S>>,
@@ -207,14 +216,15 @@ struct Fitter<'a, S> {
 }
 
 impl<'a, S: Simd> Fitter<'a, S> {
-    fn new(shared: &'a Shared) -> Self {
+    fn new(simd: S, shared: &'a Shared) -> Self {
         let model = shared.model;
         Self {
+            simd,
             shared,
-            factors: Factors::new(model),
-            values: vec![Lanes::ZERO; model.samples()],
-            weights: vec![Lanes::ZERO; model.samples()],
-            effects: vec![Lanes::ZERO; model.rank() + 1],
+            factors: Factors::new(simd, model),
+            values: vec![Lanes::zero(simd); model.samples()],
+            weights: vec![Lanes::zero(simd); model.samples()],
+            effects: vec![Lanes::zero(simd); model.rank() + 1],
             block_sums: Vec::new(),
             lane_values: Vec::new(),
             upcoming: [Upcoming::NONE; 2],
@@ -236,7 +246,8 @@ impl<'a, S: Simd> Fitter<'a, S> {
         if given.is_none()
             && let Some(sums) = self.complete(y)
         {
-            if lanes == LANES && block.finish_ordinary(at, &sums, &self.effects[..rank]) {
+            if lanes == LANES && block.finish_ordinary(self.simd, at, &sums, &self.effects[..rank])
+            {
                 return Ok(());
             }
             for lane in (0..lanes).filter(|&lane| sums.mean.0[lane].is_finite()) {
@@ -292,65 +303,66 @@ impl<'a, S: Simd> Fitter<'a, S> {
     #[inline(always)]
     fn complete(&mut self, y: &[Lanes<S>]) -> Option<Sums<S>> {
         let Shared { model, solver, whitening, first_used, .. } = self.shared;
-        let rank = model.rank();
-        let offset = if model.constant.is_some() { y[*first_used] } else { Lanes::ZERO };
+        let (simd, rank) = (self.simd, model.rank());
+        let offset = if model.constant.is_some() { y[*first_used] } else { Lanes::zero(simd) };
         for (value, &y) in self.values.iter_mut().zip(y) {
             *value = y - offset;
         }
-        project(solver, &self.values, &mut self.effects, self.upcoming[0]);
+        project(simd, solver, &self.values, &mut self.effects, self.upcoming[0]);
         let mean = offset + self.effects[rank] / y.len() as f64;
         if !mean.0.iter().any(|mean| mean.is_finite()) {
             return None;
         }
         let effects = &self.effects[..rank];
         // The residuals are formed, since |y|² − |effects|² would cancel.
-        subtract(model.vectors, &mut self.values, effects, self.upcoming[0]);
+        subtract(simd, model.vectors, &mut self.values, effects, self.upcoming[0]);
         if let Some(whitening) = whitening {
-            whitening.apply(&mut self.values, &mut self.block_sums);
+            whitening.apply(&mut self.values, &mut self.block_sums, Lanes::zero(simd));
         }
         Some(Sums {
             offset,
             mean,
-            count: Lanes::splat(self.shared.used),
-            total_weight: Lanes::splat(self.shared.total_weight),
-            fitted: lane_dot(effects, effects) * (self.shared.total_weight / self.shared.used),
-            residual: lane_dot(&self.values, &self.values),
+            count: Lanes::splat(simd, self.shared.used),
+            total_weight: Lanes::splat(simd, self.shared.total_weight),
+            fitted: lane_dot(simd, effects, effects)
+                * (self.shared.total_weight / self.shared.used),
+            residual: lane_dot(simd, &self.values, &self.values),
         })
     }
 
     /// Fits the tile with each lane's own weights, as far as the normal equations can.
     #[inline(always)]
     fn weighted(&mut self, y: &[Lanes<S>], given: Option<&[Lanes<S>]>) -> Result<Sums<S>> {
-        let model = self.shared.model;
-        let [mut offset, mut count, mut total_weight] = [Lanes::ZERO; 3];
+        let (simd, model) = (self.simd, self.shared.model);
+        let [mut offset, mut count, mut total_weight] = [Lanes::zero(simd); 3];
         for (sample, weight) in self.weights.iter_mut().enumerate() {
-            let mut nominal = Lanes::splat(model.sample_weights[sample]);
+            let mut nominal = Lanes::splat(simd, model.sample_weights[sample]);
             if let Some(given) = given {
                 self.upcoming[1].prefetch(sample, 0);
                 nominal = nominal * given[sample];
-                nominal = nominal.where_positive(nominal, Lanes::ZERO).where_finite(nominal);
+                nominal = nominal.where_positive(nominal, Lanes::zero(simd)).where_finite(nominal);
             }
             *weight = nominal.where_finite(y[sample]);
             offset = y[sample].where_positive(*weight, offset);
-            count += Lanes::ONE.where_positive(*weight, Lanes::ZERO);
+            count += Lanes::one(simd).where_positive(*weight, Lanes::zero(simd));
             total_weight += *weight;
         }
         if model.constant.is_none() {
-            offset = Lanes::ZERO;
+            offset = Lanes::zero(simd);
         }
         // The mean includes the values of weight 0.
-        let (mut total, mut present) = (Lanes::ZERO, Lanes::ZERO);
+        let (mut total, mut present) = (Lanes::zero(simd), Lanes::zero(simd));
         for ((value, &y), &weight) in self.values.iter_mut().zip(y).zip(&self.weights) {
             total += (y - offset).where_finite(y);
-            present += Lanes::ONE.where_finite(y);
-            *value = (y - offset).where_positive(weight, Lanes::ZERO);
+            present += Lanes::one(simd).where_finite(y);
+            *value = (y - offset).where_positive(weight, Lanes::zero(simd));
         }
 
         let effects = &mut self.effects[..model.rank()];
         self.factors.compute(model, &self.weights, self.upcoming[0], self.shared.stop)?;
         let fitted = self.factors.solve(model, &self.values, &self.weights, effects);
-        subtract(model.vectors, &mut self.values, effects, self.upcoming[0]);
-        let mut residual = Lanes::ZERO;
+        subtract(simd, model.vectors, &mut self.values, effects, self.upcoming[0]);
+        let mut residual = Lanes::zero(simd);
         for (sample, (&value, &weight)) in self.values.iter().zip(&self.weights).enumerate() {
             self.upcoming[1].prefetch(sample, 1);
             residual += weight * value * value;
@@ -364,6 +376,7 @@ impl Block<'_> {
     #[inline(always)]
     fn finish_ordinary<S: Simd>(
         &mut self,
+        simd: S,
         at: usize,
         sums: &Sums<S>,
         effects: &[Lanes<S>],
@@ -371,7 +384,7 @@ impl Block<'_> {
         let (level, rank) = (sums.offset * sums.offset * sums.total_weight, effects.len());
         let df = sums.count - rank as f64;
         let is_ok = df
-            .where_above(sums.residual, rounding(level, sums.fitted), Lanes::ZERO)
+            .where_above(sums.residual, rounding(level, sums.fitted), Lanes::zero(simd))
             .where_finite(level + sums.fitted + sums.residual);
         if is_ok.0.contains(&0.0) {
             return false;

@@ -44,7 +44,7 @@ impl GramSchmidt {
         self.span.iter().for_each(|(x, effects)| self.vectors.extend(x.iter().chain(effects)));
         self.span.reset(samples, samples + rank);
         for vector in self.vectors.chunks_exact_mut(samples + rank) {
-            self.whitening.apply(&mut vector[..samples], &mut self.sums);
+            self.whitening.apply(&mut vector[..samples], &mut self.sums, 0.0);
             self.span.extend(vector, 0.0);
             stop.poll_at(self.span.rank())?;
         }
@@ -60,7 +60,7 @@ impl GramSchmidt {
     /// Writes the effects of `values`, which are 0 where missing, and turns `values` into whitened
     /// residuals. Returns the sums of squares of the fitted values and of the residuals.
     pub fn solve(&mut self, values: &mut [f64], effects: &mut [f64]) -> (f64, f64) {
-        self.whitening.apply(values, &mut self.sums);
+        self.whitening.apply(values, &mut self.sums, 0.0);
         effects.fill(0.0);
         let mut fitted = 0.0;
         for (vector, carried) in self.span.iter() {

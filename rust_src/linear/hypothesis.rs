@@ -190,15 +190,17 @@ impl<'a> Fitted<'a> {
 
 /// Hands `take` the index and the factor of each record in `block`, where records hold weights.
 fn factor_again<S: Simd>(
+    simd: S,
     fitted: &Fitted,
     block: Range<usize>,
     stop: &Stop,
     take: &mut dyn FnMut(usize, &[f64]) -> Result<()>,
 ) -> Result<()> {
     let model = &fitted.model;
-    let mut tiles = Tiles::<S>::new(Matrix::from_rows(fitted.records, model.samples()));
-    let (mut factors, mut record) = (Factors::new(model), vec![0.0; fitted.common.len()]);
-    vectorised::<S, _>(
+    let mut tiles = Tiles::new(simd, Matrix::from_rows(fitted.records, model.samples()));
+    let (mut factors, mut record) = (Factors::new(simd, model), vec![0.0; fitted.common.len()]);
+    vectorised(
+        simd,
         #[inline(always)]
         || {
             for first in block.clone().step_by(LANES) {

@@ -108,29 +108,29 @@ impl Whitening {
 
     /// Whitens finite `values`. `sums` is scratch space.
     #[inline(always)]
-    pub fn apply<T>(&self, values: &mut [T], sums: &mut Vec<T>)
+    pub fn apply<T>(&self, values: &mut [T], sums: &mut Vec<T>, zero: T)
     where
-        T: Copy + Default + AddAssign + SubAssign + Mul<f64, Output = T>,
+        T: Copy + AddAssign + SubAssign + Mul<f64, Output = T>,
     {
         for (value, &root) in values.iter_mut().zip(&self.root_weights) {
             *value = *value * root;
         }
-        self.decorrelate(values, sums);
+        self.decorrelate(values, sums, zero);
     }
 
     /// The transpose of `apply`.
     pub fn apply_transposed(&self, values: &mut [f64]) {
-        self.decorrelate(values, &mut Vec::new());
+        self.decorrelate(values, &mut Vec::new(), 0.0);
         values.iter_mut().zip(&self.root_weights).for_each(|(value, root)| *value *= root);
     }
 
     #[inline(always)]
-    fn decorrelate<T>(&self, values: &mut [T], sums: &mut Vec<T>)
+    fn decorrelate<T>(&self, values: &mut [T], sums: &mut Vec<T>, zero: T)
     where
-        T: Copy + Default + AddAssign + SubAssign + Mul<f64, Output = T>,
+        T: Copy + AddAssign + SubAssign + Mul<f64, Output = T>,
     {
         sums.clear();
-        sums.resize(self.shrinkage.len(), T::default());
+        sums.resize(self.shrinkage.len(), zero);
         for &(sample, block) in &self.members {
             sums[block] += values[sample];
         }

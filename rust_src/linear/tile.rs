@@ -8,18 +8,18 @@ use crate::data::matrix::Upcoming;
 use crate::runtime::error::Result;
 use crate::runtime::stop::Stop;
 
-/// Calls `sweep::<S, K>(vectors, factors, …)` for groups of K vectors that fit in the registers.
+/// Calls `sweep::<S, K>(simd, vectors, factors, …)` for groups of K vectors that fit in the registers.
 macro_rules! in_groups {
-    ($sweep:ident, $vectors:expr, $samples:expr, $groups:ident, $lanes:expr, $($rest:expr),*) => {
+    ($sweep:ident, $simd:ident, $vectors:expr, $samples:expr, $groups:ident, $lanes:expr, $($rest:expr),*) => {
         let most = if S::F64_LANES >= 8 { 6 } else { 3 };
         for (vectors, lanes) in $vectors.chunks(most * $samples).zip($lanes.$groups(most)) {
             match lanes.len() {
-                1 => $sweep::<S, 1>(vectors, lanes, $($rest),*),
-                2 => $sweep::<S, 2>(vectors, lanes, $($rest),*),
-                3 => $sweep::<S, 3>(vectors, lanes, $($rest),*),
-                4 => $sweep::<S, 4>(vectors, lanes, $($rest),*),
-                5 => $sweep::<S, 5>(vectors, lanes, $($rest),*),
-                _ => $sweep::<S, 6>(vectors, lanes, $($rest),*),
+                1 => $sweep::<S, 1>($simd, vectors, lanes, $($rest),*),
+                2 => $sweep::<S, 2>($simd, vectors, lanes, $($rest),*),
+                3 => $sweep::<S, 3>($simd, vectors, lanes, $($rest),*),
+                4 => $sweep::<S, 4>($simd, vectors, lanes, $($rest),*),
+                5 => $sweep::<S, 5>($simd, vectors, lanes, $($rest),*),
+                _ => $sweep::<S, 6>($simd, vectors, lanes, $($rest),*),
             }
         }
     };
@@ -28,34 +28,37 @@ macro_rules! in_groups {
 /// The products of the tile with the first `products.len()` of the consecutive `vectors`.
 #[inline(always)]
 pub(super) fn project<S: Simd>(
+    simd: S,
     vectors: &[f64],
     tile: &[Lanes<S>],
     products: &mut [Lanes<S>],
     upcoming: Upcoming,
 ) {
-    in_groups!(project_group, vectors, tile.len(), chunks_mut, products, tile, upcoming);
+    in_groups!(project_group, simd, vectors, tile.len(), chunks_mut, products, tile, upcoming);
 }
 
 /// Subtracts from the tile the consecutive `vectors` times `effects`.
 #[inline(always)]
 pub(super) fn subtract<S: Simd>(
+    simd: S,
     vectors: &[f64],
     tile: &mut [Lanes<S>],
     effects: &[Lanes<S>],
     upcoming: Upcoming,
 ) {
-    in_groups!(subtract_group, vectors, tile.len(), chunks, effects, tile, upcoming);
+    in_groups!(subtract_group, simd, vectors, tile.len(), chunks, effects, tile, upcoming);
 }
 
 #[inline(always)]
 fn project_group<S: Simd, const K: usize>(
+    simd: S,
     vectors: &[f64],
     products: &mut [Lanes<S>],
     tile: &[Lanes<S>],
     upcoming: Upcoming,
 ) {
     let vectors: [&[f64]; K] = std::array::from_fn(|k| &vectors[k * tile.len()..][..tile.len()]);
-    let mut sums = [Lanes::ZERO; K];
+    let mut sums = [Lanes::zero(simd); K];
     for (sample, &y) in tile.iter().enumerate() {
         upcoming.prefetch(sample, 0);
         for k in 0..K {
@@ -67,13 +70,14 @@ fn project_group<S: Simd, const K: usize>(
 
 #[inline(always)]
 fn subtract_group<S: Simd, const K: usize>(
+    simd: S,
     vectors: &[f64],
     effects: &[Lanes<S>],
     tile: &mut [Lanes<S>],
     upcoming: Upcoming,
 ) {
     let vectors: [&[f64]; K] = std::array::from_fn(|k| &vectors[k * tile.len()..][..tile.len()]);
-    let mut negated = [Lanes::ZERO; K];
+    let mut negated = [Lanes::zero(simd); K];
     for k in 0..K {
         negated[k] -= effects[k];
     }
@@ -90,6 +94,7 @@ fn subtract_group<S: Simd, const K: usize>(
 /// Factors for sixteen sets of weights, from the normal equations. In an orthonormal basis these
 /// are well conditioned unless the weights make them otherwise, and that is checked.
 pub(super) struct Factors<S> {
+    simd: S,
     rank: usize,
     /// The inverse of the Cholesky factor: row j, of j + 1 entries, starts at j(j + 1)/2.
     inverse: Vec<Lanes<S>>,
@@ -104,14 +109,15 @@ pub(super) struct Factors<S> {
 }
 
 impl<S: Simd> Factors<S> {
-    pub fn new(model: &Model) -> Self {
+    pub fn new(simd: S, model: &Model) -> Self {
         Self {
+            simd,
             rank: model.rank(),
             inverse: Vec::new(),
-            is_observed: vec![Lanes::ZERO; model.rank()],
-            condition: Lanes::splat(f64::NAN),
-            weighted: vec![Lanes::ZERO; model.samples()],
-            row: vec![Lanes::ZERO; model.rank()],
+            is_observed: vec![Lanes::zero(simd); model.rank()],
+            condition: Lanes::splat(simd, f64::NAN),
+            weighted: vec![Lanes::zero(simd); model.samples()],
+            row: vec![Lanes::zero(simd); model.rank()],
             lane_weights: Vec::new(),
             gram_schmidt: GramSchmidt::default(),
         }
@@ -128,9 +134,10 @@ impl<S: Simd> Factors<S> {
         if model.blocks.is_some() {
             return Ok(());
         }
-        self.inverse.resize(self.rank * (self.rank + 1) / 2, Lanes::ZERO);
-        let (mut largest, mut inverse_trace) = (Lanes::<S>::ZERO, Lanes::<S>::ZERO);
-        let mut heaviest = Lanes::<S>::ZERO;
+        let simd = self.simd;
+        self.inverse.resize(self.rank * (self.rank + 1) / 2, Lanes::zero(simd));
+        let (mut largest, mut inverse_trace) = (Lanes::zero(simd), Lanes::zero(simd));
+        let mut heaviest = Lanes::zero(simd);
         for &weight in weights {
             heaviest = weight.where_above(weight, heaviest, heaviest);
         }
@@ -140,40 +147,45 @@ impl<S: Simd> Factors<S> {
                 *weighted = w * x;
             }
             let gram = &mut self.row[..=j];
-            project(model.vectors, &self.weighted, gram, upcoming);
+            project(simd, model.vectors, &self.weighted, gram, upcoming);
             largest = largest.where_above(largest, gram[j], gram[j]);
 
             // Gram–Schmidt of the j-th unit vector, in the inner product that the weights give.
             let (earlier, rest) = self.inverse.split_at_mut(j * (j + 1) / 2);
             let new = &mut rest[..=j];
-            new.fill(Lanes::ZERO);
-            new[j] = Lanes::ONE;
+            new.fill(Lanes::zero(simd));
+            new[j] = Lanes::one(simd);
             let mut pivot = gram[j];
             for k in 0..j {
                 let row = &earlier[k * (k + 1) / 2..][..=k];
-                let along = lane_dot(row, gram) * self.is_observed[k];
+                let along = lane_dot(simd, row, gram) * self.is_observed[k];
                 pivot -= along * along;
                 for (new, &entry) in new.iter_mut().zip(row) {
                     *new -= along * entry;
                 }
             }
-            let length = lane_dot(new, new);
-            let is_observed = Lanes::ONE.where_above(pivot, heaviest * length * 1e-12, Lanes::ZERO);
+            let length = lane_dot(simd, new, new);
+            let is_observed =
+                Lanes::one(simd).where_above(pivot, heaviest * length * 1e-12, Lanes::zero(simd));
             if is_observed.0.contains(&0.0) {
                 // A pivot is a square, so it cannot tell small from zero. The samples can.
-                self.weighted.fill(Lanes::ZERO);
-                subtract(model.vectors, &mut self.weighted, new, Upcoming::NONE);
-                let mut seen = Lanes::ZERO;
+                self.weighted.fill(Lanes::zero(simd));
+                subtract(simd, model.vectors, &mut self.weighted, new, Upcoming::NONE);
+                let mut seen = Lanes::zero(simd);
                 for (&x, &weight) in self.weighted.iter().zip(weights) {
-                    seen += (x * x).where_positive(weight, Lanes::ZERO);
+                    seen += (x * x).where_positive(weight, Lanes::zero(simd));
                 }
-                let (doubt, limit) = (Lanes::splat(f64::NAN), length * (0.1 * UNOBSERVED).powi(2));
-                inverse_trace +=
-                    doubt.where_above(seen * (Lanes::ONE - is_observed), limit, Lanes::ZERO);
+                let (doubt, limit) =
+                    (Lanes::splat(simd, f64::NAN), length * (0.1 * UNOBSERVED).powi(2));
+                inverse_trace += doubt.where_above(
+                    seen * (Lanes::one(simd) - is_observed),
+                    limit,
+                    Lanes::zero(simd),
+                );
             }
             self.is_observed[j] = is_observed;
-            inverse_trace += (length / pivot).where_positive(is_observed, Lanes::ZERO);
-            let unit = Lanes::ONE / pivot.where_positive(is_observed, length).sqrt();
+            inverse_trace += (length / pivot).where_positive(is_observed, Lanes::zero(simd));
+            let unit = Lanes::one(simd) / pivot.where_positive(is_observed, length).sqrt();
             for entry in new {
                 *entry = *entry * unit;
             }
@@ -191,18 +203,19 @@ impl<S: Simd> Factors<S> {
         weights: &[Lanes<S>],
         effects: &mut [Lanes<S>],
     ) -> Lanes<S> {
-        let mut fitted = Lanes::ZERO;
+        let simd = self.simd;
+        let mut fitted = Lanes::zero(simd);
         if self.inverse.is_empty() {
             return fitted;
         }
         for ((weighted, &w), &y) in self.weighted.iter_mut().zip(weights).zip(tile) {
             *weighted = w * y;
         }
-        project(model.vectors, &self.weighted, &mut self.row, Upcoming::NONE);
-        effects.fill(Lanes::ZERO);
+        project(simd, model.vectors, &self.weighted, &mut self.row, Upcoming::NONE);
+        effects.fill(Lanes::zero(simd));
         for k in 0..self.rank {
             let row = &self.inverse[k * (k + 1) / 2..][..=k];
-            let along = lane_dot(row, &self.row) * self.is_observed[k];
+            let along = lane_dot(simd, row, &self.row) * self.is_observed[k];
             fitted += along * along;
             for (effect, &entry) in effects.iter_mut().zip(row) {
                 *effect += along * entry;
@@ -264,9 +277,9 @@ impl<S: Simd> Factors<S> {
 }
 
 #[inline(always)]
-pub(super) fn lane_dot<S: Simd>(a: &[Lanes<S>], b: &[Lanes<S>]) -> Lanes<S> {
+pub(super) fn lane_dot<S: Simd>(simd: S, a: &[Lanes<S>], b: &[Lanes<S>]) -> Lanes<S> {
     // Two sums in turn, so that neither waits for its last step.
-    let (mut sum, mut other) = (Lanes::ZERO, Lanes::ZERO);
+    let (mut sum, mut other) = (Lanes::zero(simd), Lanes::zero(simd));
     for (&a, &b) in a.iter().zip(b) {
         (sum, other) = (other, sum.add_product(a, b));
     }

@@ -163,12 +163,14 @@ impl NullMass {
 
 /// Adds each step's change to the sum at its position.
 fn add_steps<S: Simd>(
+    simd: S,
     index: &Index,
     steps: &[(f64, f64)],
     mut runs: Vec<Range<usize>>,
     sums: &mut [f64],
 ) {
-    vectorised::<S, _>(
+    vectorised(
+        simd,
         #[inline(always)]
         || {
             for end in index.band_ends() {
@@ -187,9 +189,10 @@ fn add_steps<S: Simd>(
 }
 
 /// Replaces each level by the value at its position.
-fn look_up<S: Simd>(index: &Index, values: &[f64], levels: &mut [f64]) {
+fn look_up<S: Simd>(simd: S, index: &Index, values: &[f64], levels: &mut [f64]) {
     let mut runs: Vec<&mut [f64]> = levels.chunk_by_mut(|a, b| a <= b).collect();
-    vectorised::<S, _>(
+    vectorised(
+        simd,
         #[inline(always)]
         || {
             for end in index.band_ends() {

@@ -199,6 +199,7 @@ impl Points {
 
 /// The weighted sums of 1, x, y, x² and xy, with x measured from `centre`.
 fn kernel_sums<S: Simd>(
+    simd: S,
     columns: [&[f64]; 3],
     centre: f64,
     unit: f64,
@@ -207,18 +208,26 @@ fn kernel_sums<S: Simd>(
     let runs = columns.map(|column| column.as_chunks::<LANES>());
     // The last run is padded with points of weight 0.
     let last = runs.map(|(_, rest)| std::array::from_fn(|lane| *rest.get(lane).unwrap_or(&0.0)));
-    let sums = vectorised::<S, _>(
+    let sums = vectorised(
+        simd,
         #[inline(always)]
         || {
-            let mut sums = [Lanes::<S>::ZERO; 5];
+            let mut sums = [Lanes::zero(simd); 5];
             for run in 0..=runs[0].0.len() {
-                let column = |k: usize| Lanes::new(*runs[k].0.get(run).unwrap_or(&last[k]));
+                let column = |k: usize| Lanes::new(simd, *runs[k].0.get(run).unwrap_or(&last[k]));
                 let (x, y) = (column(0) - centre, column(1));
                 let share = x.abs() * unit;
-                let rest = Lanes::ONE - share * share * share;
-                let kernel =
-                    (rest * rest * rest).where_above(share, Lanes::splat(near), Lanes::ONE);
-                let w = Lanes::ZERO.where_above(share, Lanes::splat(far), kernel * column(2));
+                let rest = Lanes::one(simd) - share * share * share;
+                let kernel = (rest * rest * rest).where_above(
+                    share,
+                    Lanes::splat(simd, near),
+                    Lanes::one(simd),
+                );
+                let w = Lanes::zero(simd).where_above(
+                    share,
+                    Lanes::splat(simd, far),
+                    kernel * column(2),
+                );
                 sums[0] += w;
                 sums[1] += w * x;
                 sums[2] += w * y;
