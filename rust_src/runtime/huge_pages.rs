@@ -1,71 +1,46 @@
-//! Maps large buffers on huge pages. On ordinary pages, the faults of a fresh result cost
-//! more than computing it.
+//! Asks Linux for huge pages under large buffers. On ordinary pages, the faults of a fresh result
+//! cost more than computing it.
 
-use std::alloc::{GlobalAlloc, Layout, System};
-use std::ptr::null_mut;
-
-const HUGE_PAGE: usize = 2 << 20;
-/// A multiple of the ordinary page on every processor.
-const PAGE: usize = 64 << 10;
+/// A smaller buffer would seldom cover a whole aligned page of 2 MB.
 const LARGE: usize = 3 << 20;
 
-struct HugePages;
-
-#[global_allocator]
-static ALLOCATOR: HugePages = HugePages;
-
-fn is_large(layout: Layout) -> bool {
-    layout.size() >= LARGE && layout.align() <= HUGE_PAGE
-}
-
-/// Zeroed memory that starts on the edge of a huge page, or null.
-fn map(size: usize) -> *mut u8 {
-    let size = size.next_multiple_of(PAGE);
-    let (access, kind) = (libc::PROT_READ | libc::PROT_WRITE, libc::MAP_PRIVATE | libc::MAP_ANON);
-    // SAFETY: this makes a new mapping, and gives back only its own two ends.
+/// Gives the advice for all of the capacity of `buffer`. It helps only pages not yet touched.
+pub fn advise<T>(buffer: &Vec<T>) {
+    let bytes = buffer.capacity() * size_of::<T>();
+    if bytes < LARGE {
+        return;
+    }
+    // SAFETY: the advice changes neither the contents of the pages nor the right to use them. A
+    // refusal leaves ordinary pages, so it is ignored.
     unsafe {
-        let mapped = libc::mmap(null_mut(), size + HUGE_PAGE, access, kind, -1, 0);
-        if mapped == libc::MAP_FAILED {
-            return null_mut();
-        }
-        let skip = mapped.addr().next_multiple_of(HUGE_PAGE) - mapped.addr();
-        if skip > 0 {
-            libc::munmap(mapped, skip);
-        }
-        libc::munmap(mapped.byte_add(skip + size), HUGE_PAGE - skip);
-        libc::madvise(mapped.byte_add(skip), size, libc::MADV_HUGEPAGE);
-        mapped.byte_add(skip).cast()
-    }
-}
-
-// SAFETY: the layout alone says which of the two sources a buffer comes from and goes back to.
-unsafe impl GlobalAlloc for HugePages {
-    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
-        if is_large(layout) { map(layout.size()) } else { unsafe { System.alloc(layout) } }
-    }
-
-    unsafe fn alloc_zeroed(&self, layout: Layout) -> *mut u8 {
-        if is_large(layout) { map(layout.size()) } else { unsafe { System.alloc_zeroed(layout) } }
-    }
-
-    unsafe fn dealloc(&self, start: *mut u8, layout: Layout) {
-        if is_large(layout) {
-            unsafe { libc::munmap(start.cast(), layout.size().next_multiple_of(PAGE)) };
-        } else {
-            unsafe { System.dealloc(start, layout) }
-        }
+        let before = buffer.as_ptr().addr() % libc::sysconf(libc::_SC_PAGESIZE) as usize;
+        let start = buffer.as_ptr().wrapping_byte_sub(before);
+        libc::madvise(start.cast_mut().cast(), before + bytes, libc::MADV_HUGEPAGE);
     }
 }
 
 #[cfg(test)]
 mod tests {
+    use super::*;
+
+    /// Whether the kernel lists the mapping at `address` with the flag for huge pages.
+    fn is_advised(address: usize) -> bool {
+        let holds_address = |line: &str| {
+            let (start, end) = line.split(' ').next()?.split_once('-')?;
+            let [start, end] = [start, end].map(|hex| usize::from_str_radix(hex, 16).ok());
+            Some((start?..end?).contains(&address))
+        };
+        let maps = std::fs::read_to_string("/proc/self/smaps").unwrap();
+        let mut lines = maps.lines().skip_while(|line| holds_address(line) != Some(true));
+        lines.find(|line| line.starts_with("VmFlags")).unwrap().contains(" hg")
+    }
+
     #[test]
-    fn a_vector_keeps_its_values_as_it_grows_and_shrinks() {
-        let mut values = Vec::new();
-        (0..3_000_000u32).for_each(|value| values.push(value));
-        assert!(values.iter().copied().eq(0..3_000_000));
-        values.truncate(10);
-        values.shrink_to_fit();
-        assert!(values.into_iter().eq(0..10));
+    fn only_the_buffers_named_are_advised() {
+        let has_huge_pages = std::fs::exists("/sys/kernel/mm/transparent_hugepage").unwrap();
+        let [ours, other] = [(); 2].map(|()| Vec::<u8>::with_capacity(100 << 20));
+        advise(&ours);
+        assert_eq!(is_advised(ours.as_ptr().addr() + (99 << 20)), has_huge_pages);
+        assert!(!is_advised(other.as_ptr().addr() + (50 << 20)));
     }
 }

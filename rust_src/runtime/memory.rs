@@ -1,4 +1,5 @@
-//! Buffers that grow with the data. If the system refuses one, the call fails and the process lives.
+//! Buffers that grow with the number of features or tests. If the system refuses one, the call
+//! fails and the process lives. On Linux, large ones are put on huge pages.
 
 use bytemuck::Zeroable;
 
@@ -10,12 +11,20 @@ fn refused<T>(len: usize) -> Error {
 
 /// Their pages are first touched by whichever thread fills them.
 pub fn zeros<T: Zeroable>(len: usize) -> Result<Vec<T>> {
-    bytemuck::allocation::try_zeroed_vec(len).map_err(|()| refused::<T>(len))
+    let values = bytemuck::allocation::try_zeroed_vec(len).map_err(|()| refused::<T>(len))?;
+    #[cfg(target_os = "linux")]
+    super::huge_pages::advise(&values);
+    Ok(values)
 }
 
 /// Makes room for `more` values.
 pub fn reserve<T>(values: &mut Vec<T>, more: usize) -> Result<()> {
-    values.try_reserve(more).map_err(|_| refused::<T>(values.len() + more))
+    if values.capacity() - values.len() < more {
+        values.try_reserve(more).map_err(|_| refused::<T>(values.len() + more))?;
+        #[cfg(target_os = "linux")]
+        super::huge_pages::advise(values);
+    }
+    Ok(())
 }
 
 /// All of `values`, of which there are at most `most`.
