@@ -9,6 +9,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use crate::numerics::special::ln_add_exp;
 use crate::runtime::error::{Result, ensure};
+use crate::runtime::memory;
 use crate::runtime::parallel::Workers;
 
 /// The log of the total probability of the tables whose Σ ln n! is at least `threshold`, or `None`
@@ -26,7 +27,8 @@ pub fn ln_p(
         total == sum(left) + sum(right) && ![rows, left, right].iter().any(|x| x.is_empty()),
         "The margins do not belong to one table."
     );
-    let ln_factorial: Vec<f64> = (0..=total).map(|n| libm::lgamma(n as f64 + 1.0)).collect();
+    let ln_factorial =
+        memory::collect(total + 1, (0..=total).map(|n| libm::lgamma(n as f64 + 1.0)))?;
     let tables = Tables { ln_factorial: &ln_factorial };
 
     let (mut splits, mut spent) = (Vec::new(), 0);

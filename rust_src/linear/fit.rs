@@ -100,12 +100,14 @@ fn fit_with<S: Simd>(
                 },
             )?;
             if !block.irregular.is_empty() {
-                done.push((block.irregular, block.records));
+                memory::push(done, (block.irregular, block.records))?;
             }
             Ok(())
         })?;
 
-    let mut parts: Vec<(Vec<u32>, Vec<f64>)> = spaces.into_iter().flat_map(|s| s.3).collect();
+    let n_parts = spaces.iter().map(|s| s.3.len()).sum();
+    let mut parts: Vec<(Vec<u32>, Vec<f64>)> =
+        memory::collect(n_parts, spaces.into_iter().flat_map(|s| s.3))?;
     parts.sort_unstable_by_key(|(irregular, _)| irregular[0]);
     let count = parts.iter().map(|(irregular, _)| irregular.len()).sum();
     let irregular = memory::collect(count, parts.iter().flat_map(|part| &part.0).copied())?;

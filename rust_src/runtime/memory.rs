@@ -1,6 +1,9 @@
 //! Buffers that grow with the number of features or tests. If the system refuses one, the call
 //! fails and the process lives. On Linux, large ones are put on huge pages.
 
+use std::collections::HashMap;
+use std::hash::Hash;
+
 use bytemuck::Zeroable;
 
 use crate::runtime::error::{Error, Result};
@@ -33,6 +36,17 @@ pub fn collect<T>(most: usize, values: impl IntoIterator<Item = T>) -> Result<Ve
     reserve(&mut all, most)?;
     all.extend(values);
     Ok(all)
+}
+
+pub fn push<T>(values: &mut Vec<T>, value: T) -> Result<()> {
+    reserve(values, 1)?;
+    values.push(value);
+    Ok(())
+}
+
+/// Makes room for one more entry.
+pub fn reserve_entry<K: Eq + Hash, V>(map: &mut HashMap<K, V>) -> Result<()> {
+    map.try_reserve(1).map_err(|_| refused::<(K, V)>(2 * map.len()))
 }
 
 pub fn copy<T: Copy>(values: &[T]) -> Result<Vec<T>> {

@@ -123,12 +123,7 @@ impl<'a> Workers<'a> {
         blocks: impl Iterator<Item = B> + Send,
         work: impl Fn(B) -> Result<R> + Sync,
     ) -> Result<Vec<R>> {
-        let keep = |done: &mut Vec<_>, (index, block)| {
-            let result = work(block)?;
-            memory::reserve(done, 1)?;
-            done.push((index, result));
-            Ok(())
-        };
+        let keep = |done: &mut Vec<_>, (index, block)| memory::push(done, (index, work(block)?));
         let per_thread = self.try_for_each_with(blocks.enumerate(), Vec::new, keep)?;
         let len = per_thread.iter().map(Vec::len).sum();
         let mut results = memory::collect(len, per_thread.into_iter().flatten())?;

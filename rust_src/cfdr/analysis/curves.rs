@@ -7,7 +7,7 @@ use crate::cfdr::input::rows::Rows;
 use crate::cfdr::scores::empirical::Empirical;
 use crate::cfdr::scores::region::{Score, inclusive};
 use crate::cfdr::training::counts::Training;
-use crate::cfdr::training::grouped::Test;
+use crate::cfdr::training::grouped::{Test, by_descending_row};
 use crate::cfdr::training::layout::Layout;
 use crate::cfdr::training::null::Null;
 use crate::cfdr::v_values::folds::check_folds;
@@ -61,11 +61,16 @@ pub fn l_curves(input: Input, request: Request, workers: &Workers) -> Result<Cur
     }
     let row_of = rows.of_each(&pairs.z_q, workers)?;
     let test = |&i: &usize| Test { ln_p: pairs.ln_p[i], index: i as u32, row: row_of[i], bin: 0 };
-    let mut tests: Vec<Test> = points.iter().map(test).collect();
+    let mut tests = memory::collect(points.len(), points.iter().map(test))?;
     let layout = Layout::new(pairs.ln_p, &row_of, rows.len(), removed, None, workers)?;
     tests.iter_mut().for_each(|test| test.bin = layout.bins.of(test.ln_p));
 
-    let removed = layout.folds.iter().find(|fold| fold.label == 1).map(|fold| layout.tally(fold));
+    let removed = layout
+        .folds
+        .iter()
+        .find(|fold| fold.label == 1)
+        .map(|fold| layout.tally(fold))
+        .transpose()?;
     let training = Training { total: &layout.total, removed: removed.as_ref() };
     let size = training.margins().size[0];
     ensure!(size >= 2.0, "{size} tests are left to train on. Give more, or leave fewer out.");
@@ -73,14 +78,14 @@ pub fn l_curves(input: Input, request: Request, workers: &Workers) -> Result<Cur
     let score = || Empirical::new(training, &layout.bins, &not_raised, true);
     let left_out = LeftOut::new(&layout, &not_raised, true);
     let levels = match request {
-        Request::At { levels, .. } => levels.to_vec(),
-        Request::Through { .. } => levels_of(&tests, score()),
-        Request::EachLeftOut { .. } => left_out.levels(&tests),
+        Request::At { levels, .. } => memory::copy(levels)?,
+        Request::Through { .. } => levels_of(&tests, score())?,
+        Request::EachLeftOut { .. } => left_out.levels(&tests)?,
     };
 
     let mut ln_p = memory::zeros(count * rows.len())?;
-    let mut curves: Vec<_> = ln_p.chunks_mut(rows.len()).enumerate().collect();
-    curves.sort_by(|a, b| levels[a.0].total_cmp(&levels[b.0]));
+    let mut curves = memory::collect(count, ln_p.chunks_mut(rows.len()).enumerate())?;
+    curves.sort_unstable_by(|a, b| levels[a.0].total_cmp(&levels[b.0]));
     workers.for_each(curves.chunks_mut(BATCH), |curves| {
         let chosen: Vec<usize> = curves.iter().map(|&(curve, _)| curve).collect();
         let mut set = |row: usize, k: usize, slope: f64| {
@@ -106,15 +111,13 @@ pub fn l_curves(input: Input, request: Request, workers: &Workers) -> Result<Cur
     Ok(Curves { z: rows.z(), levels, ln_p })
 }
 
-fn levels_of(tests: &[Test], mut score: impl Score) -> Vec<f64> {
-    let mut order: Vec<usize> = (0..tests.len()).collect();
-    order.sort_by_key(|&k| std::cmp::Reverse(tests[k].row));
-    let mut levels = vec![0.0; tests.len()];
-    for k in order {
+fn levels_of(tests: &[Test], mut score: impl Score) -> Result<Vec<f64>> {
+    let mut levels = memory::zeros(tests.len())?;
+    for k in by_descending_row(tests)? {
         let (edge, scale) = score.row(tests[k].row as usize);
         edge.score(&tests[k..=k], scale.ln(), &mut levels[k..=k]);
     }
-    levels
+    Ok(levels)
 }
 
 /// ln of each test's estimated cFDR, from the tests outside its fold or from all the others.
@@ -134,22 +137,25 @@ pub fn estimates(
     if folds.is_none() {
         let left_out = LeftOut::new(&layout, &not_raised, adjusted);
         let pieces = layout.folds[0].pieces.iter();
-        workers.for_each(pieces, |piece| output.set(&piece.tests, &left_out.levels_in(piece)))?;
+        workers.try_map(pieces, |piece| {
+            left_out.levels_in(piece).map(|levels| output.set(&piece.tests, &levels))
+        })?;
         return Ok(output.into_vec());
     }
     check_folds(&layout)?;
-    let tallies = workers.map(layout.folds.iter(), |fold| layout.tally(fold))?;
+    let tallies = workers.try_map(layout.folds.iter(), |fold| layout.tally(fold))?;
     let folds = layout.folds.iter().zip(&tallies);
     let tasks = folds.flat_map(|(fold, own)| fold.pieces.iter().map(move |piece| (piece, own)));
-    workers.for_each(tasks, |(piece, own)| {
+    workers.try_map(tasks, |(piece, own)| {
         let training = Training { total: &layout.total, removed: Some(own) };
         let mut score = Empirical::new(training, &layout.bins, &not_raised, adjusted);
-        let mut levels = vec![0.0; piece.tests.len()];
+        let mut levels = memory::zeros(piece.tests.len())?;
         for row in (0..rows.len()).rev().filter(|&row| !piece.group(row).is_empty()) {
             let (edge, scale) = score.row(row);
             edge.score(piece.group(row), scale.ln(), &mut levels[piece.range(row)]);
         }
         output.set(&piece.tests, &levels);
+        Ok(())
     })?;
     Ok(output.into_vec())
 }

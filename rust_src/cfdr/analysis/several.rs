@@ -66,8 +66,8 @@ pub fn analyse(study: Study, estimator: Estimator, workers: &Workers) -> Result<
         Layout::new(ln_p, &merge.own_rows(workers)?, z.len(), Some(folds), train, workers)?;
     let bin_of = layout.training_bins(workers)?;
     let training_set = |fold: &Fold| match follows_difference {
-        true => None,
-        false => merge.tally(fold.label, &bin_of, &layout.bins).map(TrainingSet::Only),
+        true => Ok(None),
+        false => Ok(merge.tally(fold.label, &bin_of, &layout.bins)?.map(TrainingSet::Only)),
     };
     let v_values =
         folds::v_values(&layout, estimator, &z, &RowNull::OwnShares, training_set, workers)?;

@@ -106,10 +106,9 @@ pub fn analyse(input: Input, options: Options, workers: &Workers) -> Result<(Ana
         matches!(row_null, RowNull::Given(_)) || matches!(options.estimator, Estimator::Oracle(_));
     let scan = (!is_trusted).then(|| EnrichmentScan::new(&layout));
     let training_set = |fold: &Fold| {
-        let own = layout.tally(fold);
-        scan.as_ref()
-            .is_none_or(|scan| scan.is_enriched_without(&own))
-            .then_some(TrainingSet::AllBut(own))
+        let own = layout.tally(fold)?;
+        let is_enriched = scan.as_ref().is_none_or(|scan| scan.is_enriched_without(&own));
+        Ok(is_enriched.then_some(TrainingSet::AllBut(own)))
     };
     let v_values = match options.folds {
         Some(_) => {

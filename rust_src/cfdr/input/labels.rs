@@ -21,21 +21,23 @@ pub fn encode(bytes: &[u8], width: usize, workers: &Workers) -> Result<Codes> {
     ensure!(len <= u32::MAX as usize, "{len} tests are too many: the limit is {}.", u32::MAX);
     let mut codes = memory::zeros(len)?;
     let blocks = bytes.chunks(BLOCK * width).zip(codes.chunks_mut(BLOCK));
-    let local_firsts = workers.map(blocks, |(bytes, codes)| {
+    let local_firsts = workers.try_map(blocks, |(bytes, codes)| {
         let mut seen = Dictionary::default();
         for (k, (label, code)) in bytes.chunks_exact(width).zip(codes).enumerate() {
-            *code = seen.code(label, k);
+            *code = seen.code(label, k)?;
         }
-        seen.firsts
+        Ok(seen.firsts)
     })?;
 
     let mut seen = Dictionary::default();
-    let mut renumberings = Vec::new();
-    for (block, firsts) in local_firsts.iter().enumerate() {
+    // Each block's first positions give way to the codes that its labels have overall.
+    let mut renumberings = local_firsts;
+    for (block, firsts) in renumberings.iter_mut().enumerate() {
         workers.stop.poll()?;
-        let positions = firsts.iter().map(|&k| block * BLOCK + k as usize);
-        let global = positions.map(|i| seen.code(&bytes[i * width..][..width], i));
-        renumberings.push(global.collect::<Vec<_>>());
+        for first in firsts {
+            let i = block * BLOCK + *first as usize;
+            *first = seen.code(&bytes[i * width..][..width], i)?;
+        }
     }
     workers.update(&mut codes, |i, code| renumberings[i / BLOCK][code as usize])?;
     Ok(Codes { codes, firsts: seen.firsts })
@@ -56,20 +58,22 @@ impl Default for Dictionary<'_> {
 
 impl<'a> Dictionary<'a> {
     #[inline]
-    fn code(&mut self, label: &'a [u8], position: usize) -> u32 {
+    fn code(&mut self, label: &'a [u8], position: usize) -> Result<u32> {
         let mix = |hash: u64, word: u64| (hash ^ word).wrapping_mul(0x9E37_79B9_7F4A_7C15);
         let (words, rest) = label.as_chunks::<4>();
         let words = words.iter().map(|&word| u64::from(u32::from_le_bytes(word)));
         let hash = words.chain(rest.iter().map(|&byte| u64::from(byte))).fold(0, mix);
         let slot = &mut self.recent[(hash >> 52) as usize];
         if slot.0 != label {
+            memory::reserve_entry(&mut self.codes)?;
+            memory::reserve(&mut self.firsts, 1)?;
             let code = *self.codes.entry(label).or_insert_with(|| {
                 self.firsts.push(position as u32);
                 self.firsts.len() as u32 - 1
             });
             *slot = (label, code);
         }
-        slot.1
+        Ok(slot.1)
     }
 }
 

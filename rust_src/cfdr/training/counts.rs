@@ -76,7 +76,7 @@ impl RowTally {
         rows: Range<usize>,
         bins: &Bins,
         train: Option<&[bool]>,
-    ) -> Vec<Self> {
+    ) -> Result<Vec<Self>> {
         let mut counts = vec![0; bins.edges.len()];
         let mut seen = vec![0; bins.edges.len() + 1];
         let mut allowed: Vec<Test> = Vec::new();
@@ -85,6 +85,7 @@ impl RowTally {
             for mut tests in pieces.clone().map(|piece| piece.group(row)) {
                 if let Some(train) = train {
                     allowed.clear();
+                    memory::reserve(&mut allowed, tests.len())?;
                     allowed.extend(tests.iter().filter(|test| train[test.index as usize]));
                     tests = &allowed;
                 }
@@ -97,7 +98,11 @@ impl RowTally {
                 }
             }
             let take = |&bin: &u16| (bin, std::mem::take(&mut counts[bin as usize]));
-            Self { cells: seen[..distinct].iter().map(take).collect(), size, high }
+            Ok(Self {
+                cells: memory::collect(distinct, seen[..distinct].iter().map(take))?,
+                size,
+                high,
+            })
         };
         rows.map(tally).collect()
     }
@@ -113,14 +118,14 @@ pub struct Margins {
 
 impl Tally {
     /// From the count in every bin of the first row, then of the second, and so on.
-    pub fn of_table(counts: &[u32], bins: &Bins) -> Self {
+    pub fn of_table(counts: &[u32], bins: &Bins) -> Result<Self> {
         let low = bins.edges.partition_point(|&edge| !is_high(edge));
-        let row = |counts: &[u32]| RowTally {
-            cells: (0..).zip(counts.iter().copied()).filter(|cell| cell.1 > 0).collect(),
-            size: counts.iter().sum(),
-            high: counts[low..].iter().sum(),
+        let row = |counts: &[u32]| {
+            let occupied = (0..).zip(counts.iter().copied()).filter(|cell| cell.1 > 0);
+            let cells = memory::collect(occupied.clone().count(), occupied)?;
+            Ok(RowTally { cells, size: counts.iter().sum(), high: counts[low..].iter().sum() })
         };
-        Self(counts.chunks(bins.edges.len()).map(row).collect())
+        counts.chunks(bins.edges.len()).map(row).collect::<Result<_>>().map(Self)
     }
 
     /// The row, bin and count of each occupied cell.

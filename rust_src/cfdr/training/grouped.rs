@@ -46,6 +46,13 @@ impl Grouped {
     }
 }
 
+/// The positions of `tests`, from the top row down.
+pub fn by_descending_row(tests: &[Test]) -> Result<Vec<usize>> {
+    let mut order = memory::collect(tests.len(), 0..tests.len())?;
+    order.sort_unstable_by_key(|&k| std::cmp::Reverse(tests[k].row));
+    Ok(order)
+}
+
 /// How many of `tests`, which ascend in p, have p > ½.
 pub fn count_high(tests: &[Test]) -> usize {
     tests.len() - tests.partition_point(|test| !is_high(test.ln_p))

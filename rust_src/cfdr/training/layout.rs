@@ -104,8 +104,7 @@ impl<'a> Layout<'a> {
         drop(stripes);
         let pieces = || folds.iter().flat_map(|fold| &fold.pieces);
         let tally = |block| RowTally::of(pieces(), block, &bins, train);
-        let blocks = workers.map(ranges(rows, 16), tally)?;
-        let total = Tally(blocks.into_iter().flatten().collect());
+        let total = Tally(workers.flat_map(ranges(rows, 16), tally)?);
         let size = total.margins().size[0];
         ensure!(
             train.is_none() || size >= MIN_TESTS as f64,
@@ -115,8 +114,8 @@ impl<'a> Layout<'a> {
         Ok(Self { len, rows, bins, folds, train, total })
     }
 
-    pub fn tally(&self, fold: &Fold) -> Tally {
-        Tally(RowTally::of(fold.pieces.iter(), 0..self.rows, &self.bins, self.train))
+    pub fn tally(&self, fold: &Fold) -> Result<Tally> {
+        RowTally::of(fold.pieces.iter(), 0..self.rows, &self.bins, self.train).map(Tally)
     }
 
     /// The bin of each test that may train, in the order of the input.

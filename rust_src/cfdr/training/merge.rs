@@ -58,10 +58,13 @@ impl<'a> Merge<'a> {
         let records = workers.tabulate(ln_p.len() * width, |k| levels[k % width][k / width])?;
         let Codes { codes: cell_of, firsts } = encode(&records, width, workers)?;
         drop(records);
-        let of_cells = |level: &&[u8]| firsts.iter().map(|&i| level[i as usize]).collect();
-        let levels: Vec<Vec<u8>> = workers.map(levels.iter(), of_cells)?;
+        let cells = firsts.len();
+        let of_cells =
+            |level: &&[u8]| memory::collect(cells, firsts.iter().map(|&i| level[i as usize]));
+        let levels: Vec<Vec<u8>> = workers.try_map(levels.iter(), of_cells)?;
 
-        let (mut tested, mut trained) = (vec![[0; 2]; firsts.len()], vec![0u32; firsts.len()]);
+        let (mut tested, mut trained) =
+            (memory::zeros::<[u32; 2]>(cells)?, memory::zeros::<u32>(cells)?);
         let (mut members, mut candidates) = (vec![None; LEVELS], Vec::new());
         for block in ranges(ln_p.len(), 64 * BLOCK) {
             workers.stop.poll()?;
@@ -72,13 +75,11 @@ impl<'a> Merge<'a> {
                 let members: &mut Vec<u32> = members[fold as usize].get_or_insert_default();
                 if train.is_none_or(|train| train[i]) {
                     trained[cell as usize] += 1;
-                    memory::reserve(members, 1)?;
-                    members.push(cell);
+                    memory::push(members, cell)?;
                     let depth = -2.0 * ln_p[i] / LN_10 - 2.0;
                     if depth >= 0.0 {
                         let depth = (depth as u8).min(CUT_OFFS as u8 - 1);
-                        memory::reserve(&mut candidates, 1)?;
-                        candidates.push(Candidate { cell, fold, depth });
+                        memory::push(&mut candidates, Candidate { cell, fold, depth })?;
                     }
                 }
             }
@@ -89,11 +90,11 @@ impl<'a> Merge<'a> {
         let mut orders = vec![None; LEVELS];
         for (fold, members) in members.into_iter().enumerate().take(NO_FOLD as usize) {
             let Some(members) = members else { continue };
-            let mut sizes = trained.clone();
+            let mut sizes = memory::copy(&trained)?;
             members.iter().for_each(|&cell| sizes[cell as usize] -= 1);
             let outside = candidates.iter().filter(|test| test.fold as usize != fold);
             let depth = best_cut_off(outside.clone(), sizes.iter().sum());
-            let mut hits = vec![0; sizes.len()];
+            let mut hits = memory::zeros::<u32>(cells)?;
             outside.filter(|test| test.depth >= depth).for_each(|t| hits[t.cell as usize] += 1);
             if let Some(odds) = fit_odds(&levels, &sizes, &hits, workers)? {
                 orders[fold] = Some(rows_by_rank(&odds, &tested, &tails, workers)?);
@@ -125,15 +126,16 @@ impl<'a> Merge<'a> {
 
     /// The tests outside `fold`, in the order that was learned for it. The rows that they have as
     /// tested points will not do, because `fold` helped to learn those.
-    pub fn tally(&self, fold: usize, bin_of: &[u16], bins: &Bins) -> Option<Tally> {
-        let (row_of, width) = (self.orders[fold].as_ref()?, bins.edges.len());
-        let mut counts = vec![0; self.rows.len() * width];
+    pub fn tally(&self, fold: usize, bin_of: &[u16], bins: &Bins) -> Result<Option<Tally>> {
+        let Some(row_of) = &self.orders[fold] else { return Ok(None) };
+        let width = bins.edges.len();
+        let mut counts = memory::zeros::<u32>(self.rows.len() * width)?;
         for ((&cell, &bin), &own) in self.cell_of.iter().zip(bin_of).zip(self.fold_of) {
             if own as usize != fold && bin != NO_BIN {
                 counts[row_of[cell as usize] as usize * width + bin as usize] += 1;
             }
         }
-        Some(Tally::of_table(&counts, bins))
+        Tally::of_table(&counts, bins).map(Some)
     }
 }
 
@@ -168,7 +170,7 @@ fn fit_odds(
     // The model is Pr(small p) = ceiling × odds / (1 + odds). Many associated tests miss the
     // cut-off, so the ceiling is well below 1.
     let ceiling = 0.5 * (1.0 + rate);
-    let mut odds = vec![rate / (ceiling - rate); sizes.len()];
+    let mut odds = memory::collect(sizes.len(), sizes.iter().map(|_| rate / (ceiling - rate)))?;
     let mut factors = vec![[1.0; LEVELS]; levels.len()];
     for _ in 0..SWEEPS {
         let mut has_moved = false;
@@ -227,7 +229,7 @@ fn rows_by_rank(
 ) -> Result<Vec<u8>> {
     let order = rank(odds.len(), |cell| odds[cell], workers)?.order;
     let size = |cells: &[u32]| f64::from(cells.iter().map(|&c| tested[c as usize][0]).sum::<u32>());
-    let (all, mut rows) = (size(&order), vec![0; odds.len()]);
+    let (all, mut rows) = (size(&order), memory::zeros(odds.len())?);
     let mut above = all;
     for cells in order.chunk_by(|&a, &b| odds[a as usize] == odds[b as usize]) {
         let tied = size(cells);

@@ -42,14 +42,14 @@ pub fn v_values(
     estimator: Estimator,
     z: &[f64],
     null: &RowNull,
-    training_set: impl Fn(&Fold) -> Option<TrainingSet> + Sync,
+    training_set: impl Fn(&Fold) -> Result<Option<TrainingSet>> + Sync,
     workers: &Workers,
 ) -> Result<VValues> {
     check_folds(layout)?;
-    let prepared = workers.map(layout.folds.iter(), |fold| {
-        let training_set = training_set(fold)?;
+    let prepared = workers.try_map(layout.folds.iter(), |fold| {
+        let Some(training_set) = training_set(fold)? else { return Ok(None) };
         let null = null.for_fold(&fold.high(), &training_set.training(layout).margins().high);
-        Some((training_set, null))
+        Ok(Some((training_set, null)))
     })?;
     let folds = || layout.folds.iter().zip(&prepared);
     let tasks: Vec<_> =

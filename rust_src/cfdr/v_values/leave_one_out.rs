@@ -10,7 +10,7 @@ use crate::cfdr::scores::empirical::{null_share, scales, step_up};
 use crate::cfdr::scores::region::{Edge, NullMass, inclusive};
 use crate::cfdr::training::counts::{Bins, Margins, Sweep, Training};
 use crate::cfdr::training::enrichment::EnrichmentScan;
-use crate::cfdr::training::grouped::{Grouped, Test};
+use crate::cfdr::training::grouped::{Grouped, Test, by_descending_row};
 use crate::cfdr::training::layout::{Layout, Output};
 use crate::cfdr::training::null::{FoldNull, RowNull};
 use crate::runtime::error::Result;
@@ -64,7 +64,7 @@ fn integrate(layout: &Layout, null: &FoldNull, output: &Output, workers: &Worker
         output.set(&piece.tests, &ln_v);
         Ok(rare)
     })?;
-    rare.sort_by(|a, b| a.1.total_cmp(&b.1));
+    rare.sort_unstable_by(|a, b| a.1.total_cmp(&b.1));
     workers.for_each(rare.chunks(BATCH), |batch| {
         // Sums are of edge / c, which cannot underflow.
         let caps: Vec<f64> = batch.iter().map(|(_, level)| (-level).exp()).collect();
@@ -204,26 +204,24 @@ impl<'a> LeftOut<'a> {
     }
 
     /// The levels of any tests.
-    pub fn levels(&self, tests: &[Test]) -> Vec<f64> {
-        let mut order: Vec<usize> = (0..tests.len()).collect();
-        order.sort_by_key(|&k| std::cmp::Reverse(tests[k].row));
-        let (mut edges, mut levels) = (Edges::new(self.layout), vec![0.0; tests.len()]);
-        for k in order {
+    pub fn levels(&self, tests: &[Test]) -> Result<Vec<f64>> {
+        let (mut edges, mut levels) = (Edges::new(self.layout), memory::zeros(tests.len())?);
+        for k in by_descending_row(tests)? {
             let row = tests[k].row as usize;
             edges.descend_to(row);
             self.score(&edges, row, &tests[k..=k], &mut levels[k..=k]);
         }
-        levels
+        Ok(levels)
     }
 
     /// The levels of all tests in a piece.
-    pub fn levels_in(&self, piece: &Grouped) -> Vec<f64> {
-        let (mut edges, mut levels) = (Edges::new(self.layout), vec![0.0; piece.tests.len()]);
+    pub fn levels_in(&self, piece: &Grouped) -> Result<Vec<f64>> {
+        let (mut edges, mut levels) = (Edges::new(self.layout), memory::zeros(piece.tests.len())?);
         for row in (0..self.layout.rows).rev().filter(|&row| !piece.group(row).is_empty()) {
             edges.descend_to(row);
             self.score(&edges, row, piece.group(row), &mut levels[piece.range(row)]);
         }
-        levels
+        Ok(levels)
     }
 
     /// ln v from the regions of the whole data, and the tests that need their own, with levels.
@@ -242,6 +240,7 @@ impl<'a> LeftOut<'a> {
                 self.score(&edges, row, tests, levels);
                 let has_few = |test: &Test| edges.below[test.bin as usize + 1] < FEW;
                 let few = tests.partition_point(|test| edges.bins.is_exact || has_few(test));
+                memory::reserve(&mut rare, few)?;
                 rare.extend(tests[..few].iter().copied().zip(levels.iter().copied()));
             }
             if is_material(weight) {
