@@ -12,7 +12,7 @@ use crate::cfdr::training::null::{Null, RowNull};
 use crate::cfdr::v_values::folds::{self, TrainingSet};
 use crate::cfdr::v_values::leave_one_out;
 use crate::multitest::Scale;
-use crate::runtime::error::{Result, ensure};
+use crate::runtime::error::{Error, Result, ensure};
 use crate::runtime::parallel::Workers;
 
 #[derive(Clone, Copy)]
@@ -69,11 +69,16 @@ pub fn analyse(input: Input, options: Options, workers: &Workers) -> Result<(Ana
         mixture.condition(&mut pairs.ln_p, &pairs.z_q, rho, workers)?;
         correlation = rho.for_mean;
         histogram = Histogram::new(&pairs.ln_p, &pairs.z_q, workers)?;
-        ensure!(
-            histogram.n_high() >= 2,
-            "With a null correlation of {correlation:.2}, next to no p-value exceeds 0.5, so \
-             the null cannot be fitted. Check null_correlation, and that p and given differ."
-        );
+        if histogram.n_high() < 2 {
+            return Err(Error::NeedsOption {
+                before: format!(
+                    "With a null correlation of {correlation:.2}, next to no p-value exceeds 0.5, \
+                     so the null cannot be fitted. Check "
+                ),
+                option: "null_correlation",
+                after: ", and that p and given differ.",
+            });
+        }
     }
 
     let rows = match is_empirical {
@@ -101,10 +106,9 @@ pub fn analyse(input: Input, options: Options, workers: &Workers) -> Result<(Ana
         matches!(row_null, RowNull::Given(_)) || matches!(options.estimator, Estimator::Oracle(_));
     let scan = (!is_trusted).then(|| EnrichmentScan::new(&layout));
     let training_set = |fold: &Fold| {
-        let own = layout.tally(fold);
-        scan.as_ref()
-            .is_none_or(|scan| scan.is_enriched_without(&own))
-            .then_some(TrainingSet::AllBut(own))
+        let own = layout.tally(fold)?;
+        let is_enriched = scan.as_ref().is_none_or(|scan| scan.is_enriched_without(&own));
+        Ok(is_enriched.then_some(TrainingSet::AllBut(own)))
     };
     let v_values = match options.folds {
         Some(_) => {
