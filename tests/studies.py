@@ -56,3 +56,26 @@ def matrices(draw, samples=(2, 7)):
     y = rng.normal(5, 2, (draw(st.integers(2, 40)), draw(st.integers(*samples))))
     y[rng.random(y.shape) < draw(st.sampled_from([0, 0.1, 0.5, 0.9]))] = np.nan
     return y.round(draw(st.sampled_from([0, 9])))
+
+
+RAW = {
+    "counts": lambda y, rng: rng.poisson(2**y),
+    "few counts": lambda y, rng: rng.poisson(abs(y)),
+    "intensities": lambda y, rng: 2**y,
+    "less background": lambda y, rng: 2**y - 100,
+    "small and less background": lambda y, rng: 2**y / (2**y).max() * 50 - 0.5,
+    "scaled down": lambda y, rng: 2**y / (2**y).max() * 50,
+    "ratios": lambda y, rng: 2 ** (y - y.mean(axis=1, keepdims=True)).clip(-3, 3),
+    "narrow": lambda y, rng: rng.uniform(5, 40, (len(y), 1)) * rng.lognormal(0, 0.1, y.shape),
+    "beta": lambda y, rng: bs.m_to_beta(y - 8),
+}
+LOGS = {
+    "intensities": lambda y, rng: y,
+    "proteins with gaps": lambda y, rng: np.where(y + rng.normal(size=y.shape) < 7, np.nan, y + 17),
+    "ratios": lambda y, rng: y - y.mean(axis=1, keepdims=True),
+    "M-values": lambda y, rng: y - 8,
+    "rounded": lambda y, rng: y.round(1),
+    "log10": lambda y, rng: y * np.log10(2),
+    "log2(x + 1)": lambda y, rng: np.log2(rng.poisson(4 ** (y - 7)) + 1),
+    "log1p, mostly zeros": lambda y, rng: np.log1p(rng.poisson(8 ** (y - 9))),
+}

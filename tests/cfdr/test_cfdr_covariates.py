@@ -248,3 +248,17 @@ def test_a_covariate_is_needed():
     for arguments in ({}, {"given": {}}):
         with pytest.raises(TypeError, match="needs a covariate"):
             run(**arguments)
+
+
+@pytest.mark.parametrize("present", [1.0, "open"])
+def test_a_test_without_an_annotation_is_kept(present):
+    pair, rng = bs.simulate.gwas_pair(20_000, seed=3), np.random.default_rng(3)
+    is_open = rng.random(20_000) < np.where(pair.associated, 0.6, 0.1)
+    listed = pd.Series(present, range(20_000)).where(is_open)
+    result = bs.cfdr(pair.p, annotations={"open": listed}, folds=pair.chrom)
+    whole = bs.cfdr(pair.p, annotations=is_open, folds=pair.chrom)
+    np.testing.assert_allclose(result.v_value, whole.v_value, rtol=1e-9)
+    assert result.missing_annotations == {"open": (~is_open).sum()}
+    assert "missing" in result.enrichment()["stratum"].tolist()
+    with pytest.raises(ValueError, match="chosen by p"):
+        bs.cfdr(pair.p, annotations=listed.where(pair.p < 0.05), folds=pair.chrom)

@@ -8,6 +8,7 @@ import pytest
 
 import borrowstat as bs
 from commands import DE, ROOT, page_text, record, results, save
+from studies import LOGS, RAW
 
 NAMES = ["<b>x</b>", "$a_b$", "=1+1", "[red]y[/]", "{{7*7}}"]
 
@@ -56,14 +57,6 @@ def test_several_tests_share_one_table(study, run, plots):
         assert term in page_text()[0]
 
 
-def test_numbered_groups_are_not_fitted_as_a_slope_unasked(study, run):
-    save(study[0], study[1].assign(patient=[1, 2, 3, 5, 6, 7] * 2, stage=[1, 2, 4] * 4))
-    for design in ("~ patient + group", "~ group + patient - 1", "~ (group + patient)"):
-        assert "Write C(patient)" in run(f"{DE} --design '{design}'", 1)
-    assert "slope" not in run(f"{DE} --design '~ I(patient) + C(stage) + group'")
-    assert "'stage' was fitted as a slope" in run(f"{DE} --design '~ stage + group'")
-
-
 def test_survival_from_raw_spots(run, plots):
     study = bs.simulate.array_study(normals=0)
     sheet = study.samples.assign(state=study.samples["died"].map({1: "dead", 0: "alive"}))
@@ -86,19 +79,6 @@ def test_zeros_that_may_be_missing_are_not_tested_unasked(run):
     save((study.values + 17).mask(study.values < 6, 0), study.samples)
     assert "stand for missing values" in run(DE, 1)
     run(f"{DE} --values log")
-
-
-RAW = {
-    "counts": lambda y, rng: rng.poisson(2**y),
-    "few counts": lambda y, rng: rng.poisson(y),
-    "intensities": lambda y, rng: 2**y,
-    "less background": lambda y, rng: 2**y - 100,
-    "small and less background": lambda y, rng: 2**y / (2**y).max() * 50 - 0.5,
-    "scaled down": lambda y, rng: 2**y / (2**y).max() * 50,
-    "ratios": lambda y, rng: 2 ** (y - y.mean(axis=1, keepdims=True)).clip(-3, 3),
-    "narrow": lambda y, rng: rng.uniform(5, 40, (400, 1)) * rng.lognormal(0, 0.1, y.shape),
-    "beta": lambda y, rng: bs.m_to_beta(y - 8),
-}
 
 
 @pytest.mark.parametrize("kind", RAW)
@@ -171,3 +151,32 @@ def test_real_matrices(shared, run, name):
     y = bs.voom(y[bs.is_expressed(y, design, sheet)], design, sheet) if options else y
     table = fit(y, sheet, design).e_bayes().top_table(n=None)
     assert_same(results().sort_index(), table.sort_index())
+
+
+@pytest.mark.parametrize("kind", LOGS)
+def test_logs_need_no_option(study, run, kind):
+    y, sheet = study
+    save(
+        pd.DataFrame(LOGS[kind](y.to_numpy(), np.random.default_rng(0)), y.index, y.columns), sheet
+    )
+    assert "Took the values as logs" in run(DE)
+
+
+@pytest.mark.parametrize("name", ["patient", "pid", "run"])
+def test_numbered_groups_are_not_fitted_as_a_slope_unasked(study, run, name):
+    own = np.tile(np.random.default_rng(0).normal(size=(400, 6)), 2)
+    save(study[0] + own, study[1].assign(**{name: [1, 2, 3, 5, 6, 7] * 2}))
+    for design in (f"~ {name} + group", f"~ group + {name} - 1", f"~ (group + {name})"):
+        assert f"Write C({name})" in run(f"{DE} --design '{design}'", 1)
+    assert "slope" not in run(f"{DE} --design '~ I({name}) + C(arm) + group'")
+
+
+def test_a_slope_that_could_be_groups_is_noted(study, run):
+    assert "'arm' was fitted as a slope" in run(f"{DE} --design '~ arm + group'")
+
+
+def test_the_record_holds_the_summary_as_values(study, run):
+    run(DE)
+    moderated = fit(*study).e_bayes()
+    assert record()["summary"] == moderated.summary().without("terms").to_dict()
+    assert record()["summary"]["prior"]["df"] == [moderated.df_prior] * 2

@@ -11,7 +11,7 @@ import pytest
 
 import borrowstat as bs
 from borrowstat.cli._commands import borrowstat
-from commands import CFDR, DE, ROOT
+from commands import CFDR, DE, ROOT, save
 
 
 @pytest.mark.parametrize(
@@ -68,3 +68,15 @@ def test_the_references_commands_run(run):
     for line in lines:
         run(line)
     assert json.loads(Path("demo/cfdr/run.json").read_text())["counts"]["loci_missed_by_p"] > 0
+
+
+@pytest.mark.parametrize("level", ["saline (test)", "block= 0", "null_correlation"])
+def test_a_users_text_is_never_taken_for_an_option(study, run, level):
+    save(study[0], study[1].replace({"control": level}))
+    assert f"Its levels are: {level}, treated." in run(DE, 1)
+
+
+def test_the_cores_errors_name_their_flag(traits, run):
+    traits[::7].to_csv("a.tsv", sep="\t", index=False)
+    assert "Pass --null-correlation, which is 0" in run(CFDR, 1)
+    assert "Pass --null-correlation, which is 0" in run(f"{CFDR} --conjunction", 1)

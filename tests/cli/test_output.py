@@ -1,5 +1,6 @@
 """A run leaves its folder whole whatever happens."""
 
+import json
 import os
 import re
 import signal
@@ -11,7 +12,7 @@ from pathlib import Path
 import pytest
 
 from borrowstat.report import Page
-from commands import CFDR, DE, PROGRAM, contents
+from commands import CFDR, DE, PROGRAM, contents, record
 
 
 def test_only_our_own_files_are_replaced(study, traits, run):
@@ -100,3 +101,54 @@ def test_a_signal_is_not_lost_where_python_cannot_raise_it(
         assert "Stopped" in run(f"{DE} --trend", 143)
     assert contents() == before
     run(DE)
+
+
+def in_format_1():
+    """The record as the first release wrote it: with sizes, and no checksums."""
+    old = {k: v for k, v in record().items() if k not in ("summary", "checksums", "own_checksum")}
+    Path("out/run.json").write_text(json.dumps(old, indent=2))
+
+
+def edit(name):
+    """Keeps the size."""
+    path = Path("out", name)
+    path.write_bytes(path.read_bytes().replace(b"s", b"S"))
+
+
+@pytest.mark.parametrize("name", ["loci.tsv", "report.html"])
+def test_a_changed_file_is_never_overwritten(traits, run, name):
+    run(CFDR)
+    edit(name)
+    before = contents()
+    assert f"{name} was changed after the earlier run" in run(CFDR, 1)
+    assert contents() == before
+
+
+def test_an_annotated_record_is_not_overwritten(traits, run):
+    run(CFDR)
+    Path("out/run.json").write_text(json.dumps(record() | {"comment": "for the paper"}))
+    assert "run.json was changed" in run(CFDR, 1)
+
+
+def test_a_changed_file_outlasts_a_run_that_does_not_write_it(study, traits, run):
+    run(CFDR)
+    edit("loci.tsv")
+    mine = contents()["loci.tsv"]
+    run(DE)
+    assert contents()["loci.tsv"] == mine
+
+
+def test_a_folder_of_the_first_release_is_rerun_and_loses_nothing(traits, run):
+    run(CFDR)
+    in_format_1()
+    with Path("out/loci.tsv").open("a") as file:
+        file.write("mine")
+    assert "was changed" in run(CFDR, 1)
+    Path("out/loci.tsv").unlink()
+    edit("report.html")
+    before = contents()
+    assert "are kept in" in run(CFDR)
+    (aside,) = Path("out").glob("earlier-*")
+    assert {path.name: path.read_bytes() for path in aside.iterdir()} == before
+    run(CFDR)
+    assert list(Path("out").glob("earlier-*")) == [aside]

@@ -36,7 +36,7 @@ def test_cells_are_escaped_only_where_they_must_be(monkeypatch):
 
 
 def test_a_top_table_keeps_its_ids_and_its_smallest_p():
-    y = np.random.default_rng(0).normal(8, 0.1, (20, 400))
+    y = np.random.default_rng(0).normal(8, 0.1, (80, 400))
     y[7, 200:] += 30
     table = bs.lm_fit(y, "~ g", {"g": np.repeat(["a", "b"], 200)}).e_bayes().top_table()
     bs.io.write_table(table, "top.tsv")
@@ -51,7 +51,8 @@ def test_a_top_table_keeps_its_ids_and_its_smallest_p():
 def test_an_edited_p_value_is_not_written_from_its_stale_logarithm():
     table = pd.DataFrame({"p_value": [0.5, 1e-30, np.nan, 0.1], "neg_log10_p": [9, 9, 9, np.nan]})
     bs.io.write_table(table, "x.tsv")
-    np.testing.assert_array_equal(pd.read_csv("x.tsv", sep="\t")["p_value"], table["p_value"])
+    written = pd.read_csv("x.tsv", sep="\t", float_precision="round_trip")
+    np.testing.assert_array_equal(written["p_value"], table["p_value"])
 
 
 def test_a_failed_write_leaves_the_earlier_file():

@@ -144,7 +144,7 @@ class Samples:
         matching = Matching.of(wanted, given)
         if matching.is_one_to_one:
             return matching.positions
-        faults = {
+        faults: dict[str, Any] = {
             "Only in the matrix": matching.absent,
             "More than once in the matrix": repeated(wanted),
             f"Only in {name}": matching.spare,

@@ -1,5 +1,6 @@
 """The one check of whether values are logs, or counts and intensities that only look testable."""
 
+import math
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -77,9 +78,9 @@ def require_logs(sample: Values, stated: Scale | None, *, any_measure: bool = Fa
         return
     glance = _thinned(sample, *_GLANCE)
     census = Census.of(glance)
-    if census.finite >= _FEWEST_VALUES and not (
-        census.has_zeros_apart or unlike_logs(glance, census)
-    ):
+    # So few features show the spread only roughly, so half as much growth calls for a closer look.
+    is_doubtful = census.has_zeros_apart or unlike_logs(glance, census, growth=0.2)
+    if census.finite >= _FEWEST_VALUES and not is_doubtful:
         return
     sample = _thinned(sample, *_SAMPLE)
     census = Census.of(sample)
@@ -105,8 +106,11 @@ def require_measured_zeros(census: Census, name: str, way_out: str) -> None:
         )
 
 
-def unlike_logs(values: Values, census: Census) -> str:
-    """Why the values may not be logs, or an empty text. Only a sample of them is read."""
+def unlike_logs(values: Values, census: Census, growth: float = 0.4) -> str:
+    """Why the values may not be logs, or an empty text. Only a sample of them is read.
+
+    `growth` is the correlation of spread with level beyond which that counts against logs.
+    """
     if census.largest > LARGEST_LOG:
         return (
             f"they {'are whole numbers, and ' * (not census.fractions)}reach {census.largest:,.0f}"
@@ -117,13 +121,17 @@ def unlike_logs(values: Values, census: Census) -> str:
         return "they are whole numbers"
     if census.lowest >= 0 and census.highest <= 1:
         return "all lie between 0 and 1"
-    # Subtracting a background leaves some raw values only a little below zero. And raw values
-    # always spread more at the top than at half that level, as log2(x + 1) does not.
-    if (quarter < 0 and -lowest > high / 5) or spread_ratio < 1.1:
+    # Raw values spread at least √2 times as much at the top as at half that level.
+    if spread_ratio < 1.3:
         return ""
-    if high - middle > 6 * (middle - low) or (lowest >= 0 and middle < 3):
-        return "most are small and positive, as unlogged ratios and abundances are"
-    return "their spread grows with their level" if spread_correlation > 0.4 else ""
+    is_skewed = high - middle > 6 * (middle - low)
+    grows = is_skewed if math.isnan(spread_correlation) else spread_correlation > growth
+    # Subtracting a background leaves some raw values below zero, but only a little.
+    if quarter < 0 and -lowest > high / 5 and not (is_skewed and grows):
+        return ""
+    if lowest >= 0 and quarter > 0 and 0.5 < middle < 2:
+        return "they are positive and lie around 1, as unlogged ratios do"
+    return "their spread grows with their level" if grows else ""
 
 
 def _thinned(values: Values, features: int, samples: int) -> Values:

@@ -19,7 +19,7 @@ from .model import MOST_COLUMNS, Model
 
 # The column is no slope if this share of the features departs from one, at this FDR. Benjamini–
 # Hochberg keeps the chance of a needless question below that rate, also if features are correlated.
-_FDR = _SHARE = 0.01
+_SHARE, _FDR = 0.01, 0.05
 # These bound the cost.
 _MOST_CODES, _MOST_VALUES, _FEWEST_FEATURES = 40, 2_000_000, 100
 # A measure with many values, such as age, may bend. Its curve gets a degree for every four values.
@@ -47,11 +47,13 @@ def require_true_slopes(
 def _share_unlike_a_slope(codes: Floats, sample: FeatureSample, model: Model) -> float:
     used, blocks = _samples_to_try(codes, model)
     levels, ranks = np.unique(codes[used], return_inverse=True)
+    if len(levels) < 3:
+        return 0.0
     degree = min(len(levels) // _VALUES_PER_DEGREE, _HIGHEST_DEGREE)
     curve = np.polynomial.legendre.legvander(np.linspace(-1, 1, len(levels)), degree)[ranks]
     # A line in the ranks would excuse batches 1, 2 and 9, so only a bending curve is added.
     smooth = np.column_stack([model.vectors.T[used], curve if degree > 1 else curve[:, :1]])
-    if len(levels) < 3 or smooth.shape[1] + len(levels) > MOST_COLUMNS:
+    if smooth.shape[1] + len(levels) > MOST_COLUMNS:
         return 0.0
     groups = np.column_stack([smooth, np.equal.outer(ranks, np.arange(len(levels)))])
     reduced, full = (Model.of(x, model.sample_weights[used]) for x in (smooth, groups))
@@ -69,7 +71,7 @@ def _share_unlike_a_slope(codes: Floats, sample: FeatureSample, model: Model) ->
     adjusted = _core.p_adjust(
         _core.f_tests(ss, df, s2, df_total)[1], "bh", neg_log10=False, n_tests=None
     )
-    return np.count_nonzero(adjusted <= _FDR) / max(np.count_nonzero(~np.isnan(adjusted)), 1)
+    return float(np.sum(adjusted <= _FDR)) / max(int(np.sum(~np.isnan(adjusted))), 1)
 
 
 def _samples_to_try(
@@ -82,7 +84,9 @@ def _samples_to_try(
         # Samples of one donor share an age, and much else. Only donors are replicates of an age.
         if np.array_equal(codes[used], codes[used[firsts]][own]):
             used, blocks = used[firsts], None
-    levels = np.unique(codes[used])
+    levels, sizes = np.unique(codes[used], return_counts=True)
+    # A code with one sample could not be told from an outlier.
+    levels = levels[sizes > 1]
     middle = levels[max(len(levels) - _MOST_CODES, 0) // 2 :][:_MOST_CODES]
     used = used[np.isin(codes[used], middle)]
     return used, None if blocks is None else blocks[used]

@@ -291,7 +291,7 @@ class Clusters(Result):
         distances = _core.distances(new.values[rows[used]].T, centres.T, self.distance)
         distances = distances.reshape(-1, centres.shape[1])
         if (lost := ~np.isfinite(distances).all(axis=1)).any():
-            names = labels_or_positions(new.samples, len(distances))[lost]
+            names = labels_or_positions(new.samples, len(distances))[np.flatnonzero(lost)]
             raise ValueError(
                 "These samples have too few values in common with the centroids: "
                 f"{listing(names)}. Leave them out."

@@ -27,14 +27,13 @@ def run_de(options: SimpleNamespace) -> None:
         run.tell(study.sources)
         if study.samples.shape[1] == 0 and options.sheet is None:
             raise ValueError(f"{options.matrix} does not describe its samples. Give a SHEET too.")
-        shared = chosen("design fdr") | {
-            "preparation": bs.workflows.Preparation(**chosen(_PREPARING))
-        }
+        shared = chosen("design fdr")
+        shared["preparation"] = bs.workflows.Preparation(**chosen(_PREPARING))
         with run.step("Fitting"):
             if options.time is None:
                 analysis = bs.workflows.differential(study, **chosen(_LINEAR), **shared)
             else:
-                test = options.cox_test or "wald"
+                test: Any = options.cox_test or "wald"
                 analysis = bs.workflows.survival(study, test=test, **chosen(_SURVIVAL), **shared)
         run.adopt(analysis.log)
         with run.step("Drawing the report"):

@@ -77,10 +77,11 @@ def _earlier_run(folder: Path) -> tuple[dict[str, bool], bool]:
     """Whether each file of the earlier run is unchanged, and whether checksums vouch for that."""
     try:
         record = json.loads((folder / RECORD).read_bytes())
-        sizes = record["outputs"] if record["program"] == "borrowstat" else None
+        if record["program"] != "borrowstat":
+            return {}, True
         own, sums = record.pop("own_checksum", None), record.get("checksums", {})
         verdicts = {RECORD: own in (None, f"{crc32(_as_json(record)):08x}")}
-        for name, size in sizes.items():
+        for name, size in record["outputs"].items():
             if (path := folder / name).is_file():
                 is_alike = path.stat().st_size == size
                 verdicts[name] = is_alike and (own is None or _checksum(path) == sums.get(name))

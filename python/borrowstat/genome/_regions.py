@@ -67,7 +67,7 @@ class Region:
         import pandas as pd
 
         _, (chrom, pos) = aligned(chrom=chrom, pos=pos)
-        factor, places = pd.Categorical(chrom), as_vector(pos, "pos")  # type: ignore[arg-type]
+        factor, places = pd.Categorical(chrom), as_vector(pos, "pos")
         if len(factor) != len(places):
             raise ValueError(f"chrom has {len(factor):,} values, but pos has {len(places):,}.")
         names, own = [plain_name(name).upper() for name in factor.categories], self.chrom.upper()

@@ -79,7 +79,9 @@ def heatmap(
         (ax.xaxis, matrix.samples, columns),
         (ax.yaxis, matrix.features, rows),
     ):
-        shown = labels_or_positions(ids, len(order))[order] if len(order) <= _MOST_NAMES else []
+        shown: Any = (
+            labels_or_positions(ids, len(order))[order] if len(order) <= _MOST_NAMES else []
+        )
         text = {"fontsize": 7, "rotation": 90 * (axis is ax.xaxis), **LITERAL}
         axis.set_ticks(range(len(shown)), [short(name, 24) for name in shown], **text)
     bar = ax.figure.colorbar(image, ax.inset_axes((-0.06, 1.02, 0.018, 0.12)), location="left")

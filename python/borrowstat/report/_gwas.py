@@ -97,7 +97,7 @@ def gwas_page(analysis: GwasAnalysis) -> Page:
         "p alone, against independent null variants.",
         lambda ax: plot.qq(p, neg_log10=True, ax=ax),
     )
-    enrichment = getattr(result, "forward", result).enrichment()
+    enrichment = (result.forward if isinstance(result, Conjunction) else result).enrichment()
     page.table(
         "Variants with p ≤ 0.001 in each stratum, and their share over that among all variants.",
         enrichment.rename(columns={"tests": "variants", "small_p": "p ≤ 0.001"}),
