@@ -38,7 +38,9 @@ def studies(draw):
     if draw(st.booleans()):
         options |= {"block": rng.integers(0, 5, samples), "correlation": rng.uniform(-0.04, 0.9)}
     differences = np.eye(design.shape[1])[1:groups] - np.eye(design.shape[1])[0]
-    fit = bs.lm_fit(y, design, **options).contrasts({f"c{k}": c for k, c in enumerate(differences)})
+    fit = bs.lm_fit(y, design, values="as-is", **options).contrasts(
+        {f"c{k}": c for k, c in enumerate(differences)}
+    )
     return SimpleNamespace(
         y=y,
         design=design,

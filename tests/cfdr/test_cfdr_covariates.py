@@ -105,15 +105,15 @@ def test_one_named_trait_is_a_single_given():
     assert run(annotations=TRACK).null_correlation is None
 
 
-def test_nan_in_any_covariate_stays_nan_and_spoils_nothing():
+def test_nan_in_p_or_a_trait_stays_nan_and_spoils_nothing():
     table = pd.DataFrame({"p": P, "q": Q, "tissue": TISSUE, "track": TRACK, "folds": FOLDS})
     for step, column in zip([7, 11, 13, 17], table, strict=False):
         table.loc[::step, column] = None
     whole, complete = (
         run(x.p, x.folds, given=x.q, annotations=x[["tissue", "track"]])
-        for x in (table, table.dropna())
+        for x in (table, table.dropna(subset=["p", "q"]))
     )
-    assert whole.n_tests == len(table.dropna())
+    assert whole.n_tests == len(table.dropna(subset=["p", "q"]))
     pd.testing.assert_series_equal(whole.adj_v_value.dropna(), complete.adj_v_value, rtol=1e-9)
     assert_array_equal(whole.gained()[complete.v_value.index], complete.gained())
 
@@ -214,7 +214,7 @@ REFUSED = [
     ({"annotations": TRACK, "folds": np.ones(N)}, "one fold"),
     ({"annotations": TRACK, "folds": np.where(P < 0.01, np.nan, FOLDS)}, "no fold label"),
     ({"annotations": IDS}, "12000 categories"),
-    ({"annotations": np.full(N, np.nan)}, "Too few tests: 0"),
+    ({"annotations": np.full(N, np.nan)}, "has no value for any test"),
     ({"annotations": TRACK, "p": P * 0.05}, "filtered"),
     ({"annotations": dict.fromkeys(range(201), TRACK)}, "limit is 200"),
     ({"given": dict.fromkeys(range(17), Q)}, "limit is 16"),

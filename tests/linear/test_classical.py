@@ -21,7 +21,9 @@ def test_t_tests_match_scipy(seed, kind, offset):
     sheet = pd.DataFrame({"g": np.repeat(list("abc"), 6), "pair": np.tile(np.arange(6), 3)})
     order = rng.permutation(18)
     options = {"equal_variances": kind == "student", "pair": "pair" if kind == "paired" else None}
-    ours = bs.t_test(y[:, order], "g", "b", "a", sheet.iloc[order], **options).statistics()
+    ours = bs.t_test(
+        y[:, order], "g", "b", "a", sheet.iloc[order], values="as-is", **options
+    ).statistics()
     b, a = y[:, 6:12] - offset, y[:, :6] - offset
     if kind == "paired":
         theirs = stats.ttest_rel(b, a, axis=1, nan_policy="omit")

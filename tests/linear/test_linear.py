@@ -77,7 +77,9 @@ def test_a_timestamp_is_fitted_like_any_covariate(formula, holes):
 def test_a_large_offset_costs_no_digits(holes):
     study = bs.simulate.two_groups(100)
     high = study.values.mask(np.random.default_rng(0).random(study.values.shape) < holes) + 1e9
-    fits = [bs.lm_fit(y, "~ group + age", study.samples) for y in (high, high - 1e9)]
+    fits = [
+        bs.lm_fit(y, "~ group + age", study.samples, values="as-is") for y in (high, high - 1e9)
+    ]
     assert_close(fits[0].s2, fits[1].s2, 1e-11, relative=True)
     assert_close(fits[0].estimate("group"), fits[1].estimate("group"), 1e-12)
 
@@ -116,7 +118,9 @@ def test_features_rank_past_underflow():
     group = np.repeat([0.0, 1.0], 102)
     noise = np.tile([1.0, -1.0], 102) * np.sqrt(202 / 204) / np.sqrt(2 / 102)
     y = np.array([[1500], [1540.6], [1]]) * group + noise
-    table = bs.lm_fit(y, np.column_stack([np.ones(204), group])).ordinary().top_table()
+    table = (
+        bs.lm_fit(y, np.column_stack([np.ones(204), group]), values="as-is").ordinary().top_table()
+    )
     assert list(table.index) == [1, 0, 2]
     assert table.t[1] == pytest.approx(1540.6) and table.p_value[1] == 0
     assert -table.neg_log10_p[1] * np.log(10) - np.log(2) == pytest.approx(-950.11, abs=0.005)

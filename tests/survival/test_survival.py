@@ -58,7 +58,7 @@ def test_each_awkward_feature_gets_a_status_and_stops_nothing():
     ]
     expected, y = zip(*rows, strict=True)
     with pytest.warns(bs.BorrowstatWarning, match="7 of 9") as caught:
-        fit = bs.cox_fit(y, **outcome, adjust=age, test="lr")
+        fit = bs.cox_fit(y, **outcome, adjust=age, test="lr", values="as-is")
     assert (len(caught), tuple(fit.status)) == (1, expected)
     table = pickle.loads(pickle.dumps(fit)).top_table(n=None, sort=False)
     assert table.estimate[4:7].tolist() == [-np.inf, -np.inf, np.inf]

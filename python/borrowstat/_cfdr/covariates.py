@@ -111,6 +111,8 @@ def _cut(annotation: Covariate, numbers: Floats, p: Floats) -> tuple[Levels, Mas
 def _refuse_shortlist(annotation: Covariate, listed: Floats, neg_log10: bool) -> None:
     """To lack an annotation is itself one, so it must not follow from p."""
     listed = listed[~np.isnan(listed)]
+    if not len(listed):
+        raise ValueError(f"{annotation.title} has no value for any test. Leave it out.")
     if len(listed) >= 20 and np.mean(listed < np.log10(2) if neg_log10 else listed > 0.5) < 0.05:
         raise ValueError(
             f"Next to no test with a value of {annotation.title} has p > 0.5, so they seem to have "

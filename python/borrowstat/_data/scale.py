@@ -82,7 +82,7 @@ def require_logs(sample: Values, stated: Scale | None, *, any_measure: bool = Fa
     is_doubtful = census.has_zeros_apart or unlike_logs(glance, census, growth=0.2)
     if census.finite >= _FEWEST_VALUES and not is_doubtful:
         return
-    sample = _thinned(sample, *_SAMPLE)
+    sample = _without_odd_features(_thinned(sample, *_SAMPLE))
     census = Census.of(sample)
     if census.largest <= LARGEST_LOG and (meant or any_measure or census.finite < _FEWEST_VALUES):
         return
@@ -113,7 +113,7 @@ def unlike_logs(values: Values, census: Census, growth: float = 0.4) -> str:
     """
     if census.largest > LARGEST_LOG:
         return (
-            f"they {'are whole numbers, and ' * (not census.fractions)}reach {census.largest:,.0f}"
+            f"they {'are whole numbers, and ' * (not census.fractions)}reach {census.largest:,.7g}"
         )
     quantiles, spread_correlation, spread_ratio = _core.value_shape(_thinned(values, *_SAMPLE))
     lowest, low, quarter, middle, high = quantiles
@@ -132,6 +132,15 @@ def unlike_logs(values: Values, census: Census, growth: float = 0.4) -> str:
     if lowest >= 0 and quarter > 0 and 0.5 < middle < 2:
         return "they are positive and lie around 1, as unlogged ratios do"
     return "their spread grows with their level" if grows else ""
+
+
+def _without_odd_features(sample: Values) -> Values:
+    """Constant features, and a few of absurd size, say nothing of the scale. They get a status."""
+    finite = np.where(np.isfinite(sample), sample, np.nan)
+    low, high = np.fmin.reduce(finite, axis=1), np.fmax.reduce(finite, axis=1)
+    varies, is_large = low < high, np.maximum(high, -low) > LARGEST_LOG
+    are_few = np.count_nonzero(is_large & varies) <= max(1, len(sample) // 50)
+    return sample[varies & ~is_large if are_few else varies]
 
 
 def _thinned(values: Values, features: int, samples: int) -> Values:

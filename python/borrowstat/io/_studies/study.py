@@ -28,7 +28,7 @@ _DATE = r"^(\d\d?-(Mar|Sep|Oct|Dec|Feb|Nov|Apr)(-\d+)?|\d{4}-\d\d-\d\d|\d\d?/\d\
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Study:
-    """A matrix and its samples, in the same order. No value is transformed.
+    """A matrix and its samples, in the same order. Values keep the scale of the file.
 
     Attributes:
         values: Features by samples.
