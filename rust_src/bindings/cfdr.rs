@@ -8,7 +8,9 @@ use super::threads::run;
 use crate::cfdr::curves::{self, Request};
 use crate::cfdr::several::{self, Given, Study};
 use crate::cfdr::single::{self, NullChoice, Options};
-use crate::cfdr::{self, Analysis, Estimator, FourGroups, Input, Null, Ratio, labels, levels};
+use crate::cfdr::{
+    self, Analysis, Estimator, FourGroups, Input, Null, Ratio, labels, levels, signs,
+};
 use crate::multitest::Scale;
 
 /// π₀, σ and the degrees of freedom.
@@ -234,6 +236,26 @@ fn cfdr_encode<'py>(
     Ok((encoded.codes.into_pyarray(py), encoded.firsts.into_pyarray(py)))
 }
 
+/// The log likelihoods of a positive and a negative correlation between two covariates, and whether
+/// the negative one is chosen. `z` holds their |z| and that of p. No result shows this step alone,
+/// so this is how it is compared with its twin.
+#[pyfunction]
+fn cfdr_fit_sign(
+    py: Python<'_>,
+    z: [VectorIn<'_>; 3],
+    with_p: [f64; 2],
+    size: f64,
+) -> PyResult<(f64, f64, bool)> {
+    let z = [z[0].as_slice()?, z[1].as_slice()?, z[2].as_slice()?];
+    let len = z[2].len();
+    if z.iter().any(|z| z.len() != len) {
+        return Err(PyValueError::new_err("The z-scores differ in length."));
+    }
+    let triple = |i: usize| (!z[2][i].is_nan()).then(|| z.map(|z| z[i]));
+    let fit = run(py, |workers| signs::fit_sign(len, triple, with_p, size, workers))?;
+    Ok((fit.positive, fit.negative, fit.is_negative()))
+}
+
 /// p from −log₁₀ p.
 #[pyfunction]
 fn cfdr_plain<'py>(py: Python<'py>, neg_log10: VectorIn<'py>) -> PyResult<VectorOut<'py>> {
@@ -253,6 +275,7 @@ pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(cfdr_null_tails, module)?)?;
     module.add_function(wrap_pyfunction!(cfdr_estimates, module)?)?;
     module.add_function(wrap_pyfunction!(cfdr_fit_null, module)?)?;
+    module.add_function(wrap_pyfunction!(cfdr_fit_sign, module)?)?;
     module.add_function(wrap_pyfunction!(cfdr_curves, module)?)?;
     module.add_function(wrap_pyfunction!(cfdr_integrate, module)?)?;
     module.add_function(wrap_pyfunction!(cfdr_encode, module)?)?;

@@ -1,7 +1,7 @@
 //! The correction for samples that p shares with several traits at once.
 
 use super::one_trait::{Correlation, MAX_CORRELATION, ScaleMixture};
-use super::signs::is_opposed;
+use super::signs::fit_sign;
 use crate::cfdr::input::pairs::{Histogram, z_score};
 use crate::cfdr::input::rows::{CELL_WIDTH, cell};
 use crate::numerics::dense::{add_scaled, diagonalise, dot, identity};
@@ -78,7 +78,8 @@ pub fn condition_on_all(
             (!ln_p[i].is_nan()).then(|| [a, b, z_of(ln_p[i])])
         };
         let with_p = [for_variance[j], for_variance[k]];
-        let r = if is_opposed(ln_p.len(), triple, with_p, size, workers)? { -size } else { size };
+        let sign = fit_sign(ln_p.len(), triple, with_p, size, workers)?;
+        let r = if sign.is_negative() { -size } else { size };
         (among[j * width + k], among[k * width + j]) = (r, r);
     }
     let beta = regression(&among, &for_mean);

@@ -21,15 +21,27 @@ const CONTAMINATION: f64 = 1e-3;
 /// regressions, and a negative one by chance would only cost power.
 const CRITICAL_LN_RATIO: f64 = 1.0;
 
-/// Whether two covariates, oriented to have the positive correlations `with_p`, have correlation
-/// −`size` with each other. `triple` gives their |z| and then that of p, for each of `len` tests.
-pub fn is_opposed(
+/// The log likelihoods of the two signs.
+pub struct SignFit {
+    pub positive: f64,
+    pub negative: f64,
+}
+
+impl SignFit {
+    pub fn is_negative(&self) -> bool {
+        self.negative > self.positive + CRITICAL_LN_RATIO
+    }
+}
+
+/// Compares the correlations ±`size` between two covariates that are oriented to have the positive
+/// correlations `with_p`. `triple` gives their |z| and then that of p, for each of `len` tests.
+pub fn fit_sign(
     len: usize,
     triple: impl Fn(usize) -> Option<[f64; 3]> + Sync,
     with_p: [f64; 2],
     size: f64,
     workers: &Workers,
-) -> Result<bool> {
+) -> Result<SignFit> {
     let empty = || vec![0u32; CUBE];
     let parts = workers.for_each_with(ranges(len, 4 * BLOCK), empty, |counts, tests| {
         for z in tests.filter_map(&triple) {
@@ -40,8 +52,8 @@ pub fn is_opposed(
         }
     })?;
     let counts: Vec<u32> = (0..CUBE).map(|k| parts.iter().map(|part| part[k]).sum()).collect();
-    Ok(ln_likelihood(&counts, with_p, -size)
-        > ln_likelihood(&counts, with_p, size) + CRITICAL_LN_RATIO)
+    let [positive, negative] = [size, -size].map(|r| ln_likelihood(&counts, with_p, r));
+    Ok(SignFit { positive, negative })
 }
 
 /// The log likelihood of |z_p| given the covariates' |z|, if the three z are jointly normal and the

@@ -1,0 +1,72 @@
+"""Several covariates merged into one order, test by test and with no cells or running products."""
+
+import numpy as np
+from scipy import special, stats
+
+from .cfdr import WIDTH, Regions, widened
+
+CUT_OFFS = 10 ** -np.arange(1, 8.5, 0.5)
+_STARTS = np.round(2 * np.sinh(0.025 * np.arange(100)) / WIDTH)
+# The rank, as a share of all tests, at which each row starts.
+ROW_TAILS = 2 * stats.norm.sf(WIDTH * np.append(_STARTS[_STARTS < 650], 650))
+
+
+def best_cut_off(p):
+    passed = (p <= CUT_OFFS[:, None]).sum(axis=1)
+    excess = np.maximum(passed - len(p) * CUT_OFFS, 0)
+    return CUT_OFFS[np.argmax(excess**2 / np.maximum(passed, 1))]
+
+
+def shrunken_ratios(seen, expected):
+    """Poisson-gamma posterior means, or ones unless the levels differ at the 1% level."""
+    used = expected > 0
+    common, df = seen.sum() / expected.sum(), used.sum() - 1
+    fitted = common * expected
+    deviance = 2 * special.rel_entr(seen[used], fitted[used]).sum()
+    if df < 1 or stats.chi2.sf(deviance, df) > 0.01:
+        return np.ones(len(seen))
+    pearson = stats.chisquare(seen[used], fitted[used]).statistic
+    shape = max(seen.sum() / (max(pearson, deviance) - df), 1)
+    return common * (seen + shape) / (fitted + shape)
+
+
+def fit_odds(p, levels, trains):
+    """Each test's odds of a small p, from six sweeps of iterative scaling on `trains`, and for each
+    sweep and covariate whether it took part."""
+    is_hit = p[trains] <= best_cut_off(p[trains])
+    rate = is_hit.mean()
+    ceiling = (1 + rate) / 2
+    factors = [np.ones(level.max() + 1) for level in levels]
+
+    def odds():
+        own = [factor[level] for factor, level in zip(factors, levels, strict=True)]
+        return rate / (ceiling - rate) * np.prod(own, axis=0)
+
+    takes_part = np.zeros((6, len(levels)), bool)
+    for sweep, k in np.ndindex(takes_part.shape):
+        chance = ceiling * odds() / (1 + odds())
+        seen, expected = (
+            np.bincount(levels[k][trains], weights, len(factors[k]))
+            for weights in (is_hit, chance[trains])
+        )
+        factors[k] = shrunken_ratios(seen, expected / factors[k])
+        takes_part[sweep, k] = (factors[k] != 1).any()
+    return odds(), takes_part
+
+
+def rows_by_rank(odds):
+    """The row of each test's mid-rank, as if that were a p-value."""
+    share = (stats.rankdata(-odds) - 0.5) / len(odds)
+    return (share[:, None] <= ROW_TAILS[1:]).sum(axis=1)
+
+
+def v_values(p, rows, fold, trains, tests):
+    """v for some tests of `fold`, whose own tests with p > 1/2 stand for its nulls."""
+    n_rows = len(ROW_TAILS)
+    high = rows[trains & (p > 0.5)]
+    expected = (1 + (high >= np.arange(n_rows)[:, None]).sum(axis=1)) / (1 + len(high))
+    tails = widened(expected, p[fold], rows[fold])
+    least_scale = np.where(tails > expected, trains.sum() * tails, 0)
+    regions = Regions(p[trains], rows[trains], n_rows, least_scale)
+    nulls = rows[fold & (p > 0.5)]
+    return [regions.edge(regions.score(p[i], rows[i]))[[*nulls, rows[i]]].mean() for i in tests]
