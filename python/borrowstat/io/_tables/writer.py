@@ -33,8 +33,8 @@ def write_table(
 ) -> None:
     """Write a table without losing its smallest p-values. The file appears whole, or not at all.
 
-    In text, a column such as ``p_value`` is written from ``neg_log10_p`` beside it, so that 1e-400
-    does not become 0, and a cell that a spreadsheet would run gets a leading ``'``.
+    A column such as ``p_value`` is written from ``neg_log10_p`` beside it, so that in text 1e-400
+    does not become 0. There, a cell that a spreadsheet would run gets a leading ``'``.
 
     Args:
         table: Any table. Its index comes first, as ``id`` if it has no name, unless it is a plain
@@ -66,7 +66,7 @@ def write_table(
     try:
         with unfinished.open("xb") as file:
             if target.suffix.lower() == ".parquet":
-                _write_parquet(file, names, blocks())
+                _write_parquet(file, names, logs, blocks())
             else:
                 _write_text(file, names, logs, blocks(), target.suffix.lower() == ".gz")
             # Some file systems report a full disk only now.
@@ -147,13 +147,19 @@ def _write_text(
     file.writelines(ordered_map(work, blocks))
 
 
-def _write_parquet(file: BinaryIO, names: list[str], blocks: Iterator[Block]) -> None:
+def _write_parquet(
+    file: BinaryIO, names: list[str], logs: dict[int, int], blocks: Iterator[Block]
+) -> None:
     from pyarrow.parquet import ParquetWriter
 
-    def plain(cells: Any) -> Any:
+    def plain(block: Block, k: int) -> Any:
+        cells = block[k]
+        if k in logs:
+            agreed = pa.array(_with_logs(cells, block[logs[k]])[1], from_pandas=True)
+            return pc.coalesce(pc.power(10.0, pc.negate(agreed)), cells)
         return cells.dictionary_decode() if pa.types.is_dictionary(cells.type) else cells
 
-    tables = (pa.table(list(map(plain, block)), names) for block in blocks)
+    tables = (pa.table([plain(block, k) for k in range(len(names))], names) for block in blocks)
     first = next(tables)
     with ParquetWriter(file, first.schema, compression="zstd") as writer:
         writer.write_table(first)
