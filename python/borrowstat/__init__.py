@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from . import conditional, genome, simulate, tails
 from ._base.errors import BorrowstatWarning, InputError, Option
-from ._base.summary import Summary
+from ._base.summary import Fact, Summary
 from ._base.threads import get_threads, set_threads
 from ._cfdr import CfdrResult, cfdr
 from ._core import __version__
@@ -19,6 +19,7 @@ from ._inference.adjustment import p_adjust
 from ._inference.q_values import QValues, q_values
 from ._inference.tables import FStatistics, TStatistics
 from ._linear.anova import Anova, anova
+from ._linear.estimates import Estimates
 from ._linear.fit import LinearFit, lm_fit
 from ._linear.inference import Inference
 from ._linear.moderated import ModeratedFit
@@ -40,7 +41,9 @@ __all__ = [
     "Clusters",
     "CoxFit",
     "CoxStatistics",
+    "Estimates",
     "FStatistics",
+    "Fact",
     "FisherTest",
     "HeldOutTest",
     "Inference",

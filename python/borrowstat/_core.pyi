@@ -1,4 +1,4 @@
-from typing import Any, Protocol, TypedDict
+from typing import Any, Literal, Protocol, TypedDict
 
 import numpy as np
 from numpy.typing import NDArray
@@ -58,7 +58,7 @@ def moderate(
     likelihood: bool | None,
     covariate: _Floats | None,
     robust: tuple[float, float] | None,
-) -> tuple[str, list[_Floats]]: ...
+) -> tuple[Literal["moments", "likelihood", "none"], list[_Floats]]: ...
 def b_statistic(
     statistics: list[_Floats],
     order: _Indices,

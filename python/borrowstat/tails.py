@@ -5,13 +5,18 @@ probability has underflowed. ``*_isf`` inverts the first or, with ``log=True``, 
 Arguments broadcast as in NumPy, pandas labels are kept, and NaN gives NaN.
 """
 
-from typing import Any
+# Numbers alone give a number, although they also fit the overloads that give an array.
+# mypy: disable-error-code="overload-overlap"
+
+from __future__ import annotations
+
+from typing import Any, TypeAlias, overload
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from . import _core
 from ._base.arrays import Floats, as_floats, is_pandas, labelled_like
+from ._base.types import Array, Labelled, Number, NumbersLike
 
 __all__ = [
     "chi2_isf",
@@ -28,12 +33,22 @@ __all__ = [
     "t_sf",
 ]
 
+_Plain: TypeAlias = "Number | Array"
+
 _LEAST_DF = 1e-3
 # Near the mean, a chi-square or F tail takes about sqrt(df) terms.
 _MOST_DF = {"t": [np.inf], "chi2": [1e10], "f": [1e10, np.inf], "norm": []}
 
 
-def t_sf(t: ArrayLike, df: ArrayLike) -> Any:
+@overload
+def t_sf(t: Number, df: Number) -> float: ...
+@overload
+def t_sf(t: _Plain, df: _Plain) -> Floats: ...
+@overload
+def t_sf(t: Labelled, df: NumbersLike) -> Labelled: ...
+@overload
+def t_sf(t: _Plain, df: Labelled) -> Labelled: ...
+def t_sf(t: NumbersLike, df: NumbersLike) -> Any:
     """Upper tail of Student's t. The two-sided p-value is ``2 * t_sf(abs(t), df)``.
 
     >>> print(f"{bs.tails.t_sf(2.0, 10):.6f}")
@@ -42,7 +57,15 @@ def t_sf(t: ArrayLike, df: ArrayLike) -> Any:
     return _evaluate("t", t, [df])
 
 
-def t_logsf(t: ArrayLike, df: ArrayLike) -> Any:
+@overload
+def t_logsf(t: Number, df: Number) -> float: ...
+@overload
+def t_logsf(t: _Plain, df: _Plain) -> Floats: ...
+@overload
+def t_logsf(t: Labelled, df: NumbersLike) -> Labelled: ...
+@overload
+def t_logsf(t: _Plain, df: Labelled) -> Labelled: ...
+def t_logsf(t: NumbersLike, df: NumbersLike) -> Any:
     """Logarithm of the upper tail of Student's t.
 
     >>> print(f"{bs.tails.t_logsf(40, 1e4):.2f}")
@@ -51,7 +74,15 @@ def t_logsf(t: ArrayLike, df: ArrayLike) -> Any:
     return _evaluate("t", t, [df], log=True)
 
 
-def t_isf(p: ArrayLike, df: ArrayLike, *, log: bool = False) -> Any:
+@overload
+def t_isf(p: Number, df: Number, *, log: bool = False) -> float: ...
+@overload
+def t_isf(p: _Plain, df: _Plain, *, log: bool = False) -> Floats: ...
+@overload
+def t_isf(p: Labelled, df: NumbersLike, *, log: bool = False) -> Labelled: ...
+@overload
+def t_isf(p: _Plain, df: Labelled, *, log: bool = False) -> Labelled: ...
+def t_isf(p: NumbersLike, df: NumbersLike, *, log: bool = False) -> Any:
     """The t whose upper tail is `p`.
 
     >>> print(f"{bs.tails.t_isf(0.025, 10):.4f}")
@@ -60,7 +91,17 @@ def t_isf(p: ArrayLike, df: ArrayLike, *, log: bool = False) -> Any:
     return _evaluate("t", p, [df], log=log, inverse=True)
 
 
-def f_sf(f: ArrayLike, df1: ArrayLike, df2: ArrayLike) -> Any:
+@overload
+def f_sf(f: Number, df1: Number, df2: Number) -> float: ...
+@overload
+def f_sf(f: _Plain, df1: _Plain, df2: _Plain) -> Floats: ...
+@overload
+def f_sf(f: Labelled, df1: NumbersLike, df2: NumbersLike) -> Labelled: ...
+@overload
+def f_sf(f: _Plain, df1: Labelled, df2: NumbersLike) -> Labelled: ...
+@overload
+def f_sf(f: _Plain, df1: _Plain, df2: Labelled) -> Labelled: ...
+def f_sf(f: NumbersLike, df1: NumbersLike, df2: NumbersLike) -> Any:
     """Upper tail of F.
 
     >>> print(f"{bs.tails.f_sf(3.0, 2, 2):.2f}")
@@ -69,7 +110,17 @@ def f_sf(f: ArrayLike, df1: ArrayLike, df2: ArrayLike) -> Any:
     return _evaluate("f", f, [df1, df2])
 
 
-def f_logsf(f: ArrayLike, df1: ArrayLike, df2: ArrayLike) -> Any:
+@overload
+def f_logsf(f: Number, df1: Number, df2: Number) -> float: ...
+@overload
+def f_logsf(f: _Plain, df1: _Plain, df2: _Plain) -> Floats: ...
+@overload
+def f_logsf(f: Labelled, df1: NumbersLike, df2: NumbersLike) -> Labelled: ...
+@overload
+def f_logsf(f: _Plain, df1: Labelled, df2: NumbersLike) -> Labelled: ...
+@overload
+def f_logsf(f: _Plain, df1: _Plain, df2: Labelled) -> Labelled: ...
+def f_logsf(f: NumbersLike, df1: NumbersLike, df2: NumbersLike) -> Any:
     """Logarithm of the upper tail of F.
 
     >>> print(f"{bs.tails.f_logsf(1000, 2, np.inf):.1f}")
@@ -78,7 +129,17 @@ def f_logsf(f: ArrayLike, df1: ArrayLike, df2: ArrayLike) -> Any:
     return _evaluate("f", f, [df1, df2], log=True)
 
 
-def f_isf(p: ArrayLike, df1: ArrayLike, df2: ArrayLike, *, log: bool = False) -> Any:
+@overload
+def f_isf(p: Number, df1: Number, df2: Number, *, log: bool = False) -> float: ...
+@overload
+def f_isf(p: _Plain, df1: _Plain, df2: _Plain, *, log: bool = False) -> Floats: ...
+@overload
+def f_isf(p: Labelled, df1: NumbersLike, df2: NumbersLike, *, log: bool = False) -> Labelled: ...
+@overload
+def f_isf(p: _Plain, df1: Labelled, df2: NumbersLike, *, log: bool = False) -> Labelled: ...
+@overload
+def f_isf(p: _Plain, df1: _Plain, df2: Labelled, *, log: bool = False) -> Labelled: ...
+def f_isf(p: NumbersLike, df1: NumbersLike, df2: NumbersLike, *, log: bool = False) -> Any:
     """The F whose upper tail is `p`.
 
     >>> print(f"{bs.tails.f_isf(0.25, 2, 2):.1f}")
@@ -87,7 +148,15 @@ def f_isf(p: ArrayLike, df1: ArrayLike, df2: ArrayLike, *, log: bool = False) ->
     return _evaluate("f", p, [df1, df2], log=log, inverse=True)
 
 
-def chi2_sf(x: ArrayLike, df: ArrayLike) -> Any:
+@overload
+def chi2_sf(x: Number, df: Number) -> float: ...
+@overload
+def chi2_sf(x: _Plain, df: _Plain) -> Floats: ...
+@overload
+def chi2_sf(x: Labelled, df: NumbersLike) -> Labelled: ...
+@overload
+def chi2_sf(x: _Plain, df: Labelled) -> Labelled: ...
+def chi2_sf(x: NumbersLike, df: NumbersLike) -> Any:
     """Upper tail of chi-square.
 
     >>> print(f"{bs.tails.chi2_sf(3.841, 1):.3f}")
@@ -96,7 +165,15 @@ def chi2_sf(x: ArrayLike, df: ArrayLike) -> Any:
     return _evaluate("chi2", x, [df])
 
 
-def chi2_logsf(x: ArrayLike, df: ArrayLike) -> Any:
+@overload
+def chi2_logsf(x: Number, df: Number) -> float: ...
+@overload
+def chi2_logsf(x: _Plain, df: _Plain) -> Floats: ...
+@overload
+def chi2_logsf(x: Labelled, df: NumbersLike) -> Labelled: ...
+@overload
+def chi2_logsf(x: _Plain, df: Labelled) -> Labelled: ...
+def chi2_logsf(x: NumbersLike, df: NumbersLike) -> Any:
     """Logarithm of the upper tail of chi-square.
 
     >>> print(f"{bs.tails.chi2_logsf(5000, 2):.1f}")
@@ -105,7 +182,15 @@ def chi2_logsf(x: ArrayLike, df: ArrayLike) -> Any:
     return _evaluate("chi2", x, [df], log=True)
 
 
-def chi2_isf(p: ArrayLike, df: ArrayLike, *, log: bool = False) -> Any:
+@overload
+def chi2_isf(p: Number, df: Number, *, log: bool = False) -> float: ...
+@overload
+def chi2_isf(p: _Plain, df: _Plain, *, log: bool = False) -> Floats: ...
+@overload
+def chi2_isf(p: Labelled, df: NumbersLike, *, log: bool = False) -> Labelled: ...
+@overload
+def chi2_isf(p: _Plain, df: Labelled, *, log: bool = False) -> Labelled: ...
+def chi2_isf(p: NumbersLike, df: NumbersLike, *, log: bool = False) -> Any:
     """The chi-square whose upper tail is `p`.
 
     >>> print(f"{bs.tails.chi2_isf(0.05, 1):.3f}")
@@ -114,7 +199,13 @@ def chi2_isf(p: ArrayLike, df: ArrayLike, *, log: bool = False) -> Any:
     return _evaluate("chi2", p, [df], log=log, inverse=True)
 
 
-def norm_sf(z: ArrayLike) -> Any:
+@overload
+def norm_sf(z: Number) -> float: ...
+@overload
+def norm_sf(z: Array) -> Floats: ...
+@overload
+def norm_sf(z: Labelled) -> Labelled: ...
+def norm_sf(z: NumbersLike) -> Any:
     """Upper tail of the standard normal.
 
     >>> print(f"{bs.tails.norm_sf(1.96):.3f}")
@@ -123,7 +214,13 @@ def norm_sf(z: ArrayLike) -> Any:
     return _evaluate("norm", z, [])
 
 
-def norm_logsf(z: ArrayLike) -> Any:
+@overload
+def norm_logsf(z: Number) -> float: ...
+@overload
+def norm_logsf(z: Array) -> Floats: ...
+@overload
+def norm_logsf(z: Labelled) -> Labelled: ...
+def norm_logsf(z: NumbersLike) -> Any:
     """Logarithm of the upper tail of the standard normal.
 
     >>> print(f"{bs.tails.norm_logsf(100):.2f}")
@@ -132,7 +229,13 @@ def norm_logsf(z: ArrayLike) -> Any:
     return _evaluate("norm", z, [], log=True)
 
 
-def norm_isf(p: ArrayLike, *, log: bool = False) -> Any:
+@overload
+def norm_isf(p: Number, *, log: bool = False) -> float: ...
+@overload
+def norm_isf(p: Array, *, log: bool = False) -> Floats: ...
+@overload
+def norm_isf(p: Labelled, *, log: bool = False) -> Labelled: ...
+def norm_isf(p: NumbersLike, *, log: bool = False) -> Any:
     """The z whose upper tail is `p`.
 
     >>> print(f"{bs.tails.norm_isf(-5005.52, log=True):.2f}")

@@ -2,6 +2,9 @@
 
 from collections.abc import Collection, Iterable
 from numbers import Integral, Real
+from typing import TypeVar
+
+Word = TypeVar("Word", bound=str)
 
 
 def listing(items: Iterable[object], most: int = 8) -> str:
@@ -11,10 +14,10 @@ def listing(items: Iterable[object], most: int = 8) -> str:
     return ", ".join(names[:most]) + rest
 
 
-def choice(value: object, name: str, options: Collection[str]) -> str:
+def choice(value: object, name: str, options: Collection[Word]) -> Word:
     """The option that `value` names, in any letter case."""
     if isinstance(value, str) and value.lower() in options:
-        return value.lower()
+        return value.lower()  # type: ignore[return-value]
     raise ValueError(f"{name} must be one of {', '.join(map(repr, options))}, not {value!r}.")
 
 

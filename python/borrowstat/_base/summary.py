@@ -7,6 +7,8 @@ from .results import Result
 
 @dataclass(frozen=True)
 class Fact:
+    """One line of a `Summary`: its name, its value, and the same in words."""
+
     name: str
     value: object
     """Numbers and text, alone or in lists and dicts, as JSON holds them."""

@@ -113,7 +113,7 @@ def labels_or_positions(given: pd.Index[Any] | None, count: int) -> pd.Index[Any
 
 def labelled_vector(
     values: NDArray[Any], labels: pd.Index[Any] | None, name: str | None = None
-) -> Any:
+) -> NDArray[Any] | pd.Series[Any]:
     """`values` as a Series if there are labels."""
     if labels is None:
         return values

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from .._base.arrays import MOST_VALUES, as_numbers, is_pandas
 from .._base.checks import listing
 from .._base.results import Result
+from .._base.types import FloatMatrix
 from .scale import sampling_step
 
 if TYPE_CHECKING:
@@ -28,7 +29,7 @@ class Matrix(Result):
     weights: NDArray[np.floating[Any]] | None = None
     """The weights that came with the values, if any."""
 
-    def labelled(self, values: NDArray[Any]) -> Any:
+    def labelled(self, values: NDArray[Any]) -> FloatMatrix:
         """`values`, of this matrix's shape, as a DataFrame if this matrix has labels."""
         if self.features is None and self.samples is None:
             return values

@@ -1,7 +1,7 @@
 """The one check of whether values are logs, or counts and intensities that only look testable."""
 
 import math
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, get_args
 
 import numpy as np
 from numpy.typing import NDArray
@@ -73,7 +73,7 @@ def require_logs(sample: Values, stated: Scale | None, *, any_measure: bool = Fa
     A method that suits `any_measure` refuses only what has the size of raw counts or intensities.
     One feature alone can be any measure.
     """
-    meant = None if stated is None else choice(stated, "values", ("log", "as-is"))
+    meant = None if stated is None else choice(stated, "values", get_args(Scale))
     if meant == "as-is" or len(sample) < 2:
         return
     glance = _thinned(sample, *_GLANCE)
@@ -140,7 +140,8 @@ def _without_odd_features(sample: Values) -> Values:
     low, high = np.fmin.reduce(finite, axis=1), np.fmax.reduce(finite, axis=1)
     varies, is_large = low < high, np.maximum(high, -low) > LARGEST_LOG
     are_few = np.count_nonzero(is_large & varies) <= max(1, len(sample) // 50)
-    return sample[varies & ~is_large if are_few else varies]
+    is_kept: NDArray[np.bool_] = varies & ~is_large if are_few else varies
+    return sample[is_kept]
 
 
 def _thinned(values: Values, features: int, samples: int) -> Values:

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import zlib
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal, get_args
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,6 +15,7 @@ from .._base.arrays import Floats
 from .._base.checks import choice, listing, whole_number
 from .._base.results import Result
 from .._base.statuses import LINEAR
+from .._base.types import DesignLike, IntVector, MatrixLike, SheetLike
 from .._data.labels import feature_order, labelled_vector, labels_or_positions
 from .._data.matrix import Matrix, as_matrix
 from .._data.samples import Samples
@@ -23,18 +25,21 @@ from .held_out import HeldOutTest, by_parts
 if TYPE_CHECKING:
     import pandas as pd
 
+Leaves = Literal["samples", "features"]
+Distance = Literal["euclidean", "manhattan", "correlation"]
+EuclideanLinkage = Literal["ward", "centroid", "median"]
+Linkage = Literal["complete", "average", "single", "weighted", EuclideanLinkage]
+
 MOST_LEAVES = 30_000
 _PARTS = 10
-_EUCLIDEAN_LINKAGES = ("ward", "centroid", "median")
-_LINKAGES = ("complete", "average", "single", "weighted", *_EUCLIDEAN_LINKAGES)
 
 
 def cluster(
-    y: Any,
+    y: MatrixLike,
     *,
-    of: str = "samples",
-    distance: str = "euclidean",
-    linkage: str = "complete",
+    of: Leaves = "samples",
+    distance: Distance = "euclidean",
+    linkage: Linkage = "complete",
     layer: str | None = None,
 ) -> Tree:
     """Cluster hierarchically. Each pair is compared on the finite values that both have.
@@ -52,10 +57,10 @@ def cluster(
     """
     from scipy.cluster import hierarchy
 
-    of = choice(of, "of", ("samples", "features"))
-    distance = choice(distance, "distance", ("euclidean", "manhattan", "correlation"))
-    linkage = choice(linkage, "linkage", _LINKAGES)
-    if linkage in _EUCLIDEAN_LINKAGES and distance != "euclidean":
+    of = choice(of, "of", get_args(Leaves))
+    distance = choice(distance, "distance", get_args(Distance))
+    linkage = choice(linkage, "linkage", get_args(Linkage))
+    if linkage in get_args(EuclideanLinkage) and distance != "euclidean":
         raise ValueError(f"{linkage} linkage needs Euclidean distance. Try 'average' instead.")
     matrix = _leaves_in_columns(y, of, layer)
     count = matrix.values.shape[1]
@@ -67,7 +72,7 @@ def cluster(
     distances = _core.distances(matrix.values.T, None, distance)
     if not np.isfinite(distances.max()):
         raise ValueError(_undefined(distances, labels_or_positions(matrix.samples, count), of))
-    merges = np.asarray(hierarchy.linkage(distances, linkage), dtype=np.float64)  # type: ignore[arg-type]
+    merges = np.asarray(hierarchy.linkage(distances, linkage), dtype=np.float64)
     return Tree(of, distance, linkage, merges, matrix, _checksum(matrix))
 
 
@@ -104,9 +109,9 @@ class Tree(Result):
         merges: SciPy's linkage matrix: for each merge, its two parts, its height and its size.
     """
 
-    of: str
-    distance: str
-    linkage: str
+    of: Leaves
+    distance: Distance
+    linkage: Linkage
     merges: Floats
     _matrix: Matrix
     _checksum: int
@@ -158,14 +163,14 @@ class Clusters(Result):
     them even in pure noise, so use `test_new_cohort`.
     """
 
-    of: str
-    distance: str
+    of: Leaves
+    distance: Distance
     _labels: NDArray[np.intp]
     _centres: Matrix
     """A column for each cluster, but the samples and sheet of the members."""
 
     @property
-    def labels(self) -> Any:
+    def labels(self) -> IntVector:
         """Each member's cluster."""
         return labelled_vector(self._labels.copy(), self._centres.samples, "cluster")
 
@@ -181,9 +186,9 @@ class Clusters(Result):
 
     def associations(
         self,
-        samples: Any = None,
+        samples: SheetLike | None = None,
         *,
-        columns: Any = None,
+        columns: str | Iterable[str] | None = None,
         time: str | None = None,
         event: str | None = None,
     ) -> pd.DataFrame:
@@ -210,7 +215,7 @@ class Clusters(Result):
         known = Samples.labelled(self._centres.samples, len(self._labels), sheet)
         return associations(self._labels, known, columns, time, event)
 
-    def assign(self, y: Any, *, layer: str | None = None) -> Clusters:
+    def assign(self, y: MatrixLike, *, layer: str | None = None) -> Clusters:
         """Put each sample of a new cohort in the cluster with the nearest centroid.
 
         Use the result for survival and clinical variables. To test features, use
@@ -228,7 +233,12 @@ class Clusters(Result):
         return Clusters(self.of, self.distance, self._nearest(new, rows, slice(None)), members)
 
     def test_new_cohort(
-        self, y: Any, samples: Any = None, *, adjust: Any = None, layer: str | None = None
+        self,
+        y: MatrixLike,
+        samples: SheetLike | None = None,
+        *,
+        adjust: DesignLike | None = None,
+        layer: str | None = None,
     ) -> HeldOutTest:
         """Assign a new cohort to the clusters, and test its features between them.
 

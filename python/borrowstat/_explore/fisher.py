@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal, get_args
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,8 +12,11 @@ from numpy.typing import NDArray
 from .. import _core
 from .._base.arrays import as_floats
 from .._base.checks import choice
+from .._base.types import Array, Frame
 
 Counts = NDArray[np.int64]
+Alternative = Literal["two-sided", "less", "greater"]
+Method = Literal["exact", "monte_carlo", "upper_bound"]
 
 MOST_COUNTS = 1_000_000
 MOST_CELLS = 2_500
@@ -24,7 +27,7 @@ _TIED = 1e-7
 _ENOUGH, _MOST_DRAWS, _MOST_DRAWN_CELLS = 10_000, 1_000_000, 50_000_000
 
 
-def fisher_test(table: Any, *, alternative: str = "two-sided") -> FisherTest:
+def fisher_test(table: Array | Frame, *, alternative: Alternative = "two-sided") -> FisherTest:
     """Fisher's exact test of independence in a table of counts, such as ``pd.crosstab`` gives.
 
     The p-value sums the tables with the same margins that are no more probable than this one. If
@@ -40,7 +43,7 @@ def fisher_test(table: Any, *, alternative: str = "two-sided") -> FisherTest:
     from scipy import stats
 
     counts = _read(table)
-    alternative = choice(alternative, "alternative", ("two-sided", "less", "greater"))
+    alternative = choice(alternative, "alternative", get_args(Alternative))
     if alternative == "two-sided":
         ln_p, method, error = _two_sided(counts[counts.any(axis=1)][:, counts.any(axis=0)])
     elif counts.shape != (2, 2):
@@ -71,7 +74,7 @@ class FisherTest:
 
     p_value: float
     neg_log10_p: float
-    method: str
+    method: Method
     p_error: float
     odds_ratio: float
     sample_odds_ratio: float
@@ -95,7 +98,7 @@ def _read(table: Any) -> Counts:
     return values.astype(np.int64)
 
 
-def _two_sided(counts: Counts) -> tuple[float, str, float]:
+def _two_sided(counts: Counts) -> tuple[float, Method, float]:
     """ln p, the method and the standard error, for a table without empty rows or columns."""
     from scipy.special import gammaln
     from scipy.stats import random_table

@@ -13,6 +13,7 @@ from .._base.arrays import Floats, require_squarable
 from .._base.checks import listing, whole_number
 from .._base.errors import BorrowstatWarning
 from .._base.results import Result
+from .._base.types import MatrixLike
 from .._data.labels import labels_or_positions
 from .._data.matrix import Matrix, as_matrix
 
@@ -23,7 +24,7 @@ if TYPE_CHECKING:
 MOST_SAMPLES = 10_000
 
 
-def pca(y: Any, *, components: int = 5, layer: str | None = None) -> PrincipalComponents:
+def pca(y: MatrixLike, *, components: int = 5, layer: str | None = None) -> PrincipalComponents:
     """The principal components of the samples, with each feature centred and not scaled.
 
     With missing values, each pair of samples is compared on the features that both have. Nothing

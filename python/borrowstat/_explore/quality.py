@@ -11,6 +11,7 @@ import numpy as np
 from .. import _core
 from .._base.arrays import Floats, Mask
 from .._base.results import Result
+from .._base.types import MatrixLike
 from .._data.labels import labels_or_positions
 from .pca import PrincipalComponents, components_of, read_for_pairs
 
@@ -21,7 +22,9 @@ if TYPE_CHECKING:
 _FENCE = 4.0
 
 
-def quality_control(y: Any, *, components: int = 5, layer: str | None = None) -> QualityControl:
+def quality_control(
+    y: MatrixLike, *, components: int = 5, layer: str | None = None
+) -> QualityControl:
     """Describe each sample of log-scale values, and flag those that stand apart.
 
     A value that is not finite counts as missing. `components` is as for `pca`.

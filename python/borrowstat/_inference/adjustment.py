@@ -1,18 +1,36 @@
 """Adjustment of p-values for multiple testing."""
 
-from typing import Any
+from __future__ import annotations
 
-from numpy.typing import ArrayLike
+from typing import Any, Literal, get_args, overload
 
 from .. import _core
-from .._base.arrays import as_floats, labelled_like
+from .._base.arrays import Floats, as_floats, labelled_like
 from .._base.checks import choice, whole_number
+from .._base.types import Array, Labelled, NumbersLike
 
-ADJUSTMENTS = ("bh", "by", "bonferroni", "sidak", "holm", "hochberg", "hommel")
+Adjustment = Literal["bh", "by", "bonferroni", "sidak", "holm", "hochberg", "hommel"]
+ADJUSTMENTS: tuple[Adjustment, ...] = get_args(Adjustment)
 
 
+@overload
 def p_adjust(
-    p: ArrayLike, method: str = "bh", *, neg_log10: bool = False, n_tests: int | None = None
+    p: float, method: Adjustment = "bh", *, neg_log10: bool = False, n_tests: int | None = None
+) -> float: ...
+@overload
+def p_adjust(
+    p: Array, method: Adjustment = "bh", *, neg_log10: bool = False, n_tests: int | None = None
+) -> Floats: ...
+@overload
+def p_adjust(
+    p: Labelled, method: Adjustment = "bh", *, neg_log10: bool = False, n_tests: int | None = None
+) -> Labelled: ...
+def p_adjust(
+    p: NumbersLike,
+    method: Adjustment = "bh",
+    *,
+    neg_log10: bool = False,
+    n_tests: int | None = None,
 ) -> Any:
     """Adjust p-values for multiple testing. All the values given form one family.
 

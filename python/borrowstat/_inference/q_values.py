@@ -1,23 +1,38 @@
 """Storey's q-values: Benjamini–Hochberg, times the estimated share of true nulls."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any, Generic, Literal, TypeVar, get_args, overload
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from .. import _core
 from .._base.arrays import Floats, as_floats, labelled_like
 from .._base.checks import choice, number_in
 from .._base.results import Result
+from .._base.types import Array, Labelled, VectorLike
 from .adjustment import p_adjust
+
+if TYPE_CHECKING:
+    import pandas as pd
+    import typing_extensions
+
+    # The default lets `QValues` be named bare. Python has such defaults from 3.13.
+    Form = typing_extensions.TypeVar(
+        "Form", covariant=True, default=Floats | pd.Series[Any] | pd.DataFrame
+    )
+else:
+    Form = TypeVar("Form", covariant=True)
+
+Pi0Method = Literal["smoother", "bootstrap", "fixed"]
 
 _FEWEST_TESTS = 300
 _CUTS = np.arange(1, 20) / 20
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class QValues(Result):
+class QValues(Result, Generic[Form]):
     """The result of `q_values`.
 
     Attributes:
@@ -29,18 +44,37 @@ class QValues(Result):
     _labels: Any
 
     @property
-    def q_value(self) -> Any:
+    def q_value(self) -> Form:
         """The q-values, with the labels and on the scale of the p-values."""
-        return labelled_like(self._q_value, self._labels)
+        values: Form = labelled_like(self._q_value, self._labels)
+        return values
 
     def __repr__(self) -> str:
         return f"QValues: {np.count_nonzero(~np.isnan(self._q_value)):,} tests, pi0 {self.pi0:.3f}"
 
 
+@overload
 def q_values(
-    p: ArrayLike,
+    p: Array,
     *,
-    pi0: str | float | None = None,
+    pi0: Pi0Method | float | None = None,
+    cut: float = 0.5,
+    neg_log10: bool = False,
+    n_tests: int | None = None,
+) -> QValues[Floats]: ...
+@overload
+def q_values(
+    p: Labelled,
+    *,
+    pi0: Pi0Method | float | None = None,
+    cut: float = 0.5,
+    neg_log10: bool = False,
+    n_tests: int | None = None,
+) -> QValues[Labelled]: ...
+def q_values(
+    p: VectorLike | pd.DataFrame,
+    *,
+    pi0: Pi0Method | float | None = None,
     cut: float = 0.5,
     neg_log10: bool = False,
     n_tests: int | None = None,
@@ -64,7 +98,7 @@ def q_values(
     values = as_floats(p, "p")
     adjusted = p_adjust(values, "bh", neg_log10=neg_log10, n_tests=n_tests)
     if pi0 is None or isinstance(pi0, str):
-        method = choice(pi0 or "smoother", "pi0", ("smoother", "bootstrap", "fixed"))
+        method = choice(pi0 or "smoother", "pi0", get_args(Pi0Method))
         given = int(np.count_nonzero(~np.isnan(values)))
         total = given if n_tests is None else int(n_tests)
         is_few = pi0 is None and total < _FEWEST_TESTS

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, ClassVar, Generic, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, Literal, TypeVar, get_args
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,13 +15,14 @@ from .._base.checks import choice, number_in, whole_number
 from .._base.results import Result, frozen
 from .._base.statuses import LINEAR, Codes, Statuses
 from .._base.summary import Fact, Summarised
-from .adjustment import ADJUSTMENTS
+from .adjustment import ADJUSTMENTS, Adjustment
 
 if TYPE_CHECKING:
     import pandas as pd
 
 Term = str | int | Sequence[str | int] | None
 Order = NDArray[np.uint32]
+Names = Literal["borrowstat", "limma"]
 
 _LIMMA_NAMES = {
     "estimate": "logFC",
@@ -101,6 +102,12 @@ class FStatistics(Statistics):
         return columns | {"ave_expr": ave_expr, "ss": self.ss, "df1": self.df1, "f": self.f}
 
 
+if TYPE_CHECKING:
+
+    class TOrFStatistics(TStatistics, FStatistics):
+        """Only the design says which of the two a name gives, so a checker allows either."""
+
+
 class Ranked(Summarised):
     """A result whose features can be ranked."""
 
@@ -123,12 +130,12 @@ class Ranked(Summarised):
         term: Term = None,
         *,
         n: int | None = 10,
-        adjust: str = "bh",
+        adjust: Adjustment = "bh",
         max_adj_p: float | None = None,
         min_estimate: float | None = None,
         confidence: float | None = None,
         sort: bool = True,
-        names: str = "borrowstat",
+        names: Names = "borrowstat",
     ) -> pd.DataFrame:
         """The features, ranked by p, with their statistics. Untested features come last.
 
@@ -152,7 +159,7 @@ class Ranked(Summarised):
 
         most = None if n is None else whole_number(n, "n", 0)
         method = choice(adjust, "adjust", ADJUSTMENTS)
-        is_limma = choice(names, "names", ("borrowstat", "limma")) == "limma"
+        is_limma = choice(names, "names", get_args(Names)) == "limma"
         if confidence is not None:
             confidence = number_in(confidence, "confidence", 0, 1, "()")
         statistics = self.statistics(term)
@@ -200,7 +207,7 @@ class OwnResult(Ranked):
         return self._ave_expr
 
     @property
-    def status(self) -> NDArray[Any]:
+    def status(self) -> NDArray[np.object_]:
         """``"ok"``, or why a feature could not be fitted in full."""
         return self._statuses.names(self._status)
 

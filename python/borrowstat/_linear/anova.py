@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Literal, get_args
 
 import numpy as np
 
@@ -12,6 +12,7 @@ from .._base.arrays import Floats
 from .._base.checks import listing
 from .._base.statuses import LINEAR
 from .._base.summary import Fact
+from .._base.types import MatrixLike, SheetLike, WeightsLike
 from .._data.matrix import as_matrix
 from .._data.samples import Samples
 from .._data.scale import Scale
@@ -21,14 +22,16 @@ from .._inference.tables import FStatistics, OwnResult, Term
 from .guards import guarded_fit
 from .weights import read_weights
 
+SumsOfSquares = Literal[1, 2, 3]
+
 
 def anova(
-    y: Any,
+    y: MatrixLike,
     formula: str,
-    samples: Any = None,
+    samples: SheetLike | None = None,
     *,
-    ss_type: int = 2,
-    weights: Any = None,
+    ss_type: SumsOfSquares = 2,
+    weights: WeightsLike | None = None,
     values: Scale | None = None,
     layer: str | None = None,
 ) -> Anova:
@@ -42,7 +45,7 @@ def anova(
     >>> result.statistics("g").f.round(2)
     array([13.45])
     """
-    if ss_type not in (1, 2, 3):
+    if ss_type not in get_args(SumsOfSquares):
         raise ValueError(f"ss_type must be 1, 2 or 3, not {ss_type!r}.")
     matrix = as_matrix(y, "y", layer)
     known = Samples(matrix, samples)

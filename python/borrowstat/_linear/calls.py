@@ -2,34 +2,34 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal, get_args
 
 import numpy as np
 
 from .. import _core
 from .._base.checks import choice, number_in
 from .._design.model import Hypothesis
-from .._inference.adjustment import ADJUSTMENTS, p_adjust
+from .._inference.adjustment import ADJUSTMENTS, Adjustment, p_adjust
 from .testing import Tester
 
 if TYPE_CHECKING:
     import pandas as pd
 
-_STRATEGIES = ("separate", "global", "hierarchical", "nested_f")
+Strategy = Literal["separate", "global", "hierarchical", "nested_f"]
 
 
 def make_calls(
     tests: Tester,
     hypothesis: Hypothesis,
     features: pd.Index[Any] | None,
-    strategy: str,
-    adjust: str,
+    strategy: Strategy,
+    adjust: Adjustment,
     level: float,
     min_estimate: float,
 ) -> pd.DataFrame:
     import pandas as pd
 
-    strategy = choice(strategy, "strategy", _STRATEGIES)
+    strategy = choice(strategy, "strategy", get_args(Strategy))
     adjust = choice(adjust, "adjust", ADJUSTMENTS)
     level = number_in(level, "max_adj_p", 0, 1, "()")
     min_estimate = number_in(min_estimate, "min_estimate", 0, np.inf, "[)")

@@ -7,12 +7,13 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 
 from .._base.arrays import Floats, is_pandas
 from .._base.checks import listing
 from .._base.statuses import LINEAR
 from .._base.summary import Fact, Summarised
+from .._base.types import DesignLike, VectorLike
 from .._data.samples import Samples
 from .._design.design import Design
 from .._design.model import Hypothesis, Model
@@ -47,7 +48,7 @@ class Estimates(Summarised):
         return self._chosen.solution.df
 
     @property
-    def status(self) -> NDArray[Any]:
+    def status(self) -> NDArray[np.object_]:
         """``"ok"``, or why a feature could not be fitted in full or, once chosen, answered."""
         codes = self._chosen.solution.status
         is_partial = codes == LINEAR.code("not_estimable")
@@ -119,7 +120,9 @@ class Estimates(Summarised):
         where = "".join(f", {name}={value}" for name, value in (at or {}).items())
         return self.contrasts({f"{level} - {reference}{where}": contrast})
 
-    def contrasts(self, contrasts: Mapping[str, str | Mapping[Any, float] | ArrayLike]) -> Self:
+    def contrasts(
+        self, contrasts: Mapping[str, str | Mapping[Any, float] | VectorLike] | pd.DataFrame
+    ) -> Self:
         """Choose contrasts by name. Each is an expression, weights by name, or a row of weights.
 
         Names are columns of the design or, with a formula, levels (``b``, or ``group=b``) and
@@ -143,7 +146,7 @@ class Estimates(Summarised):
             raise ValueError("Give at least one contrast.")
         return self._choosing(*chosen)
 
-    def against(self, reduced: Any) -> Self:
+    def against(self, reduced: DesignLike) -> Self:
         """Choose the F-test of this model against a smaller one: a formula or numeric design.
 
         >>> study = bs.simulate.two_groups(seed=1)

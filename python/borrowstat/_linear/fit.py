@@ -3,12 +3,10 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
-
-from numpy.typing import ArrayLike
 
 from .._base.errors import InputError, Option
 from .._base.statuses import LINEAR
+from .._base.types import ColumnLike, DesignLike, MatrixLike, SheetLike, VectorLike, WeightsLike
 from .._data.matrix import as_matrix
 from .._data.samples import Samples
 from .._data.scale import Scale
@@ -21,17 +19,14 @@ from .inference import Inference
 from .moderated import Estimator, ModeratedFit, moderate
 from .weights import read_weights, with_blocks
 
-if TYPE_CHECKING:
-    pass
-
 
 def lm_fit(
-    y: Any,
-    design: Any,
-    samples: Any = None,
+    y: MatrixLike,
+    design: DesignLike,
+    samples: SheetLike | None = None,
     *,
-    weights: Any = None,
-    block: Any = None,
+    weights: WeightsLike | None = None,
+    block: ColumnLike | None = None,
     correlation: float | None = None,
     values: Scale | None = None,
     layer: str | None = None,
@@ -94,7 +89,7 @@ class LinearFit(Estimates):
     def e_bayes(
         self,
         *,
-        trend: bool | ArrayLike = False,
+        trend: bool | VectorLike = False,
         robust: bool = False,
         estimator: Estimator | None = None,
         winsor_tails: tuple[float, float] = (0.05, 0.1),

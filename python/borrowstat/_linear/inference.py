@@ -5,21 +5,25 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, overload
 
+import numpy as np
 from numpy.typing import NDArray
 
 from .._base.arrays import Floats
 from .._base.checks import number_in
 from .._base.summary import Fact
-from .._inference.tables import Ranked, Term
-from .calls import make_calls
+from .._inference.adjustment import Adjustment
+from .._inference.tables import FStatistics, Ranked, Term, TStatistics
+from .calls import Strategy, make_calls
 from .chosen import ChosenContrasts
 from .estimates import Estimates
 from .testing import Tester
 
 if TYPE_CHECKING:
     import pandas as pd
+
+    from .._inference.tables import TOrFStatistics
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -48,11 +52,16 @@ class Inference(Ranked):
         return self.fit.ave_expr
 
     @property
-    def status(self) -> NDArray[Any]:
+    def status(self) -> NDArray[np.object_]:
         """``"ok"``, or why a feature could not be fitted in full."""
         return self.fit.status
 
-    def statistics(self, term: Term = None) -> Any:
+    # The overloads cover Term together, but mypy asks that one of them does.
+    @overload  # type: ignore[override]
+    def statistics(self, term: str | int | None = None) -> TOrFStatistics: ...
+    @overload
+    def statistics(self, term: Sequence[str | int]) -> FStatistics: ...
+    def statistics(self, term: Term = None) -> TStatistics | FStatistics:
         """One term's test as arrays in the order of the features, without building a table.
 
         One contrast gives `TStatistics`; a term of several columns, or a list, `FStatistics`.
@@ -80,8 +89,8 @@ class Inference(Ranked):
         self,
         terms: str | Sequence[str | int] | None = None,
         *,
-        strategy: str = "separate",
-        adjust: str = "bh",
+        strategy: Strategy = "separate",
+        adjust: Adjustment = "bh",
         max_adj_p: float = 0.05,
         min_estimate: float = 0.0,
     ) -> pd.DataFrame:

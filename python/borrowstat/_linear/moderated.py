@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 import numpy as np
 
@@ -31,9 +31,9 @@ class ModeratedFit(Inference):
         covariate: What the trend follows, if there is one.
     """
 
-    estimator: str
-    s2_prior: Any
-    df_prior: Any
+    estimator: Estimator | Literal["none"]
+    s2_prior: float | Floats
+    df_prior: float | Floats
     covariate: Floats | None
     _proportion: float
     _effect_sd: tuple[float, float]
@@ -73,7 +73,7 @@ def moderate(
     effect_sd: tuple[float, float],
 ) -> ModeratedFit:
     if estimator is not None:
-        estimator = choice(estimator, "estimator", ("moments", "likelihood"))
+        estimator = choice(estimator, "estimator", get_args(Estimator))
     tails = _pair(winsor_tails, "winsor_tails", 0.5)
     proportion = number_in(proportion, "proportion", 0, 1, "()")
     effect_sd = _pair(effect_sd, "effect_sd", np.inf)

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from .. import _core
 from .._base.statuses import LINEAR
 from .._base.summary import Fact
+from .._base.types import ColumnLike, MatrixLike, SheetLike
 from .._data.factors import as_levels, find_level
 from .._data.matrix import FeatureSample, as_matrix
 from .._data.samples import Samples
@@ -19,14 +20,14 @@ from .._inference.tables import SingleTest, TStatistics
 
 
 def t_test(
-    y: Any,
-    group: Any,
+    y: MatrixLike,
+    group: ColumnLike,
     level: object,
     reference: object,
-    samples: Any = None,
+    samples: SheetLike | None = None,
     *,
     equal_variances: bool = False,
-    pair: Any = None,
+    pair: ColumnLike | None = None,
     values: Scale | None = None,
     layer: str | None = None,
 ) -> TTest:

@@ -4,15 +4,22 @@ from __future__ import annotations
 
 import math
 import warnings
-from typing import Any
+from typing import TYPE_CHECKING, Any, Literal, get_args, overload
 
 from .. import _core
+from .._base.arrays import Floats
 from .._base.checks import choice, number_in
 from .._base.errors import BorrowstatWarning
+from .._base.types import Array, Frame, MatrixLike, SameAnnData
 from .._data.labels import feature_order
 from .._data.matrix import Matrix
 from .._data.samples import Samples
 from .values import as_arrays, like
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+Likelihood = Literal["saddle", "mle"]
 
 # By the core's code for how a fit ended.
 _NORMEXP_FAULTS = {
@@ -23,11 +30,47 @@ _NORMEXP_FAULTS = {
 _NO_NOISE = 3
 
 
+@overload
 def normexp(
-    y: Any,
+    y: Array,
     *,
-    background: Any = None,
-    method: str = "saddle",
+    background: str | MatrixLike | None = None,
+    method: Likelihood = "saddle",
+    offset: float = 0.0,
+    layer: str | None = None,
+) -> Floats: ...
+@overload
+def normexp(
+    y: pd.Series[Any],
+    *,
+    background: str | MatrixLike | None = None,
+    method: Likelihood = "saddle",
+    offset: float = 0.0,
+    layer: str | None = None,
+) -> pd.Series[float]: ...
+@overload
+def normexp(
+    y: Frame,
+    *,
+    background: str | MatrixLike | None = None,
+    method: Likelihood = "saddle",
+    offset: float = 0.0,
+    layer: str | None = None,
+) -> pd.DataFrame: ...
+@overload
+def normexp(
+    y: SameAnnData,
+    *,
+    background: str | MatrixLike | None = None,
+    method: Likelihood = "saddle",
+    offset: float = 0.0,
+    layer: str | None = None,
+) -> SameAnnData: ...
+def normexp(
+    y: MatrixLike,
+    *,
+    background: str | MatrixLike | None = None,
+    method: Likelihood = "saddle",
     offset: float = 0.0,
     layer: str | None = None,
 ) -> Any:
@@ -50,7 +93,7 @@ def normexp(
     values, outcomes = _core.normexp(
         matrix.values,
         None if background is None else _background(background, y, matrix),
-        exact=choice(method, "method", ("saddle", "mle")) == "mle",
+        exact=choice(method, "method", get_args(Likelihood)) == "mle",
         offset=number_in(offset, "offset", 0, math.inf, "[)"),
     )
     names = Samples(matrix).names

@@ -2,11 +2,22 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import TYPE_CHECKING, Any, overload
 
 import numpy as np
 
 from .. import _core
+from .._base.arrays import Floats
+from .._base.types import (
+    Array,
+    ColumnLike,
+    DesignLike,
+    FloatMatrix,
+    Frame,
+    MatrixLike,
+    SameAnnData,
+    SheetLike,
+)
 from .._data.factors import as_levels
 from .._data.matrix import FeatureSample
 from .._data.samples import Samples
@@ -15,14 +26,59 @@ from .._design.covariates import read_covariates, standardised
 from .._design.model import Model
 from .values import as_arrays, like
 
+if TYPE_CHECKING:
+    import pandas as pd
 
+    from .._base.types import VoomLike
+
+
+@overload
 def remove_batch_effects(
-    y: Any,
-    batch: Any = None,
-    samples: Any = None,
+    y: Array,
+    batch: ColumnLike | None = None,
+    samples: SheetLike | None = None,
     *,
-    keep: Any = None,
-    covariates: Any = None,
+    keep: DesignLike | None = None,
+    covariates: DesignLike | None = None,
+    layer: str | None = None,
+) -> Floats: ...
+@overload
+def remove_batch_effects(
+    y: Frame,
+    batch: ColumnLike | None = None,
+    samples: SheetLike | None = None,
+    *,
+    keep: DesignLike | None = None,
+    covariates: DesignLike | None = None,
+    layer: str | None = None,
+) -> pd.DataFrame: ...
+@overload
+def remove_batch_effects(
+    y: SameAnnData,
+    batch: ColumnLike | None = None,
+    samples: SheetLike | None = None,
+    *,
+    keep: DesignLike | None = None,
+    covariates: DesignLike | None = None,
+    layer: str | None = None,
+) -> SameAnnData: ...
+@overload
+def remove_batch_effects(
+    y: VoomLike,
+    batch: ColumnLike | None = None,
+    samples: SheetLike | None = None,
+    *,
+    keep: DesignLike | None = None,
+    covariates: DesignLike | None = None,
+    layer: str | None = None,
+) -> FloatMatrix: ...
+def remove_batch_effects(
+    y: MatrixLike,
+    batch: ColumnLike | None = None,
+    samples: SheetLike | None = None,
+    *,
+    keep: DesignLike | None = None,
+    covariates: DesignLike | None = None,
     layer: str | None = None,
 ) -> Any:
     """Move each feature to the unweighted mean of its batches, for plots and clustering.

@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import TYPE_CHECKING, Any, Literal, get_args, overload
 
 import numpy as np
 
 from .. import _core
-from .._base.arrays import Floats, as_vector, require_squarable
+from .._base.arrays import Floats, Mask, as_vector, require_squarable
 from .._base.checks import choice, number_in, whole_number
 from .._base.results import Result
+from .._base.types import Array, DesignLike, FloatMatrix, Frame, MatrixLike, SheetLike, VectorLike
 from .._data.labels import labelled_vector
 from .._data.matrix import Matrix, as_matrix
 from .._data.samples import Samples
@@ -18,11 +19,40 @@ from .._data.scale import LARGEST_LOG, Census
 from .._design.design import Design
 from .._design.model import Model
 
+if TYPE_CHECKING:
+    import pandas as pd
 
+    from .._base.types import AnnDataLike
+
+LibrarySizes = Literal["tmm", "total"]
+
+
+@overload
 def is_expressed(
-    counts: Any,
-    design: Any = None,
-    samples: Any = None,
+    counts: Array,
+    design: DesignLike | None = None,
+    samples: SheetLike | None = None,
+    *,
+    min_cpm: float | None = None,
+    min_samples: int | None = None,
+    min_total: float = 15,
+    layer: str | None = None,
+) -> Mask: ...
+@overload
+def is_expressed(
+    counts: Frame | AnnDataLike,
+    design: DesignLike | None = None,
+    samples: SheetLike | None = None,
+    *,
+    min_cpm: float | None = None,
+    min_samples: int | None = None,
+    min_total: float = 15,
+    layer: str | None = None,
+) -> pd.Series[bool]: ...
+def is_expressed(
+    counts: MatrixLike,
+    design: DesignLike | None = None,
+    samples: SheetLike | None = None,
     *,
     min_cpm: float | None = None,
     min_samples: int | None = None,
@@ -66,7 +96,11 @@ def is_expressed(
     return labelled_vector(keep, matrix.features)
 
 
-def tmm_factors(counts: Any, *, layer: str | None = None) -> Any:
+@overload
+def tmm_factors(counts: Array, *, layer: str | None = None) -> Floats: ...
+@overload
+def tmm_factors(counts: Frame | AnnDataLike, *, layer: str | None = None) -> pd.Series[float]: ...
+def tmm_factors(counts: MatrixLike, *, layer: str | None = None) -> Any:
     """Each sample's TMM factor (Robinson and Oshlack 2010), which multiplies its library size.
 
     >>> bs.tmm_factors([[10, 20], [30, 60], [50, 100]])
@@ -77,11 +111,11 @@ def tmm_factors(counts: Any, *, layer: str | None = None) -> Any:
 
 
 def voom(
-    counts: Any,
-    design: Any,
-    samples: Any = None,
+    counts: MatrixLike,
+    design: DesignLike,
+    samples: SheetLike | None = None,
     *,
-    library_sizes: Any = "tmm",
+    library_sizes: LibrarySizes | VectorLike = "tmm",
     span: float | None = 0.5,
     layer: str | None = None,
 ) -> Voom:
@@ -114,7 +148,7 @@ def voom(
                 f"{known.names(~is_size)}. If these are factors, multiply the totals by them."
             )
         sizes = given.copy()
-    elif choice(library_sizes, "library_sizes", ("tmm", "total")) == "tmm":
+    elif choice(library_sizes, "library_sizes", get_args(LibrarySizes)) == "tmm":
         sizes *= _core.tmm_factors(matrix.values, sizes.tolist())
     span = None if span is None else number_in(span, "span", 0, 1, "(]")
     values, weights, *trend = _core.voom(matrix.values, sizes.tolist(), model, span)
@@ -143,12 +177,12 @@ class Voom(Result):
     trend: Floats
 
     @property
-    def values(self) -> Any:
+    def values(self) -> FloatMatrix:
         """The log₂ counts per million, with features in rows."""
         return self._matrix.labelled(self._matrix.values)
 
     @property
-    def weights(self) -> Any:
+    def weights(self) -> FloatMatrix:
         """The inverse variance of each of the `values`."""
         return self._matrix.labelled(np.asarray(self._matrix.weights))
 

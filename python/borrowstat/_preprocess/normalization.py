@@ -2,13 +2,26 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import TYPE_CHECKING, Any, overload
 
 from .. import _core
+from .._base.arrays import Floats
+from .._base.types import Array, Frame, MatrixLike, SameAnnData
 from .values import as_arrays, like
 
+if TYPE_CHECKING:
+    import pandas as pd
 
-def quantile_normalize(y: Any, *, layer: str | None = None) -> Any:
+
+@overload
+def quantile_normalize(y: Array, *, layer: str | None = None) -> Floats: ...
+@overload
+def quantile_normalize(y: pd.Series[Any], *, layer: str | None = None) -> pd.Series[float]: ...
+@overload
+def quantile_normalize(y: Frame, *, layer: str | None = None) -> pd.DataFrame: ...
+@overload
+def quantile_normalize(y: SameAnnData, *, layer: str | None = None) -> SameAnnData: ...
+def quantile_normalize(y: MatrixLike, *, layer: str | None = None) -> Any:
     """Give every sample the same distribution: the mean of their quantiles.
 
     Tied values get the target at their mean rank. A sample with missing values is stretched over
@@ -22,7 +35,15 @@ def quantile_normalize(y: Any, *, layer: str | None = None) -> Any:
     return like(y, matrix, _core.quantile_normalize(matrix.values))
 
 
-def median_center(y: Any, *, layer: str | None = None) -> Any:
+@overload
+def median_center(y: Array, *, layer: str | None = None) -> Floats: ...
+@overload
+def median_center(y: pd.Series[Any], *, layer: str | None = None) -> pd.Series[float]: ...
+@overload
+def median_center(y: Frame, *, layer: str | None = None) -> pd.DataFrame: ...
+@overload
+def median_center(y: SameAnnData, *, layer: str | None = None) -> SameAnnData: ...
+def median_center(y: MatrixLike, *, layer: str | None = None) -> Any:
     """Subtract each sample's median from its log values.
 
     >>> bs.median_center([[1, 10], [2, 30], [6, np.nan]]).T

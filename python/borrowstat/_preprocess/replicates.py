@@ -2,19 +2,39 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import TYPE_CHECKING, Any, overload
 
 import numpy as np
 
 from .. import _core
 from .._base.arrays import is_pandas
 from .._base.checks import listing
+from .._base.types import Array, ColumnLike, Frame, SameAnnData
 from .._data.labels import feature_order, labels_or_positions
 from .._data.matrix import is_anndata
 from .._data.missing import NO_ID
 from .values import as_arrays, like
 
+if TYPE_CHECKING:
+    import pandas as pd
 
+
+@overload
+def average_replicates(
+    y: Array, ids: ColumnLike | None = None, *, layer: str | None = None
+) -> pd.DataFrame | pd.Series[float]: ...
+@overload
+def average_replicates(
+    y: pd.Series[Any], ids: ColumnLike | None = None, *, layer: str | None = None
+) -> pd.Series[float]: ...
+@overload
+def average_replicates(
+    y: Frame, ids: ColumnLike | None = None, *, layer: str | None = None
+) -> pd.DataFrame: ...
+@overload
+def average_replicates(
+    y: SameAnnData, ids: ColumnLike | None = None, *, layer: str | None = None
+) -> SameAnnData: ...
 def average_replicates(y: Any, ids: Any = None, *, layer: str | None = None) -> Any:
     """The mean of the rows that share an id, with the ids in order of first appearance.
 

@@ -3,15 +3,30 @@
 from __future__ import annotations
 
 import math
-from typing import Any
+from typing import TYPE_CHECKING, Any, overload
 
 import numpy as np
 
+from .._base.arrays import Floats
 from .._base.checks import number_in
+from .._base.types import Array, Frame, MatrixLike, SameAnnData
 from .values import as_arrays, like, refuse
 
+if TYPE_CHECKING:
+    import pandas as pd
 
-def log2(y: Any, *, offset: float = 0.0, layer: str | None = None) -> Any:
+
+@overload
+def log2(y: Array, *, offset: float = 0.0, layer: str | None = None) -> Floats: ...
+@overload
+def log2(
+    y: pd.Series[Any], *, offset: float = 0.0, layer: str | None = None
+) -> pd.Series[float]: ...
+@overload
+def log2(y: Frame, *, offset: float = 0.0, layer: str | None = None) -> pd.DataFrame: ...
+@overload
+def log2(y: SameAnnData, *, offset: float = 0.0, layer: str | None = None) -> SameAnnData: ...
+def log2(y: MatrixLike, *, offset: float = 0.0, layer: str | None = None) -> Any:
     """log₂(y + offset). A value that has no logarithm is an error, not a silent NaN or −inf.
 
     >>> bs.log2([0, 3, np.nan], offset=1)
@@ -29,7 +44,17 @@ def log2(y: Any, *, offset: float = 0.0, layer: str | None = None) -> Any:
     return like(y, matrix, np.log2(values, out=values))
 
 
-def beta_to_m(beta: Any, *, clip: float = 0.0, layer: str | None = None) -> Any:
+@overload
+def beta_to_m(beta: Array, *, clip: float = 0.0, layer: str | None = None) -> Floats: ...
+@overload
+def beta_to_m(
+    beta: pd.Series[Any], *, clip: float = 0.0, layer: str | None = None
+) -> pd.Series[float]: ...
+@overload
+def beta_to_m(beta: Frame, *, clip: float = 0.0, layer: str | None = None) -> pd.DataFrame: ...
+@overload
+def beta_to_m(beta: SameAnnData, *, clip: float = 0.0, layer: str | None = None) -> SameAnnData: ...
+def beta_to_m(beta: MatrixLike, *, clip: float = 0.0, layer: str | None = None) -> Any:
     """Methylation M-values, log₂(β/(1 − β)).
 
     A β of 0 or 1 is an error, unless `clip` moves β into [clip, 1 − clip] first.
@@ -52,7 +77,15 @@ def beta_to_m(beta: Any, *, clip: float = 0.0, layer: str | None = None) -> Any:
     return like(beta, matrix, values)
 
 
-def m_to_beta(m: Any, *, layer: str | None = None) -> Any:
+@overload
+def m_to_beta(m: Array, *, layer: str | None = None) -> Floats: ...
+@overload
+def m_to_beta(m: pd.Series[Any], *, layer: str | None = None) -> pd.Series[float]: ...
+@overload
+def m_to_beta(m: Frame, *, layer: str | None = None) -> pd.DataFrame: ...
+@overload
+def m_to_beta(m: SameAnnData, *, layer: str | None = None) -> SameAnnData: ...
+def m_to_beta(m: MatrixLike, *, layer: str | None = None) -> Any:
     """Methylation beta values, 2ᴹ/(1 + 2ᴹ).
 
     >>> bs.m_to_beta([-2, 0, 2])

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import ClassVar, Literal, get_args
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,6 +14,7 @@ from .._base.checks import choice
 from .._base.errors import InputError, Option
 from .._base.statuses import COX, Statuses
 from .._base.summary import Fact
+from .._base.types import ColumnLike, DesignLike, MatrixLike, SheetLike
 from .._data.matrix import FeatureSample, as_matrix
 from .._data.samples import Samples
 from .._data.scale import Scale, require_logs
@@ -23,16 +24,19 @@ from .._inference.p_values import neg_log10_p_of_z
 from .._inference.tables import Order, SingleTest, Statistics
 from .outcome import read_outcome
 
+Ties = Literal["efron", "breslow"]
+CoxTest = Literal["wald", "lr"]
+
 
 def cox_fit(
-    y: Any,
-    samples: Any = None,
+    y: MatrixLike,
+    samples: SheetLike | None = None,
     *,
-    time: Any,
-    event: Any,
-    adjust: Any = None,
-    ties: str = "efron",
-    test: str = "wald",
+    time: ColumnLike,
+    event: ColumnLike,
+    adjust: DesignLike | None = None,
+    ties: Ties = "efron",
+    test: CoxTest = "wald",
     values: Scale | None = None,
     layer: str | None = None,
 ) -> CoxFit:
@@ -54,8 +58,8 @@ def cox_fit(
     >>> fit.statistics().hazard_ratio.round(2)
     array([2.51])
     """
-    is_efron = choice(ties, "ties", ("efron", "breslow")) == "efron"
-    is_wald = choice(test, "test", ("wald", "lr")) == "wald"
+    is_efron = choice(ties, "ties", get_args(Ties)) == "efron"
+    is_wald = choice(test, "test", get_args(CoxTest)) == "wald"
     matrix = as_matrix(y, "y", layer)
     known = Samples(matrix, samples)
     times, ended = read_outcome(known, time, event)

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from .. import tails
 from .._base.checks import number_in
 from .._base.results import Result
+from .._base.types import ColumnLike, SheetLike
 from .outcome import read_groups, risk_sets
 
 if TYPE_CHECKING:
@@ -18,7 +19,12 @@ if TYPE_CHECKING:
 
 
 def kaplan_meier(
-    group: Any = None, samples: Any = None, *, time: Any, event: Any, confidence: float = 0.95
+    group: ColumnLike | None = None,
+    samples: SheetLike | None = None,
+    *,
+    time: ColumnLike,
+    event: ColumnLike,
+    confidence: float = 0.95,
 ) -> KaplanMeier:
     """The survival curve of each group, or of all samples. The arguments are those of `log_rank`.
 

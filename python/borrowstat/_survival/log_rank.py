@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from .. import tails
 from .._base.results import Result
+from .._base.types import ColumnLike, SheetLike
 from .outcome import read_groups, risk_sets
 
 if TYPE_CHECKING:
@@ -20,7 +21,9 @@ class NothingToCompare(ValueError):
     """The events say nothing about any difference between the groups."""
 
 
-def log_rank(group: Any, samples: Any = None, *, time: Any, event: Any) -> LogRank:
+def log_rank(
+    group: ColumnLike, samples: SheetLike | None = None, *, time: ColumnLike, event: ColumnLike
+) -> LogRank:
     """The log-rank test of equal survival in all groups.
 
     Args:

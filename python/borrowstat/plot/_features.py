@@ -1,7 +1,8 @@
 """Plots with a point for each feature."""
 
-from collections.abc import Sequence
-from typing import Any
+from __future__ import annotations
+
+from collections.abc import Iterable
 
 import numpy as np
 import pandas as pd
@@ -36,7 +37,7 @@ def volcano(
     table: pd.DataFrame,
     *,
     fdr: float = 0.05,
-    labels: int | Sequence[Any] = 10,
+    labels: int | Iterable[object] = 10,
     ax: Axes | None = None,
 ) -> Axes:
     """Evidence against effect, for ``top_table(n=None)``. `labels` counts top hits, or lists ids.
@@ -162,7 +163,7 @@ def shrinkage(moderated: ModeratedFit, *, ax: Axes | None = None) -> Axes:
     ends = extent(before[is_shown])
     ax.plot(ends, ends, color=GREY, lw=0.8)
     keys = [("no shrinkage", GREY)]
-    if np.ndim(moderated.s2_prior) == 0:
+    if isinstance(moderated.s2_prior, float):
         ax.axhline(np.sqrt(moderated.s2_prior), color=RED, lw=1.2)
         keys.append(("prior", RED))
     legend(ax, keys, "_", **above(2))

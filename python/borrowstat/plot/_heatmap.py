@@ -1,5 +1,7 @@
 """A heatmap with dendrograms and annotations of the samples."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from typing import Any
 
@@ -10,10 +12,11 @@ from matplotlib.collections import LineCollection
 from matplotlib.colors import to_rgb
 
 from .._base.arrays import require_squarable
+from .._base.types import MatrixLike, SheetLike
 from .._data.labels import labels_or_positions
 from .._data.matrix import as_matrix
 from .._data.samples import Samples
-from .._explore.clusters import Tree, cluster
+from .._explore.clusters import Linkage, Tree, cluster
 from ._canvas import INK, LIGHT, LITERAL, PALETTE, axes, legend, short
 from ._samples import Groups
 
@@ -23,12 +26,12 @@ _STRIP = 0.035
 
 
 def heatmap(
-    y: Any,
+    y: MatrixLike,
     annotations: str | Sequence[str] = (),
-    samples: Any = None,
+    samples: SheetLike | None = None,
     *,
     scale: bool = True,
-    linkage: str = "complete",
+    linkage: Linkage = "complete",
     ax: Axes | None = None,
 ) -> Axes:
     """Up to 5,000 features by as many samples, both clustered by Euclidean distance.

@@ -1,5 +1,8 @@
 """Plots of the samples, coloured by a column of their sheet."""
 
+from __future__ import annotations
+
+from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import cycle
 from typing import Any
@@ -13,6 +16,7 @@ from matplotlib.colors import to_hex
 from scipy.ndimage import gaussian_filter1d
 
 from .._base.arrays import as_vector, require_squarable
+from .._base.types import ColumnLike, MatrixLike, SheetLike
 from .._data.factors import as_levels
 from .._data.labels import labels_or_positions
 from .._data.matrix import as_matrix
@@ -30,14 +34,14 @@ class Groups:
     """A variable of the samples, as colours."""
 
     name: str
-    values: "pd.Series[Any]"
+    values: pd.Series[Any]
     is_continuous: bool
     codes: Any
     keys: list[tuple[object, str]]
     """The name and colour of each code."""
 
     @classmethod
-    def of(cls, by: Any, samples: Samples) -> "Groups":
+    def of(cls, by: Any, samples: Samples) -> Groups:
         """Numbers with many values are coloured by their quarter."""
         if by is None:
             return cls("", pd.Series(), False, np.zeros(samples.count, int), [("all", BLUE)])
@@ -70,11 +74,18 @@ class Groups:
                 box.get_title().set(size="small", weight="bold", **LITERAL)
 
 
-def _span(values: "pd.Series[Any]") -> str:
+def _span(values: pd.Series[Any]) -> str:
     return " to ".join(dict.fromkeys(f"{end:.4g}" for end in (values.min(), values.max())))
 
 
-def feature(y: Any, name: Any, by: Any, samples: Any = None, *, ax: Axes | None = None) -> Axes:
+def feature(
+    y: MatrixLike,
+    name: object,
+    by: ColumnLike,
+    samples: SheetLike | None = None,
+    *,
+    ax: Axes | None = None,
+) -> Axes:
     """The values of the feature `name` against `by`: a column of the sheet, or a vector.
 
     Bars mark the groups' means. If the matrix has no ids, `name` is a row number.
@@ -108,7 +119,13 @@ def feature(y: Any, name: Any, by: Any, samples: Any = None, *, ax: Axes | None 
     return ax
 
 
-def densities(y: Any, by: Any = None, samples: Any = None, *, ax: Axes | None = None) -> Axes:
+def densities(
+    y: MatrixLike,
+    by: ColumnLike | None = None,
+    samples: SheetLike | None = None,
+    *,
+    ax: Axes | None = None,
+) -> Axes:
     """The distribution of each sample's values. After normalisation they should be alike.
 
     >>> study = bs.simulate.two_groups(seed=1)
@@ -145,11 +162,11 @@ def densities(y: Any, by: Any = None, samples: Any = None, *, ax: Axes | None = 
 
 def pca(
     result: PrincipalComponents,
-    by: Any = None,
-    samples: Any = None,
+    by: ColumnLike | None = None,
+    samples: SheetLike | None = None,
     *,
     components: tuple[int, int] = (1, 2),
-    labels: Any = (),
+    labels: Iterable[object] = (),
     ax: Axes | None = None,
 ) -> Axes:
     """The samples on two components of `bs.pca`. `labels` lists samples to name.

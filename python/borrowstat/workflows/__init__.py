@@ -2,13 +2,14 @@
 
 from ._gwas import GwasAnalysis, conditional_fdr
 from ._log import Log
-from ._preparation import Preparation
+from ._preparation import Preparation, Prepared
 from ._study import StudyAnalysis, differential, survival
 
 __all__ = [
     "GwasAnalysis",
     "Log",
     "Preparation",
+    "Prepared",
     "StudyAnalysis",
     "conditional_fdr",
     "differential",

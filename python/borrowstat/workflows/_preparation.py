@@ -11,7 +11,7 @@ from .._base.checks import choice
 from .._base.errors import InputError, Option
 from .._data.scale import LARGEST_LOG, Census, require_measured_zeros, unlike_logs
 from .._preprocess.background import normexp
-from .._preprocess.counts import Voom, is_expressed, voom
+from .._preprocess.counts import LibrarySizes, Voom, is_expressed, voom
 from .._preprocess.normalization import median_center, quantile_normalize
 from .._preprocess.replicates import average_replicates
 from .._preprocess.transforms import beta_to_m, log2
@@ -60,8 +60,10 @@ class Preparation:
 
 @dataclass(frozen=True)
 class Prepared:
+    """The matrix as it is tested, and the kind of values that it was made from."""
+
     y: pd.DataFrame | Voom
-    kind: str
+    kind: Kind
     rows: NDArray[np.intp]
     """The rows of the matrix that `y` stands for."""
 
@@ -114,7 +116,7 @@ def prepare(
     return Prepared(averaged, kind, np.flatnonzero(~values.index.duplicated()))
 
 
-def _kind_of_values(study: Study, stated: str | None, log: Log) -> str:
+def _kind_of_values(study: Study, stated: Kind | None, log: Log) -> Kind:
     """What the user or the format says. Otherwise only plain logs pass without a question."""
     path, values = study.sources[0].path, study.values.to_numpy()
     census = Census.of(values)
@@ -134,8 +136,10 @@ def _kind_of_values(study: Study, stated: str | None, log: Log) -> str:
             f"The intensities reach only {census.largest:.3g}. Check that they are not logs "
             "already."
         )
-    if stated or study.kind != "unknown":
-        return stated or study.kind
+    if stated:
+        return stated
+    if study.kind != "unknown":
+        return study.kind
     if doubt := unlike_logs(values, census):
         raise _question(f"{path} may not hold log values: {doubt}.")
     require_measured_zeros(census, path, "leave those cells empty")
@@ -169,8 +173,7 @@ def _logged(values: pd.DataFrame, how: Preparation, log: Log) -> pd.DataFrame:
         values = values.mask(is_zero)
         log.notes.append(f"Took {is_zero.sum():,} zeros as missing. To keep them, add 1 (offset).")
     log.steps.append(f"Took log2 of the intensities{f' plus {offset:g}' if offset else ''}.")
-    logs: pd.DataFrame = log2(values, offset=offset)
-    return logs
+    return log2(values, offset=offset)
 
 
 def _voom(
@@ -187,7 +190,7 @@ def _voom(
     rows = np.flatnonzero(is_expressed(counts, design, samples))
     if not len(rows):
         raise ValueError("No feature has enough counts to test. Check that these are raw counts.")
-    sizes = "total" if how.normalize == "none" else "tmm"
+    sizes: LibrarySizes = "total" if how.normalize == "none" else "tmm"
     log.counts["features_with_low_counts"] = len(counts) - len(rows)
     log.steps += [
         f"Left out {len(counts) - len(rows):,} of {len(counts):,} features with too few counts.",

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal
 
 import numpy as np
 import pandas as pd
@@ -17,7 +16,7 @@ from .._inference.adjustment import p_adjust
 from .._linear.fit import LinearFit, lm_fit
 from .._linear.inference import Inference
 from .._linear.moderated import ModeratedFit
-from .._survival.cox import CoxFit, cox_fit
+from .._survival.cox import CoxFit, CoxTest, cox_fit
 from ..io import Study
 from ._log import Log, distinct
 from ._preparation import Preparation, Prepared, prepare
@@ -142,7 +141,7 @@ def survival(
     time: str,
     event: str,
     event_value: object = None,
-    test: Literal["wald", "lr"] = "wald",
+    test: CoxTest = "wald",
     preparation: Preparation = _UNPREPARED,
     fdr: float = 0.05,
 ) -> StudyAnalysis:

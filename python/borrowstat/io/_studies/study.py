@@ -17,7 +17,7 @@ from .._source import Source
 from .._tables.cells import as_mask, key
 from .._tables.compression import first_bytes
 from .._tables.opening import open_table
-from .._tables.table import PathLike
+from .._tables.table import DecimalMark, PathLike
 from .formats import SUMMARY_ROWS, TABLE, Format, Kind
 from .matrix_files import read_folder, read_h5ad
 from .matrix_table import RawMatrix, read_matrix_table
@@ -66,7 +66,7 @@ def read_study(
     quantity: str | None = None,
     matrix_worksheet: str | None = None,
     sheet_worksheet: str | None = None,
-    decimal: str | None = None,
+    decimal: DecimalMark | None = None,
 ) -> Study:
     """Read a matrix and its sample sheet, matching the samples by name.
 

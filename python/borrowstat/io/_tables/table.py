@@ -5,7 +5,7 @@ No type is guessed: text arrives as text, and the reader that knows a column con
 
 import os
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, TypeVar
+from typing import Any, Literal, TypeVar, get_args
 
 from ..._base.checks import listing
 from ..._base.threads import ordered_map
@@ -13,6 +13,7 @@ from .cells import decimal_mark
 
 T = TypeVar("T")
 PathLike = str | os.PathLike[str]
+DecimalMark = Literal[".", ","]
 
 HEAD_ROWS = 200
 
@@ -67,7 +68,7 @@ class Table:
         return found[0]
 
     def decimal(self, columns: Sequence[int], given: str | None) -> str:
-        if given not in (None, ".", ","):
+        if given not in (None, *get_args(DecimalMark)):
             raise ValueError(f"decimal must be '.' or ',', not {given!r}.")
         cells = (cell for column in columns[:200] for cell in self.first_cells(column))
         return given or decimal_mark(cells, self.separator, self.name)

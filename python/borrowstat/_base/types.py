@@ -1,0 +1,89 @@
+"""Names for what users pass, and get back. They are text, so that pandas is not imported.
+
+The forms that overloads tell apart must share no type. Arrays and Series have `Any` among their
+parameters, and mypy answers `Any` if such an argument matches two overloads. So overloads take
+these names, not NumPy's `ArrayLike`.
+"""
+
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any, Protocol, TypeAlias, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .arrays import Floats
+
+if TYPE_CHECKING:
+    import pandas as pd
+    from pandas.api.extensions import ExtensionArray
+
+    # To a checker a Series has every attribute, so each protocol that overloads tell from it has a
+    # member that a Series declares with another type.
+
+    class Shaped(Protocol):
+        """A NumPy, sparse, dask or zarr array."""
+
+        @property
+        def shape(self) -> tuple[int, ...]: ...
+        @property
+        def dtype(self) -> np.dtype[Any]: ...
+
+    class OtherSeries(Protocol):
+        """A column without labels, such as polars has."""
+
+        @property
+        def name(self) -> str: ...
+        def to_numpy(self) -> NDArray[Any]: ...
+
+    class OtherFrame(Protocol):
+        """A table of polars or pyarrow."""
+
+        @property
+        def shape(self) -> tuple[int, int]: ...
+        def to_pandas(self) -> pd.DataFrame: ...
+
+    class AnnDataLike(Protocol):
+        @property
+        def shape(self) -> tuple[int, int]: ...
+        @property
+        def layers(self) -> object: ...
+        def var_names_make_unique(self) -> None: ...
+
+    class VoomLike(Protocol):
+        @property
+        def values(self) -> Floats | pd.DataFrame: ...
+        @property
+        def library_sizes(self) -> Floats: ...
+
+
+Number: TypeAlias = "float | np.floating[Any] | np.integer[Any]"
+Array: TypeAlias = """(
+    Shaped | OtherSeries | ExtensionArray | pd.Index[Any]
+    | Sequence[Number | Sequence[Number | None] | NDArray[Any] | None]
+)"""
+"""Numbers without labels, which come back as a NumPy array."""
+Frame: TypeAlias = "pd.DataFrame | OtherFrame"
+
+VectorLike: TypeAlias = "Array | pd.Series[Any]"
+"""A number for each test or feature."""
+NumbersLike: TypeAlias = "Number | VectorLike | pd.DataFrame"
+"""Numbers of any shape."""
+LabelsLike: TypeAlias = "VectorLike | Sequence[object]"
+"""A value of any kind for each sample, feature or test."""
+ColumnLike: TypeAlias = "str | LabelsLike"
+"""The name of a column, or the values themselves."""
+MatrixLike: TypeAlias = "VectorLike | Frame | AnnDataLike | VoomLike"
+SheetLike: TypeAlias = "Frame | pd.Series[Any] | Mapping[str, object]"
+DesignLike: TypeAlias = "str | VectorLike | Frame"
+"""A formula, or numbers with a row for each sample."""
+WeightsLike: TypeAlias = "str | VectorLike | Frame"
+"""The name of a column or layer, or a weight for each sample or each value."""
+
+FloatVector: TypeAlias = "Floats | pd.Series[float]"
+"""A result that is a Series if the input had labels. So are the next two."""
+MaskVector: TypeAlias = "NDArray[np.bool_] | pd.Series[bool]"
+IntVector: TypeAlias = "NDArray[np.intp] | pd.Series[int]"
+FloatMatrix: TypeAlias = "Floats | pd.DataFrame"
+
+Labelled = TypeVar("Labelled", "pd.Series[Any]", "pd.DataFrame")
+SameAnnData = TypeVar("SameAnnData", bound="AnnDataLike")
