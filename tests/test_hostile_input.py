@@ -2,11 +2,12 @@
 
 Each call must either refuse with a `ValueError` or `TypeError` of our own, or give what it gives
 for the same numbers in a plain float64 array, with no NaN that the input or a status does not
-explain.
+explain. Plainly valid input must not be refused.
 """
 
 import subprocess
 import sys
+import tempfile
 import textwrap
 import traceback
 import warnings
@@ -25,6 +26,7 @@ from studies import allow_statuses, seeds
 
 pytestmark = allow_statuses
 
+PACKAGE = Path(bs.__file__).parent
 FORMS = {
     "plain": lambda x: x,
     "reversed": lambda x: np.flip(np.flip(x).copy()),
@@ -34,26 +36,26 @@ FORMS = {
     "booleans": lambda x: x.astype(bool) if np.isin(x, [0, 1]).all() else x,
 }
 ODD = [np.nan, np.inf, -np.inf, 0.0, -0.0, 1.0, 5e-324, 1e-310, 1e-170, 1e170, 1.7e308, -1.7e308]
+DRAWS = [
+    lambda rng, shape: rng.random(shape),
+    lambda rng, shape: rng.random(shape),
+    lambda rng, shape: rng.exponential(300, shape) + rng.normal(80, 10, shape),
+    lambda rng, shape: rng.normal(size=shape),
+    lambda rng, shape: rng.poisson(20, shape).astype(float),
+    lambda rng, shape: (rng.random(shape) < 0.5).astype(float),
+]
 
 
-@st.composite
-def hostile(draw, shapes):
-    rng, shape = np.random.default_rng(draw(seeds)), draw(st.sampled_from(shapes))
-    values = draw(
-        st.sampled_from(
-            [
-                rng.random(shape),
-                rng.random(shape),
-                rng.exponential(300, shape) + rng.normal(80, 10, shape),
-                rng.normal(size=shape),
-                rng.poisson(20, shape).astype(float),
-                (rng.random(shape) < 0.5).astype(float),
-            ]
-        )
-    ) * draw(st.sampled_from([1, 1, 1, 1, 1e-310, 1e-170, 1e170]))
-    share = draw(st.sampled_from([0, 0, 0.01, 0.3, 1]))
-    values[rng.random(shape) < share] = draw(st.sampled_from(ODD))
-    return values, draw(st.sampled_from(list(FORMS)))
+def hostile(shapes):
+    def build(seed, shape, draw, scale, share, odd, form):
+        rng = np.random.default_rng(seed)
+        values = draw(rng, shape) * scale
+        values[rng.random(shape) < share] = odd
+        return values, form
+
+    scales, shares = [1, 1, 1, 1, 1e-310, 1e-170, 1e170], [0, 0, 0.01, 0.3, 1]
+    choices = shapes, DRAWS, scales, shares, ODD, list(FORMS)
+    return st.builds(build, seeds, *map(st.sampled_from, choices))
 
 
 matrices = hostile([(0, 6), (5, 0), (1, 6), (6, 1), (2, 4), (3, 3), (40, 8), (40, 8), (70, 12)])
@@ -77,7 +79,7 @@ def p_values(result, **options):
 
 
 def fit(y, **options):
-    return bs.lm_fit(y, "~ g", sheet(y), **options)
+    return bs.lm_fit(y, "~ g", sheet(y), values="as-is", **options)
 
 
 def other(x):
@@ -98,6 +100,13 @@ def folds(x):
 
 def survival(x):
     return {"time": x, "event": np.arange(len(x)) % 3 > 0}
+
+
+def written(x):
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "table.tsv")
+        bs.io.write_table(pd.DataFrame({"row": np.arange(len(x)), "x": x}), path)
+        return pd.read_csv(path, sep="\t", float_precision="round_trip")["x"]
 
 
 # These may give NaN only where their input has it.
@@ -124,7 +133,9 @@ VECTOR_BY_VALUE = {
     "f_isf": lambda x: bs.tails.f_isf(x, 3, 8),
     "chi2": lambda x: bs.tails.chi2_logsf(x, 3),
     "chi2_isf": lambda x: bs.tails.chi2_isf(x, 3),
+    "chi2 df": lambda x: bs.tails.chi2_sf(2, x),
     "norm": bs.tails.norm_logsf,
+    "norm_sf": bs.tails.norm_sf,
     "norm_isf": bs.tails.norm_isf,
     "cfdr": lambda p: bs.cfdr(p, given=other(p), folds=folds(p)).adj_v_value,
     "cfdr given": lambda q: bs.cfdr(other(q), given=q, folds="leave-one-out").v_value,
@@ -135,12 +146,13 @@ VECTOR_BY_VALUE = {
         bs.conditional.conjunction(p, given=other(p), folds=folds(p)).neg_log10_v
     ),
     "kernel": lambda p: bs.cfdr(p, given=other(p), folds=folds(p), estimator="kernel").v_value,
-    "annotations": lambda x: bs.cfdr(other(x), annotations=x, folds=folds(x)).v_value,
+    "write_table": written,
     "estimated_cfdr": lambda p: bs.conditional.estimated_cfdr(p, given=other(p)),
 }
 # These may give no NaN at all.
 WHOLE = {
     "ordinary": lambda y: p_values(fit(y).ordinary(), confidence=0.9),
+    "check of scale": lambda y: p_values(bs.lm_fit(y, "~ g", sheet(y)).ordinary()),
     "e_bayes": lambda y: p_values(fit(y).e_bayes()),
     "trend": lambda y: p_values(fit(y).e_bayes(trend=True).treat()),
     "robust": lambda y: p_values(fit(y).e_bayes(trend=True, robust=True, estimator="moments")),
@@ -149,23 +161,29 @@ WHOLE = {
     ),
     "blocks": lambda y: p_values(fit(y, block="pair").e_bayes()),
     "weights": lambda w: p_values(fit(other(w), weights=w).e_bayes()),
-    "design": lambda x: p_values(bs.lm_fit(other(x).T, x).ordinary(), term=0),
+    "design": lambda x: p_values(bs.lm_fit(other(x).T, x, values="as-is").ordinary(), term=0),
     "calls": lambda y: fit(y).e_bayes().calls(strategy="nested_f").fillna(0).astype(float),
-    "t_test": lambda y: p_values(bs.t_test(y, "g", "b", "a", sheet(y))),
-    "paired": lambda y: p_values(bs.t_test(y, "g", "b", "a", sheet(y), pair="pair")),
-    "anova": lambda y: p_values(bs.anova(y, "~ g", sheet(y))),
+    "t_test": lambda y: p_values(bs.t_test(y, "g", "b", "a", sheet(y), values="as-is")),
+    "paired": lambda y: p_values(
+        bs.t_test(y, "g", "b", "a", sheet(y), pair="pair", values="as-is")
+    ),
+    "anova": lambda y: p_values(bs.anova(y, "~ g", sheet(y), values="as-is")),
     "is_expressed": lambda y: bs.is_expressed(y, "~ g", sheet(y)),
     "tmm_factors": bs.tmm_factors,
     "voom": lambda y: bs.voom(y, "~ g", sheet(y)).weights,
-    "cox_fit": lambda y: p_values(bs.cox_fit(y, sheet(y), time="days", event="died")),
+    "cox_fit": lambda y: p_values(
+        bs.cox_fit(y, sheet(y), time="days", event="died", values="as-is")
+    ),
     "cluster": lambda y: bs.cluster(y).merges,
     "assign": lambda y: bs.cluster(other(y)).cut(2).assign(y).labels,
     "test_new_cohort": lambda y: p_values(bs.cluster(other(y)).cut(2).test_new_cohort(y)),
     "pca": scores,
     "quality_control": lambda y: bs.quality_control(y).table[["missing", "outlier"]].astype(float),
-    "fisher_test": lambda y: bs.fisher_test(y if np.size(y) < 10 else y[:2]).p_value,
+    "fisher_test": lambda y: bs.fisher_test(y if np.size(y) < 10 else y[:2].T[:6]).p_value,
 }
 VECTOR_WHOLE = {
+    "annotations": lambda x: bs.cfdr(other(x), annotations=x, folds=folds(x)).v_value,
+    "contains": lambda x: bs.genome.Region("1", 0.5, 100).contains(chrom=folds(x) + 1, pos=x),
     "log_rank": lambda x: bs.log_rank(np.arange(len(x)) % 2, **survival(x)).p_value,
     "kaplan_meier": lambda x: bs.kaplan_meier(**survival(x)).table["survival"],
     "cox time": lambda x: p_values(bs.cox_fit(other([x, x]), **survival(x))),
@@ -184,15 +202,18 @@ def outcome(call, values):
         return np.asarray(call(values), dtype=float)
     except (ValueError, TypeError) as error:
         place = Path(traceback.extract_tb(error.__traceback__)[-1].filename)
-        if "borrowstat" not in place.parts[-3:] or not str(error).rstrip().endswith("."):
+        if PACKAGE not in place.parents or not str(error).rstrip().endswith("."):
             raise
         return None
 
 
 def check(call, case, *, by_value):
     values, form = case
-    answer, expected = outcome(call, FORMS[form](values.copy())), outcome(call, values)
-    np.testing.assert_array_equal(answer, expected)
+    plain = values.copy()
+    formed = FORMS[form](plain)
+    answer = outcome(call, formed)
+    if formed is not plain:
+        np.testing.assert_array_equal(answer, outcome(call, values))
     if answer is not None:
         assert not (np.isnan(answer) & ~(np.isnan(values) if by_value else np.False_)).any()
 
@@ -250,6 +271,70 @@ def test_plots(name, data):
     values, form = data.draw(arrays)
     limits = outcome(lambda x: draw(x, Figure().subplots()).axis(), FORMS[form](values))
     assert limits is None or np.isfinite(limits).all()
+
+
+def valid_inputs():
+    """Plainly valid arrays by kind. Gaps give the masked and nullable forms something to hide."""
+    rng = np.random.default_rng(0)
+    logs, p = rng.normal(8, 1, (40, 8)), rng.uniform(0.01, 1, 1500)
+    return {
+        "logs": logs,
+        "logs with gaps": np.where(np.eye(40, 8), np.nan, logs),
+        "counts": rng.poisson(np.linspace(20, 200, 40)[:, None], (40, 8)).astype(float),
+        "intensities": rng.exponential(300, (200, 3)) + rng.normal(80, 10, (200, 3)),
+        "betas": rng.uniform(0.05, 0.95, (40, 8)),
+        "indicators": np.column_stack([np.ones(12), np.arange(12) % 2]),
+        "table": np.array([[3.0, 1], [1, 3]]),
+        "p with gaps": np.where(np.arange(1500) % 100, p, np.nan),
+        "-log10 p": -np.log10(p),
+        "second cohort": other(logs) + rng.normal(0, 0.05, logs.shape),
+        "days": rng.integers(1, 30, 12).astype(float),
+    }
+
+
+VALID = valid_inputs()
+# The calls that take other kinds than most calls on a matrix, or on a vector, do.
+TAKES = {
+    "normexp": ["intensities"],
+    "normexp mle": ["intensities"],
+    "beta_to_m": ["betas"],
+    "design": ["indicators"],
+    "fisher_test": ["table"],
+    "check of scale": ["logs", "logs with gaps"],
+    "test_new_cohort": ["second cohort"],
+    "assign": ["second cohort"],
+    "cfdr on logs": ["-log10 p"],
+    **dict.fromkeys(["is_expressed", "tmm_factors", "voom"], ("counts",)),
+    **dict.fromkeys(["log_rank", "kaplan_meier", "cox time"], ("days",)),
+    **dict.fromkeys(["sample weights", "trend covariate"], ("days",)),
+}
+
+
+def valid_cases(name, arrays):
+    """Each valid array, and its other forms."""
+    usual = ["logs with gaps", "counts"] if arrays is matrices else ["p with gaps"]
+    for values in (VALID[kind] for kind in TAKES.get(name, usual)):
+        plain = values.copy()
+        yield plain, [formed for form in FORMS.values() if (formed := form(plain)) is not plain]
+
+
+@pytest.mark.parametrize("name", [*BY_VALUE, *WHOLE, *VECTOR_BY_VALUE, *VECTOR_WHOLE])
+def test_valid_input_is_answered_in_every_form(name):
+    call = (BY_VALUE | WHOLE | VECTOR_BY_VALUE | VECTOR_WHOLE)[name]
+    for values, others in valid_cases(name, matrices if name in BY_VALUE | WHOLE else vectors):
+        expected = np.asarray(call(values), dtype=float)
+        # `p_values` is empty if every feature has a status.
+        assert np.isfinite(expected).sum() > expected.size / 2
+        for formed in others:
+            np.testing.assert_array_equal(np.asarray(call(formed), dtype=float), expected)
+
+
+@pytest.mark.parametrize("name", PLOTS)
+def test_valid_input_is_drawn_in_every_form(name):
+    arrays, draw = PLOTS[name]
+    for values, others in valid_cases(name, arrays):
+        drawn = [draw(x, Figure().subplots()) for x in (values, *others)]
+        assert all(ax.has_data() and ax.axis() == drawn[0].axis() for ax in drawn)
 
 
 def test_calls_from_several_python_threads_do_not_disturb_each_other():
