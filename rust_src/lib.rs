@@ -14,6 +14,7 @@ pub mod ebayes;
 pub mod fisher;
 pub mod inference;
 pub mod linear;
+pub mod loci;
 pub mod multitest;
 pub mod preprocess;
 pub mod scale;

@@ -10,6 +10,7 @@ mod errors;
 mod fisher;
 mod inference;
 mod linear;
+mod loci;
 mod multitest;
 mod preprocess;
 mod scale;
@@ -30,6 +31,7 @@ fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
     fisher::register(module)?;
     inference::register(module)?;
     linear::register(module)?;
+    loci::register(module)?;
     multitest::register(module)?;
     preprocess::register(module)?;
     scale::register(module)?;

@@ -57,8 +57,21 @@ fn count_at_least(py: Python, p: VectorIn, cuts: Vec<f64>, neg_log10: bool) -> P
     run(py, |workers| multitest::count_at_least(p, Scale::new(neg_log10), &cuts, workers))
 }
 
+#[pyfunction]
+#[pyo3(signature = (p, groups, *, neg_log10))]
+fn density_step(
+    py: Python,
+    p: VectorIn,
+    groups: Option<VectorIn<u8>>,
+    neg_log10: bool,
+) -> PyResult<Option<(f64, f64)>> {
+    let (p, groups) = (p.as_slice()?, groups.as_ref().map(|g| g.as_slice()).transpose()?);
+    run(py, |workers| multitest::filtering::find_step(p, Scale::new(neg_log10), groups, workers))
+}
+
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(check_p, module)?)?;
+    module.add_function(wrap_pyfunction!(density_step, module)?)?;
     module.add_function(wrap_pyfunction!(count_at_least, module)?)?;
     module.add_function(wrap_pyfunction!(p_adjust, module)?)
 }

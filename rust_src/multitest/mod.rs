@@ -1,5 +1,6 @@
 //! Adjustment of p-values for multiple testing. NaN is no test, and stays NaN.
 
+pub mod filtering;
 mod hommel;
 mod scale;
 

@@ -8,9 +8,10 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._base.arrays import Mask, as_vector
+from .._base.arrays import Mask
 from .._data.vectors import aligned
-from ._chromosomes import aliases, plain_name
+from ._chromosomes import plain_name
+from ._places import Places
 
 _NUMBER = r"(\d[\d,_]*\.?\d*(?:e\+?\d+)?)\s*([km]?)(?:bp?)?"
 _REGION = re.compile(rf"([\w.]+)(?::\s*{_NUMBER}\s*[-–]\s*{_NUMBER})?", re.IGNORECASE)
@@ -64,15 +65,11 @@ class Region:
 
         Chromosomes may be spelt in any usual way: 6, chr6 and 06 are one, and so are X and 23.
         """
-        import pandas as pd
-
         _, (chrom, pos) = aligned(chrom=chrom, pos=pos)
-        factor, places = pd.Categorical(chrom), as_vector(pos, "pos")
-        if len(factor) != len(places):
-            raise ValueError(f"chrom has {len(factor):,} values, but pos has {len(places):,}.")
-        names, own = [plain_name(name).upper() for name in factor.categories], self.chrom.upper()
-        own = aliases([own], names).get(own, own)
-        if own not in names and not re.fullmatch(r"\d+|[XYZW]|MT", own):
+        places = Places.of(chrom, pos)
+        if (code := places.code_of(self.chrom)) is not None:
+            is_outside = (places.pos < self.start) | (places.pos > self.end)
+            return np.asarray((places.codes == code) & ~is_outside)
+        if not re.fullmatch(r"\d+|[XYZW]|MT", self.chrom):
             raise ValueError(f"The region {self.name!r} names no chromosome of these variants.")
-        is_own: Mask = np.array([*(name == own for name in names), False])[factor.codes]
-        return is_own & ~((places < self.start) | (places > self.end))
+        return np.zeros(len(places.pos), bool)

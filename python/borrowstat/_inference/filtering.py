@@ -1,0 +1,28 @@
+"""Refuses p-values that were chosen by their size, whose nulls are no longer uniform."""
+
+import math
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .. import _core
+from .._base.arrays import Floats
+
+
+def refuse_filtered(
+    p: Floats, name: str, groups: NDArray[np.uint8] | None, *, neg_log10: bool
+) -> None:
+    """Linked tests must share one of the `groups`, so that one locus cannot pass for a filter."""
+    if step := _core.density_step(p, groups, neg_log10=neg_log10):
+        raise ValueError(
+            f"The tests look filtered on {name}: their density drops at once near {name} = "
+            f"{_roundest(*step):g}. Far more hits would be false than the FDR says. Give every "
+            "test, or a subset that was chosen without a look at p, such as an array's variants."
+        )
+
+
+def _roundest(low: float, high: float) -> float:
+    """The number between the two that a person would most likely have typed."""
+    decade = 10.0 ** math.floor(math.log10(high))
+    typed = (digits * power for digits in (1, 5, 2, 2.5, 3, 4) for power in (decade, decade / 10))
+    return next((x for x in typed if low <= x <= high), float(f"{math.sqrt(low * high):.2g}"))

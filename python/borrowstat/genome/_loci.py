@@ -1,0 +1,150 @@
+"""Loci with a false discovery rate of their own."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from .. import _core
+from .._base.arrays import Floats, Mask, as_vector
+from .._base.checks import number_in
+from .._base.errors import BorrowstatWarning
+from .._data.vectors import aligned, require_same_length
+from .._inference.filtering import refuse_filtered
+from .._inference.p_values import as_neg_log10
+from ._places import REACH, Places
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+def loci(
+    p: ArrayLike,
+    *,
+    chrom: ArrayLike,
+    pos: ArrayLike,
+    fdr: float = 0.05,
+    neg_log10: bool = False,
+    reach: float = REACH,
+) -> pd.DataFrame:
+    """The loci of any p-values, best first, with the false discovery rate held among the loci.
+
+    Args:
+        p: The p-value of every variant, not only of the significant ones. NaN is no test.
+        chrom, pos: Each variant's chromosome, and its position in base pairs.
+        fdr: The share of loci that may be false.
+        neg_log10: Whether `p` is -log10 p.
+        reach: Signals within this many base pairs are one locus. The default suits human LD.
+
+    Returns:
+        A row for each locus, indexed by the label or row number of its lead. ``chrom``, ``pos``
+        and ``p_value`` are the lead's, and ``adj_p_value`` is the locus's. Its ``hits`` run from
+        ``start`` to ``end``, and ``genome_wide`` says whether it reaches 5e-8.
+
+    >>> trait, _ = bs.simulate.summary_statistics(20_000, seed=1)
+    >>> table = bs.genome.loci(trait["p"], chrom=trait["chrom"], pos=trait["pos"])
+    >>> bool((table["adj_p_value"] <= 0.05).all()), list(table)[:5]
+    (True, ['chrom', 'pos', 'start', 'end', 'hits'])
+    """
+    index, (p, chrom, pos) = aligned(p=p, chrom=chrom, pos=pos)
+    values, places, neg_log10 = as_vector(p, "p"), Places.of(chrom, pos, reach), bool(neg_log10)
+    _core.check_p(values, "p", neg_log10=neg_log10, of_every_test=True)
+    require_places(values, places)
+    refuse_filtered(values, "p", places.codes.astype(np.uint8), neg_log10=neg_log10)
+    found = Loci.find(values, neg_log10, places, number_in(fdr, "fdr", 0, 1, "()"))
+    return found.table(values, neg_log10, index)
+
+
+def require_places(values: Floats, places: Places) -> None:
+    """Call it directly from the public function."""
+    require_same_length(values, pos=places.pos)
+    is_placed = places.is_placed
+    if is_placed.all():
+        return
+    is_tested = ~np.isnan(values)
+    if not (is_tested & is_placed).any():
+        raise ValueError("No test has a chromosome and a position, so there are no loci.")
+    if count := np.count_nonzero(is_tested & ~is_placed):
+        warnings.warn(
+            f"{count:,} tests have no position, so they are in no locus.",
+            BorrowstatWarning,
+            stacklevel=3,
+        )
+
+
+@dataclass(frozen=True)
+class Loci:
+    """Best first."""
+
+    places: Places
+    leads: NDArray[np.intp]
+    starts: Floats
+    ends: Floats
+    hits: Floats
+    neg_log10_adj_p: Floats
+    is_genome_wide: Mask
+
+    @classmethod
+    def find(
+        cls,
+        values: Floats,
+        neg_log10: bool,
+        places: Places,
+        fdr: float,
+        own: tuple[Sequence[Floats], bool] | None = None,
+        *,
+        own_level: float | None = None,
+        factor: float = 1,
+    ) -> Loci:
+        """`own` has the traits' p-values and whether they are -log10, unless `values` are those.
+
+        A window may need a Simes value of `own_level` for each. `factor` multiplies the adjustment.
+        """
+        own_p, are_logs = own or ([values], neg_log10)
+        (leads, *spans, adjusted), is_strong = _core.find_loci(
+            (values, neg_log10),
+            (list(own_p), are_logs),
+            places,
+            fdr=fdr / factor,
+            required=own_level,
+        )
+        rows = leads.astype(np.intp)
+        order = np.lexsort((-values[rows] if neg_log10 else values[rows], -adjusted))
+        starts, ends, hits = (column[order] for column in spans)
+        adjusted = adjusted[order] - np.log10(factor)
+        return cls(places, rows[order], starts, ends, hits, adjusted, is_strong[order] > 0)
+
+    def overlap(self, other: Loci) -> Mask:
+        """Whether each shares a window with one of the `other` loci, or lies within its reach."""
+        reach, found = self.places.reach, np.zeros(len(self.leads), bool)
+        chrom, their_chrom = self.places.codes[self.leads], self.places.codes[other.leads]
+        for code in np.intersect1d(chrom, their_chrom):
+            own, theirs = chrom == code, their_chrom == code
+            starts, ends = np.sort(other.starts[theirs]), np.sort(other.ends[theirs])
+            low = np.minimum(self.starts - reach, self.starts // (2 * reach) * 2 * reach)[own]
+            high = np.maximum(self.ends + reach, (self.ends // (2 * reach) + 1) * 2 * reach - 1)[
+                own
+            ]
+            found[own] = np.searchsorted(starts, high, "right") > np.searchsorted(ends, low)
+        return found
+
+    def table(self, p: Floats, neg_log10: bool, index: pd.Index[Any] | None) -> pd.DataFrame:
+        import pandas as pd
+
+        lead_p = p[self.leads]
+        spans = {"pos": self.places.pos[self.leads], "start": self.starts, "end": self.ends}
+        columns = {
+            "chrom": self.places.labels[self.places.codes[self.leads]],
+            **{name: x.astype(np.int64) for name, x in (spans | {"hits": self.hits}).items()},
+            "p_value": 10.0**-lead_p if neg_log10 else lead_p,
+            "adj_p_value": 10.0**-self.neg_log10_adj_p,
+            "neg_log10_p": as_neg_log10(lead_p, "p", neg_log10),
+            "neg_log10_adj_p": self.neg_log10_adj_p,
+            "genome_wide": self.is_genome_wide,
+        }
+        return pd.DataFrame(columns, self.leads if index is None else index[self.leads])

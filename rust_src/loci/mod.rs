@@ -1,0 +1,11 @@
+//! Loci with a false discovery rate of their own, from p-values or v-values and their positions.
+//!
+//! `grid` cuts the genome into fixed windows, `windows` gives each its Simes value, and `merge`
+//! joins neighbours into loci and applies Benjamini–Hochberg to their number.
+
+mod grid;
+mod merge;
+mod windows;
+
+pub use grid::Grid;
+pub use merge::{Locus, OwnEvidence, find};

@@ -1,0 +1,110 @@
+//! Finds the step that a filter on p leaves in the density of p-values.
+//!
+//! Signal makes that density fall, but smoothly, and never faster than 1/p. A filter at t keeps more
+//! of the tests below t than above it, so it drops there at once. Rounding and strong loci make
+//! spikes and gaps instead. So the lowest of three bins below a threshold is held against the
+//! highest of three above it, and the chromosomes must agree.
+
+use super::scale::Scale;
+use crate::runtime::error::{Result, ensure};
+use crate::runtime::parallel::{BLOCK, Workers, ranges};
+
+/// Cells in a decade of p.
+const PER_DECADE: usize = 64;
+const FOURFOLD: usize = 38;
+const CELLS: usize = 8 * PER_DECADE;
+/// Thresholds run from 0.25, above which discrete tests have steps of their own, to 10⁻⁶, below
+/// which a filter keeps next to no null test.
+const THRESHOLDS: std::ops::RangeInclusive<usize> = FOURFOLD..=6 * PER_DECADE;
+/// Cells in a bin: narrow bins find a mild step, and wide ones a step among few tests.
+const WIDTHS: [usize; 3] = [3, 12, 40];
+/// The density must drop by this much more than 1/p would.
+const MARGIN: f64 = 1.25;
+/// In standard errors: of the counts, and of the differences between groups.
+const POISSON_Z: f64 = 4.5;
+const GROUP_Z: f64 = 3.0;
+const GROUPS: usize = 256;
+
+type Histogram = [u32; CELLS];
+
+/// The p-values between which the density drops, if it does. Linked tests must share a group;
+/// without `groups`, all tests are independent.
+pub fn find_step(
+    p: &[f64],
+    scale: Scale,
+    groups: Option<&[u8]>,
+    workers: &Workers,
+) -> Result<Option<(f64, f64)>> {
+    ensure!(groups.is_none_or(|g| g.len() == p.len()), "Give one label for each test.");
+    let empty = || vec![[0; CELLS]; GROUPS];
+    let parts = workers.for_each_with(ranges(p.len(), 8 * BLOCK), empty, |counts, rows| {
+        for row in rows {
+            // Single precision is ample for these cells, and its logarithm is twice as fast.
+            let value = match scale {
+                Scale::Plain => -(p[row] as f32).ln() * std::f32::consts::LOG10_E,
+                Scale::NegLog10 => p[row] as f32,
+            };
+            if (0.0..8.0).contains(&value) {
+                let group = groups.map_or(row % 16, |groups| groups[row] as usize);
+                counts[group][(value * PER_DECADE as f32) as usize] += 1;
+            }
+        }
+    })?;
+    let of_group = |g: usize| std::array::from_fn(|k| parts.iter().map(|part| part[g][k]).sum());
+    let is_used = |&g: &usize| parts.iter().any(|part| part[g].iter().any(|&count| count > 0));
+    let groups: Vec<Histogram> = (0..GROUPS).filter(is_used).map(of_group).collect();
+    let total: Histogram = std::array::from_fn(|k| groups.iter().map(|counts| counts[k]).sum());
+
+    for width in WIDTHS {
+        let steps = THRESHOLDS.filter(|&cell| is_step(&total, &groups, cell, width));
+        // The filter's threshold is where the cells on either side differ the most.
+        let drop = |&cell: &usize| {
+            let [below, above] = [cell + 1..cell + 1 + width, cell - width..cell]
+                .map(|cells| (count(&total, &cells) + 1.0) / mass(&cells));
+            below / above
+        };
+        if let Some(cell) = steps.max_by(|a, b| drop(a).total_cmp(&drop(b))) {
+            let doubt = (width / 3).max(3);
+            return Ok(Some((edge(cell + 1 + doubt), edge(cell - doubt))));
+        }
+    }
+    Ok(None)
+}
+
+type Cells = std::ops::Range<usize>;
+
+fn edge(cell: usize) -> f64 {
+    10f64.powf(-(cell as f64) / PER_DECADE as f64)
+}
+
+fn mass(cells: &Cells) -> f64 {
+    edge(cells.start) - edge(cells.end)
+}
+
+fn count(counts: &Histogram, cells: &Cells) -> f64 {
+    f64::from(counts[cells.clone()].iter().sum::<u32>())
+}
+
+/// The cell itself is left out, since the threshold cuts it.
+fn is_step(total: &Histogram, groups: &[Histogram], cell: usize, width: usize) -> bool {
+    if cell < 3 * width {
+        return false;
+    }
+    let by_density =
+        |a: &Cells, b: &Cells| (count(total, a) / mass(a)).total_cmp(&(count(total, b) / mass(b)));
+    let bins = |first: usize| (0..3).map(move |k| first + k * width..first + (k + 1) * width);
+    let below = bins(cell + 1).min_by(by_density).expect("three bins");
+    // Coarse rounding leaves a gap beside a spike, so the mean up to four times p counts too.
+    let broad = std::iter::once(cell - FOURFOLD..cell + 1).filter(|_| width < FOURFOLD);
+    let above = bins(cell - 3 * width).chain(broad).max_by(by_density).expect("three bins");
+    let factor = MARGIN / edge(width + 1) * mass(&below) / mass(&above);
+    let excess = |counts: &Histogram| count(counts, &below) - factor * count(counts, &above);
+    let variance = count(total, &below) + factor * factor * count(total, &above);
+    if excess(total) <= POISSON_Z * variance.sqrt() {
+        return false;
+    }
+    let (n, mean) = (groups.len() as f64, excess(total) / groups.len() as f64);
+    let squares: f64 = groups.iter().map(|counts| (excess(counts) - mean).powi(2)).sum();
+    // One chromosome cannot tell a filter from a locus, except where null tests are the bulk.
+    if n < 2.0 { edge(cell) > 5e-3 } else { mean > GROUP_Z * (squares / (n - 1.0) / n).sqrt() }
+}
