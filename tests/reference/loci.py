@@ -41,7 +41,7 @@ def loci(v, chrom, pos, fdr, reach=500_000, required=()):
         adjusted = min(rate for c, rate in rates.items() if c >= min(locus["simes"]))
         lead = locus["row"][np.lexsort((locus["pos"], locus["v"]))[0]]
         rows[lead] = locus["pos"].min(), locus["pos"].max(), len(locus["pos"]), adjusted
-    return pd.DataFrame(rows.values(), list(rows), ["start", "end", "hits", "adj_p_value"])
+    return pd.DataFrame(rows.values(), list(rows), ["start", "end", "variants", "adj_p_value"])
 
 
 def has_step(neg_log10_p, groups):

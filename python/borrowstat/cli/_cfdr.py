@@ -1,6 +1,7 @@
 """`borrowstat cfdr`: options in, one analysis, files out."""
 
 import re
+from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 from types import SimpleNamespace
@@ -29,6 +30,7 @@ def run_cfdr(options: SimpleNamespace) -> None:
     paths = [options.sumstats, *options.given, *(path for path, _ in options.annotations)]
     reading = _reading_options(options, len(paths))
     traits = ["given"] if count == 1 else [f"given{k + 1}" for k in range(count)]
+    factors = {k: _inflation(x) for k, x in _numbered(options, "inflation", 1 + count)}
     names = [results_name(options), "loci.tsv", "report.html"]
     with running(options, options.output, names, paths) as run:
         joined = _read(run, paths, reading, traits)
@@ -40,6 +42,9 @@ def run_cfdr(options: SimpleNamespace) -> None:
                 if len(known) > 1
                 else (*known, None)[0],
                 **{x: getattr(options, x) for x in ("conjunction", "estimator", "clump_kb", "fdr")},
+                ignore_signs=options.ignore_signs,
+                inflation=factors.get(1),
+                given_inflation={traits[k - 2]: x for k, x in factors.items() if k > 1} or None,
             )
         run.adopt(analysis.log)
         run.write(names[0], analysis.table())
@@ -48,22 +53,34 @@ def run_cfdr(options: SimpleNamespace) -> None:
             run.write_report(bs.report.gwas_page(analysis))
 
 
+def _numbered(options: SimpleNamespace, name: str, files: int) -> Iterator[tuple[int, str]]:
+    """Each use of an option, with the number of the file that it is for."""
+    for text in getattr(options, name):
+        match = re.fullmatch(r"(\d+):(.+)", text)
+        if match and not 1 <= int(match[1]) <= files:
+            raise click.UsageError(f"--{name} {text}: the file's number must be 1 to {files}.")
+        yield (int(match[1]), match[2]) if match else (1, text)
+
+
+def _inflation(text: str) -> Any:
+    try:
+        return "median" if text.lower() == "median" else float(text)
+    except ValueError:
+        raise click.UsageError(f"--inflation takes a number or median, not {text!r}.") from None
+
+
 def _reading_options(options: SimpleNamespace, files: int) -> list[dict[str, Any]]:
     """The keywords for each file's reader."""
     reading: list[dict[str, Any]] = [{} for _ in range(files)]
     for name in ("columns", "trait", "test", "decimal"):
         most = 1 + len(options.given) if name in ("trait", "test") else files
-        for text in getattr(options, name):
-            match = re.fullmatch(r"(\d+):(.+)", text)
-            number, value = (int(match[1]), match[2]) if match else (1, text)
-            if not 1 <= number <= most:
-                raise click.UsageError(f"--{name} {text}: the file's number must be 1 to {most}.")
+        for number, value in _numbered(options, name, most):
             if name != "columns":
                 reading[number - 1][name] = value
                 continue
             role, sign, column = value.partition("=")
             if not sign:
-                raise click.UsageError(f"--columns takes ROLE=NAME, as in p=P_meta, not {text!r}.")
+                raise click.UsageError(f"--columns takes ROLE=NAME, as in p=P_meta, not {value!r}.")
             reading[number - 1].setdefault(name, {})[role] = column
     return reading
 

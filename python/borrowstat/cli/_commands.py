@@ -115,7 +115,14 @@ def de(**options: Any) -> None:
     metavar="FILE A,B",
     help="Also condition on these numeric columns of FILE. Repeatable.",
 )
-@option("--conjunction", is_flag=True, help="Find the variants that affect both traits.")
+@option("--conjunction", is_flag=True, help="Find the loci that affect both traits.")
+@option("--ignore-signs", is_flag=True, help="Do not use the directions of effects.")
+@option(
+    "--inflation",
+    multiple=True,
+    metavar="[N:]X",
+    help="Divide chi-square by X, such as an LD score intercept, or by its median.",
+)
 @option(
     "--null-correlation",
     type=float,
@@ -137,10 +144,10 @@ def de(**options: Any) -> None:
 )
 @option(
     "--clump-kb",
-    type=click.IntRange(0, 10**7),
+    type=click.IntRange(1, 10**7),
     default=500,
     metavar="KB",
-    help="A locus reaches this far on each side of its lead.",
+    help="Signals within this distance are one locus.",
 )
 @option("--by", type=_choice("position id"), help="Match variants by this alone.")
 @option("--keep-unmatched", is_flag=True, help="Also write variants that another trait lacks.")

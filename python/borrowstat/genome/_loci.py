@@ -8,12 +8,13 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 
 from .. import _core
 from .._base.arrays import Floats, Mask, as_vector
 from .._base.checks import number_in
 from .._base.errors import BorrowstatWarning
+from .._base.types import LabelsLike, VectorLike
 from .._data.vectors import aligned, require_same_length
 from .._inference.filtering import refuse_filtered
 from .._inference.p_values import as_neg_log10
@@ -24,10 +25,10 @@ if TYPE_CHECKING:
 
 
 def loci(
-    p: ArrayLike,
+    p: VectorLike,
     *,
-    chrom: ArrayLike,
-    pos: ArrayLike,
+    chrom: LabelsLike,
+    pos: VectorLike,
     fdr: float = 0.05,
     neg_log10: bool = False,
     reach: float = REACH,
@@ -43,13 +44,13 @@ def loci(
 
     Returns:
         A row for each locus, indexed by the label or row number of its lead. ``chrom``, ``pos``
-        and ``p_value`` are the lead's, and ``adj_p_value`` is the locus's. Its ``hits`` run from
-        ``start`` to ``end``, and ``genome_wide`` says whether it reaches 5e-8.
+        and ``p_value`` are the lead's, and ``adj_p_value`` is the locus's. The ``variants`` that carry
+        its signal run from ``start`` to ``end``. ``genome_wide`` says whether it reaches 5e-8.
 
     >>> trait, _ = bs.simulate.summary_statistics(20_000, seed=1)
     >>> table = bs.genome.loci(trait["p"], chrom=trait["chrom"], pos=trait["pos"])
     >>> bool((table["adj_p_value"] <= 0.05).all()), list(table)[:5]
-    (True, ['chrom', 'pos', 'start', 'end', 'hits'])
+    (True, ['chrom', 'pos', 'start', 'end', 'variants'])
     """
     index, (p, chrom, pos) = aligned(p=p, chrom=chrom, pos=pos)
     values, places, neg_log10 = as_vector(p, "p"), Places.of(chrom, pos, reach), bool(neg_log10)
@@ -85,7 +86,7 @@ class Loci:
     leads: NDArray[np.intp]
     starts: Floats
     ends: Floats
-    hits: Floats
+    sizes: Floats
     neg_log10_adj_p: Floats
     is_genome_wide: Mask
 
@@ -115,9 +116,9 @@ class Loci:
         )
         rows = leads.astype(np.intp)
         order = np.lexsort((-values[rows] if neg_log10 else values[rows], -adjusted))
-        starts, ends, hits = (column[order] for column in spans)
+        starts, ends, sizes = (column[order] for column in spans)
         adjusted = adjusted[order] - np.log10(factor)
-        return cls(places, rows[order], starts, ends, hits, adjusted, is_strong[order] > 0)
+        return cls(places, rows[order], starts, ends, sizes, adjusted, is_strong[order] > 0)
 
     def overlap(self, other: Loci) -> Mask:
         """Whether each shares a window with one of the `other` loci, or lies within its reach."""
@@ -133,6 +134,14 @@ class Loci:
             found[own] = np.searchsorted(starts, high, "right") > np.searchsorted(ends, low)
         return found
 
+    def count(self, marked: Mask) -> NDArray[np.intp]:
+        """How many of the `marked` tests lie in each locus, from its start to its end."""
+        codes, rows = self.places.codes, np.flatnonzero(marked)
+        # Complex numbers sort by their real part first: here by chromosome, and then by position.
+        places = np.sort(codes[rows] + 1j * np.nan_to_num(self.places.pos[rows], nan=-1))
+        starts, ends = (codes[self.leads] + 1j * x for x in (self.starts, self.ends))
+        return np.searchsorted(places, ends, "right") - np.searchsorted(places, starts)
+
     def table(self, p: Floats, neg_log10: bool, index: pd.Index[Any] | None) -> pd.DataFrame:
         import pandas as pd
 
@@ -140,7 +149,7 @@ class Loci:
         spans = {"pos": self.places.pos[self.leads], "start": self.starts, "end": self.ends}
         columns = {
             "chrom": self.places.labels[self.places.codes[self.leads]],
-            **{name: x.astype(np.int64) for name, x in (spans | {"hits": self.hits}).items()},
+            **{name: x.astype(np.int64) for name, x in (spans | {"variants": self.sizes}).items()},
             "p_value": 10.0**-lead_p if neg_log10 else lead_p,
             "adj_p_value": 10.0**-self.neg_log10_adj_p,
             "neg_log10_p": as_neg_log10(lead_p, "p", neg_log10),

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from .._base.arrays import Mask
+from .._base.types import LabelsLike, VectorLike
 from .._data.vectors import aligned
 from ._chromosomes import plain_name
 from ._places import Places
@@ -60,16 +60,19 @@ class Region:
             f"{text!r} is no region. Write MHC, a chromosome, 8:7-13Mb or chr17:43500000-44900000."
         )
 
-    def contains(self, *, chrom: ArrayLike, pos: ArrayLike) -> Mask:
+    def contains(self, *, chrom: LabelsLike, pos: VectorLike) -> Mask:
         """A mask of the variants within, and of those on the chromosome that have no position.
 
         Chromosomes may be spelt in any usual way: 6, chr6 and 06 are one, and so are X and 23.
         """
         _, (chrom, pos) = aligned(chrom=chrom, pos=pos)
-        places = Places.of(chrom, pos)
-        if (code := places.code_of(self.chrom)) is not None:
-            is_outside = (places.pos < self.start) | (places.pos > self.end)
-            return np.asarray((places.codes == code) & ~is_outside)
-        if not re.fullmatch(r"\d+|[XYZW]|MT", self.chrom):
-            raise ValueError(f"The region {self.name!r} names no chromosome of these variants.")
-        return np.zeros(len(places.pos), bool)
+        return within(self, Places.of(chrom, pos))
+
+
+def within(region: Region, places: Places) -> Mask:
+    if (code := places.code_of(region.chrom)) is not None:
+        is_outside = (places.pos < region.start) | (places.pos > region.end)
+        return np.asarray((places.codes == code) & ~is_outside)
+    if not re.fullmatch(r"\d+|[XYZW]|MT", region.chrom):
+        raise ValueError(f"The region {region.name!r} names no chromosome of these variants.")
+    return np.zeros(len(places.pos), bool)

@@ -8,10 +8,11 @@ import pandas as pd
 from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.colors import to_rgba_array
-from numpy.typing import ArrayLike
 
 from .. import conditional
 from .._base.arrays import Floats, Mask, as_vector
+from .._base.types import LabelsLike, VectorLike
+from .._cfdr import CfdrResult
 from .._data.vectors import aligned, require_same_length
 from ..genome._chromosomes import natural_rank
 from ._canvas import (
@@ -35,13 +36,15 @@ from ._canvas import (
 
 
 def manhattan(
-    p: ArrayLike,
+    p: VectorLike,
     *,
-    chrom: ArrayLike,
-    pos: ArrayLike | None = None,
-    hits: ArrayLike | None = None,
-    gained: ArrayLike | None = None,
+    chrom: LabelsLike,
+    pos: VectorLike | None = None,
+    hits: VectorLike | None = None,
+    gained: VectorLike | None = None,
     labels: Mapping[int, str] | None = None,
+    statistic: str = "p",
+    marked: str = "hits",
     neg_log10: bool = False,
     ax: Axes | None = None,
 ) -> Axes:
@@ -49,6 +52,7 @@ def manhattan(
 
     `hits` and `gained` are masks to colour. Without `hits`, a line marks 5e-8. `labels` gives names
     to rows, counted from 0. Without `pos`, variants are evenly spaced in the order given.
+    `statistic` is the letter on the axis, and `marked` what the legend calls the hits.
 
     >>> ax = bs.plot.manhattan([0.5, 1e-9, 0.1], chrom=["X", "2", "10"], pos=[5, 7, 9])
     >>> [tick.get_text() for tick in ax.get_xticklabels()]
@@ -68,14 +72,14 @@ def manhattan(
     starts = np.cumsum(widths + gap) - widths
     x += starts[codes]
 
-    ax = axes(ax, "Chromosome", "−log₁₀ p", (11, 4))
+    ax = axes(ax, "Chromosome", f"−log₁₀ {statistic}", (11, 4))
     evidence_axis(ax, "y", max(extent(y)[1], 8))
     ax.set_xlim(-gap, total := widths.sum() + gap * (len(names) + 2))
     shades = to_rgba_array([GREY, LIGHT])
     points(ax, x, y, lambda rows: shades[codes[rows] % 2], size=6)
     if hits is None:
         ax.axhline(-np.log10(5e-8), color=RED, lw=0.8, ls="--")
-    _mark(ax, x, y, {"hits": (hits, BLUE), "gained over p alone": (gained, RED)})
+    _mark(ax, x, y, {marked: (hits, BLUE), "gained over p alone": (gained, RED)})
     ticks, last = {}, -np.inf
     # Half a digit's width at this font size, in the data's units.
     half_digit = 0.042 * total / (ax.bbox.width / ax.figure.dpi)
@@ -114,10 +118,10 @@ def _mark(ax: Axes, x: Floats, y: Floats, masks: Mapping[str, tuple[Any, str]]) 
 
 
 def stratified_qq(
-    p: ArrayLike,
+    p: VectorLike,
     *,
-    given: ArrayLike,
-    at: ArrayLike | None = None,
+    given: VectorLike,
+    at: VectorLike | None = None,
     neg_log10: bool = False,
     ax: Axes | None = None,
 ) -> Axes:
@@ -150,11 +154,11 @@ def _probability(value: float, neg_log10: bool) -> str:
 
 
 def l_curves(
-    p: ArrayLike,
+    p: VectorLike,
     *,
-    given: ArrayLike,
+    given: VectorLike,
     curves: conditional.LCurves | None = None,
-    hits: ArrayLike | None = None,
+    hits: VectorLike | None = None,
     neg_log10: bool = False,
     ax: Axes | None = None,
 ) -> Axes:
@@ -187,7 +191,12 @@ def l_curves(
 
 
 def v_against_p(
-    result: Any, p: ArrayLike, *, fdr: float = 0.05, neg_log10: bool = False, ax: Axes | None = None
+    result: CfdrResult | conditional.Conjunction,
+    p: VectorLike,
+    *,
+    fdr: float = 0.05,
+    neg_log10: bool = False,
+    ax: Axes | None = None,
 ) -> Axes:
     """What `bs.cfdr` made of each p-value, with the hits that it gained and lost.
 

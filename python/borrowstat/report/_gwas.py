@@ -1,13 +1,16 @@
 """The report of a conditional or conjunctional FDR analysis."""
 
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
 from .. import plot
+from .._base.types import VectorLike
 from ..conditional import Conjunction
 from ..workflows import GwasAnalysis
 from ._method import add_method
@@ -18,89 +21,154 @@ _MOST_TRAITS = 5
 
 def gwas_page(analysis: GwasAnalysis) -> Page:
     """The report that ``borrowstat cfdr`` writes."""
-    variants, p, given, result = analysis.variants, analysis.p, analysis.given, analysis.result
-    n, fdr, loci = analysis.log.counts, analysis.fdr, analysis.clumps
+    result, n = analysis.result, analysis.log.counts
     first, *files = (Path(source.path).name for source in analysis.log.sources)
+    others = ", ".join([*files[: len(analysis.given)], *analysis.annotations])
     is_conjunction = isinstance(result, Conjunction)
-    others = ", ".join([*files[: len(given)], *analysis.annotations])
     title, link = ("Conjunctional FDR", "and") if is_conjunction else ("Conditional FDR", "given")
     page = Page(title, f"{first} {link} {others}")
+    lambdas = result.given_lambda_gc
+    given = (
+        list(lambdas.values()) if isinstance(lambdas, dict) else [lambdas] * (lambdas is not None)
+    )
+    if analysis.variants["pos"].notna().any():
+        page.headlines += [
+            (
+                f"{n['loci']:,}",
+                f"loci at FDR {analysis.fdr:g}; {n['loci_genome_wide']:,} reach 5e-8",
+            ),
+            (f"{n['loci_by_p_alone']:,}", "loci by p alone, at the same FDR"),
+            (
+                f"+{n['loci_missed_by_p']:,} −{n['loci_lost']:,}",
+                "loci gained and lost against p alone",
+            ),
+        ]
     page.headlines += [
-        (f"{n['tested']:,}", "variants tested"),
-        (f"{n['hits']:,}", f"hits at FDR {fdr:g}; p alone finds {n['hits_by_p_alone']:,}"),
-        (f"{n['loci']:,}", "loci"),
-        (f"{n['loci_missed_by_p']:,}", "loci that p alone misses"),
+        (f"{n['hits']:,}", f"of {n['tested']:,} variants, at that FDR among variants"),
+        (
+            f"λ {result.lambda_gc:.2f}",
+            "".join(f"{x:.2f} for {path}. " for x, path in zip(given, files, strict=False)),
+        ),
     ]
-    p = np.where(np.isnan(result.neg_log10_v), np.nan, p)
-    hits, leads = result.hits(fdr), variants.iloc[loci.index]
-    places = leads["chrom"].astype("string") + ":" + leads["pos"].astype("string").fillna("?")
-    names = leads["id"].astype("string").fillna(places)
+    _loci(page, analysis, first, files)
+    _borrowing(page, analysis, first, files)
+    add_method(page, analysis.log)
+    return page
 
-    def manhattan(ax: Axes) -> None:
+
+def _loci(page: Page, analysis: GwasAnalysis, first: str, files: list[str]) -> None:
+    variants, result, found = analysis.variants, analysis.result, analysis.found
+    pos, missed = variants["pos"].to_numpy(float, na_value=np.nan), found["missed_by_p"]
+    is_lead, is_gained = np.zeros((2, len(variants)), bool)
+    is_lead[found.index], is_gained[found.index[missed]] = True, True
+
+    def manhattan(neg_log10_v: VectorLike, ax: Axes) -> None:
         plot.manhattan(
-            result.neg_log10_v,
+            neg_log10_v,
             chrom=variants["chrom"].array,
-            pos=variants["pos"].to_numpy(float, na_value=np.nan),
-            hits=hits,
-            gained=result.gained(fdr),
-            labels=dict(zip(loci.index[:8], names, strict=False)),
+            pos=pos,
+            hits=is_lead,
+            gained=is_gained,
+            labels=dict(zip(found.index[:8], _names(variants.iloc[found.index[:8]]), strict=True)),
+            statistic="v",
+            marked="leads of loci",
             neg_log10=True,
             ax=ax,
         )
-        ax.set_ylabel(ax.get_ylabel().replace(" p", " v"))
 
     page.section("Loci")
-    page.plot("v-values along the genome, with the top leads named.", manhattan, (11, 4))
-    evidence = {"p": leads["neg_log10_p"]}
-    evidence |= {name: leads[f"neg_log10_{name}"] for name in list(given)[:_MOST_TRAITS]}
-    evidence |= {"v": result.neg_log10_v[loci.index]}
-    evidence |= {"adjusted v": result.neg_log10_adj_v[loci.index]}
-    table = pd.DataFrame(
-        {"lead": names, "chrom": leads["chrom"], "position": leads["pos"], "hits": loci["hits"]}
-        | evidence
+    if isinstance(result, Conjunction):
+        caption = "The larger of each variant's two v-values, with the top leads named."
+        page.plot(caption, partial(manhattan, result.neg_log10_v), (11, 4))
+        for own, a, b in ((result.forward, first, files[0]), (result.reverse, files[0], first)):
+            caption = f"{a} given {b}, with the same leads."
+            page.plot(caption, partial(manhattan, own.neg_log10_v), (11, 3))
+    else:
+        caption = "v-values along the genome, with the top leads named."
+        page.plot(caption, partial(manhattan, result.neg_log10_v), (11, 4))
+    gained = (
+        "Gained: loci that p alone misses. The FDR holds among all the loci. These are the "
+        "weakest, so more of them are false, and they need replication."
     )
-    formats = dict.fromkeys(evidence, probability)
-    if (is_missed := loci["missed_by_p"]).any():
-        caption = (
-            "Loci that p alone misses: within reach of the lead, it finds nothing at the same FDR."
-        )
-        page.table(caption, table[is_missed], formats)
-    if len(loci):
-        page.table("All loci, best first.", table.assign(**{"missed by p": is_missed}), formats)
-    page.text(
-        "The FDR is held among variants. Among loci it is usually higher, since a true signal "
-        "brings many linked hits and a false one few."
-    )
+    for caption, loci in (
+        ("All loci, best first.", found),
+        (gained, found[missed]),
+        ("Lost: loci that only p alone finds.", analysis.lost),
+    ):
+        if len(loci):
+            page.table(caption, *_locus_table(analysis, loci))
 
-    page.section("What was borrowed")
-    alone = np.minimum(p, next(iter(given.values()))) if is_conjunction else p
-    page.plot(
-        "Variants above the line gained evidence, and those below lost some."
-        + " Here p is the larger of the two traits'." * is_conjunction,
-        lambda ax: plot.v_against_p(result, alone, fdr=fdr, neg_log10=True, ax=ax),
-    )
-    for values, path in list(zip(given.values(), files, strict=False))[:_MOST_TRAITS]:
-        page.plot(
-            f"p by the evidence in {path}. Shared signal fans the curves out, and so do "
-            "shared samples.",
-            partial(lambda q, ax: plot.stratified_qq(p, given=q, neg_log10=True, ax=ax), values),
+
+def _names(leads: pd.DataFrame) -> "pd.Series[str]":
+    places = leads["chrom"].astype("string") + ":" + leads["pos"].astype("string")
+    return leads["id"].astype("string").fillna(places)
+
+
+def _locus_table(
+    analysis: GwasAnalysis, loci: pd.DataFrame
+) -> tuple[pd.DataFrame, dict[str, Callable[[Any], str]]]:
+    leads, traits = analysis.variants.iloc[loci.index], analysis.given[:_MOST_TRAITS]
+    evidence = {"adjusted (locus)": loci["neg_log10_adj_p"], "p": loci["neg_log10_p"]}
+    evidence |= {f"p of {name}": leads[f"neg_log10_{name}"] for name in traits}
+    v_values = {"forward_v": "v, forward", "reverse_v": "v, reverse"}
+    for name, heading in (v_values if "forward_v_value" in loci else {"v": "v"}).items():
+        evidence[heading] = loci[f"neg_log10_{name}"]
+    columns = {"lead": _names(leads), "chrom": loci["chrom"], "position": loci["pos"]}
+    columns |= {"span, kb": (loci["end"] - loci["start"] + 999) // 1000, **evidence}
+    for name in [name for name in loci.columns if name.startswith("effects_agree")][:_MOST_TRAITS]:
+        heading = "effects" + name.removeprefix("effects_agree").replace("_", ", ", 1)
+        columns[heading] = loci[name].map({True: "same", False: "opposite"})
+    columns["reaches 5e-8"] = loci["genome_wide"]
+    columns |= {"missed by p": loci["missed_by_p"]} if "missed_by_p" in loci else {}
+    return pd.DataFrame(columns), dict.fromkeys(evidence, probability)
+
+
+def _borrowing(page: Page, analysis: GwasAnalysis, first: str, files: list[str]) -> None:
+    result, fdr = analysis.result, analysis.fdr
+    is_untested = np.isnan(np.asarray(result.neg_log10_v))
+    p = np.where(is_untested, np.nan, analysis.variants["neg_log10_p"])
+    given = [analysis.variants[f"neg_log10_{name}"].to_numpy() for name in analysis.given]
+    # Each direction is a result, the name and p of its trait, and those of the other traits.
+    directions = [
+        (
+            result.forward if isinstance(result, Conjunction) else result,
+            first,
+            p,
+            list(zip(files, given, strict=False)),
         )
-    if len(given) == 1 and not analysis.annotations and not is_conjunction:
+    ]
+    if isinstance(result, Conjunction):
+        reverse = np.where(is_untested, np.nan, result.reverse.neg_log10_p)
+        directions.append((result.reverse, files[0], reverse, [(first, p)]))
+    for own, name, own_p, others in directions:
+        page.section("What was borrowed" + f" for {name}" * (len(directions) > 1))
         page.plot(
-            "Contours of the estimated cFDR over all variants, before any correction. Where they "
-            "fall, less evidence from p is needed.",
-            lambda ax: plot.l_curves(
-                p, given=next(iter(given.values())), hits=hits, neg_log10=True, ax=ax
-            ),
+            "Variants above the line gained evidence, and those below lost some.",
+            _on(plot.v_against_p, own, own_p, fdr=fdr),
         )
-    page.plot(
-        "p alone, against independent null variants.",
-        lambda ax: plot.qq(p, neg_log10=True, ax=ax),
-    )
-    enrichment = (result.forward if isinstance(result, Conjunction) else result).enrichment()
-    page.table(
-        "Variants with p ≤ 0.001 in each stratum, and their share over that among all variants.",
-        enrichment.rename(columns={"tests": "variants", "small_p": "p ≤ 0.001"}),
-    )
-    add_method(page, analysis.log)
-    return page
+        for path, q in others[:_MOST_TRAITS]:
+            page.plot(
+                f"p by the evidence in {path}. Shared signal fans the curves out, and so do "
+                "shared samples.",
+                _on(plot.stratified_qq, own_p, given=q),
+            )
+        if len(given) == len(directions) == 1 and not analysis.annotations:
+            page.plot(
+                "Contours of the estimated cFDR over all variants, without signs or any "
+                "correction. Where they fall, less evidence from p is needed.",
+                _on(plot.l_curves, own_p, given=given[0], hits=own.hits(fdr)),
+            )
+        if len(directions) == 1:
+            page.plot(
+                "p alone, against independent null variants. Polygenic signal lifts the bulk, "
+                "and so does confounding, which only a correction (inflation) removes.",
+                _on(plot.qq, own_p),
+            )
+        page.table(
+            "Variants with p ≤ 0.001 in each stratum, and their share over that among all variants.",
+            own.enrichment().rename(columns={"tests": "variants", "small_p": "p ≤ 0.001"}),
+        )
+
+
+def _on(draw: Callable[..., Axes], *data: object, **options: object) -> Callable[[Axes], Axes]:
+    return lambda ax: draw(*data, **options, neg_log10=True, ax=ax)

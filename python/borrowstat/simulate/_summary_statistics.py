@@ -23,7 +23,7 @@ def summary_statistics(
 
     >>> trait, related = bs.simulate.summary_statistics(5000)
     >>> list(trait), len(related)
-    (['id', 'chrom', 'pos', 'p'], 5000)
+    (['id', 'chrom', 'pos', 'effect_allele', 'other_allele', 'beta', 'p'], 5000)
     """
     import pandas as pd
 
@@ -44,5 +44,7 @@ def summary_statistics(
         linkage *= chrom[near] == chrom[lead]
         sizes = np.array([3, 4.5]) + rng.exponential(1.5, 2)
         z[:, near] += np.outer(np.minimum(sizes, 10) * (k < 120, k >= 40), linkage)
-    p, given = (2 * tails.norm_sf(np.abs(z))).astype(np.float32)
-    return pd.DataFrame(identity | {"p": p}), pd.DataFrame(identity | {"p": given})
+    alleles = {"effect_allele": "A", "other_allele": "G"}
+    p, effects = (2 * tails.norm_sf(np.abs(z))).astype(np.float32), (0.02 * z).round(4)
+    first, second = (identity | alleles | {"beta": effects[k], "p": p[k]} for k in (0, 1))
+    return pd.DataFrame(first), pd.DataFrame(second)
