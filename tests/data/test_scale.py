@@ -20,7 +20,7 @@ SHEET = bs.simulate.two_groups().samples
 
 def matrix(make, seed, features=3000):
     y = bs.simulate.two_groups(features, seed=seed).values.to_numpy()
-    return np.asarray(make(y, np.random.default_rng(seed)), float)
+    return np.array(make(y, np.random.default_rng(seed)), float)
 
 
 @pytest.mark.parametrize("kind", RAW)
@@ -105,9 +105,12 @@ def test_the_kernels_match_their_definitions(seed, features, samples, decimals):
     table = table.where(np.isfinite(y)).dropna(thresh=2)
     order = np.argsort(table.mean(axis=1).to_numpy())
     means, sds = (z.to_numpy()[order] for z in (table.mean(axis=1), table.std(axis=1, ddof=0)))
-    upper, top = slice((len(means) + 1) // 2, None), slice(len(means) * 19 // 20, None)
-    is_enough = len(means[upper]) >= 30
-    assert_close(correlation, stats.spearmanr(means[upper], sds[upper])[0] if is_enough else np.nan)
+    upper, top = (
+        table[table.min(axis=1) > table.min(axis=1).median()],
+        slice(len(means) * 19 // 20, None),
+    )
+    pair = upper.min(axis=1), upper.std(axis=1, ddof=0)
+    assert_close(correlation, stats.spearmanr(*pair)[0] if len(upper) >= 30 else np.nan)
     level = means[top][len(means[top]) // 2] if len(means) else 0
     lower = sds[(means >= level / 3) & (means < level / 1.5)]
     is_enough = min(len(lower), len(sds[top])) >= 10
@@ -123,3 +126,18 @@ def test_real_counts_are_refused_and_their_logs_pass(shared):
             bs.lm_fit(y, "~ group", sheet)
         for logs in (np.log2(y + 1), np.log1p(y)):
             assert_close(bs.lm_fit(logs, "~ group", sheet).ave_expr, logs.mean(axis=1))
+
+
+@pytest.mark.parametrize("column", range(12))
+def test_one_unlogged_sample_is_refused_wherever_it_is(column):
+    y = matrix(LOGS["intensities"], 0)
+    y[:, column] = 2 ** y[:, column]
+    with pytest.raises(ValueError, match="may not hold log values"):
+        bs.lm_fit(y, "~ group", SHEET)
+
+
+@pytest.mark.parametrize(("level", "sd", "changed", "effect"), [(8, 0.5, 200, 2), (5, 1, 600, 3)])
+def test_a_difference_between_groups_is_not_taken_for_spread(level, sd, changed, effect):
+    y = np.random.default_rng(0).normal(level, sd, (2000, 12))
+    y[:changed, 6:] += effect
+    assert bs.lm_fit(y, "~ group", SHEET).estimate()[:changed].mean() == pytest.approx(effect, 0.05)

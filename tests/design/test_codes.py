@@ -43,12 +43,6 @@ def test_batches_too_weak_to_be_noticed_do_no_harm():
     assert hits(bs.lm_fit(y, "~ g + batch", UNBALANCED).e_bayes(), "g") <= 1
 
 
-def test_one_odd_sample_with_a_rare_genotype_is_no_group():
-    y = noise(np.random.default_rng(6), 40)
-    y[::5, -1] += 3
-    assert bs.lm_fit(y, "~ x", {"x": np.repeat([0, 1, 2], [30, 9, 1])}).terms == ["x"]
-
-
 def test_anova_does_not_miss_a_middle_group():
     sheet, y = {"group": np.repeat([1, 2, 3], 5)}, noise(np.random.default_rng(2), 15)
     y[:200, 5:10] += 1.2
@@ -119,3 +113,41 @@ def test_real_ages_fit_and_real_numbered_groups_do_not(shared):
     sheet["stage"] = pd.factorize(sheet["developmental_stage"])[0]
     with pytest.raises(ValueError, match=r"C\(stage\)"):
         bs.lm_fit(y, "~ immunophenotype + stage", sheet)
+
+
+def test_heavy_tails_do_not_make_a_rare_genotype_a_group():
+    for seed in range(10):
+        rng = np.random.default_rng(seed)
+        y = rng.normal(8, 2, (1000, 1)) + 0.3 * rng.standard_t(3, (1000, 40))
+        assert bs.lm_fit(y, "~ x", {"x": np.repeat([0, 1, 2], [30, 9, 1])}).terms == ["x"]
+
+
+@pytest.mark.parametrize(
+    ("sizes", "groups", "words"),
+    [
+        ([12, 11, 1], "a" * 10 + "bba" + "b" * 10 + "a", "far from linear"),
+        ([8, 8, 8], "a" * 8 + "b" * 8 + "a" * 8, "confounded"),
+    ],
+)
+def test_a_lone_or_confounded_batch_is_no_slope(sizes, groups, words):
+    sheet = {"g": list(groups), "batch": np.repeat([1, 2, 3], sizes)}
+    y = with_effects(np.random.default_rng(7), sheet["batch"])
+    for formula in ("~ g + batch", "~ g + Q('batch')"):
+        with pytest.raises(ValueError, match=words):
+            bs.lm_fit(y, formula, sheet)
+
+
+def test_a_middle_group_is_noticed_in_under_a_hundredth_of_the_features():
+    rng = np.random.default_rng(8)
+    y = rng.normal(8, 0.5, (20_000, 12))
+    y[rng.choice(20_000, 100, replace=False), 4:8] += 3
+    with pytest.raises(ValueError, match=r"C\(group\)"):
+        bs.anova(y, "~ group", {"group": np.repeat([1, 2, 3], 4)})
+
+
+@pytest.mark.parametrize("samples", [24, 90])
+def test_ages_that_line_up_with_a_hidden_factor_by_chance_still_fit(samples):
+    rng = np.random.default_rng(samples)
+    y = noise(rng, samples, 300) + rng.normal(size=(300, 1)) * rng.normal(size=samples)
+    for _ in range(60):
+        assert bs.lm_fit(y, "~ age", {"age": rng.integers(40, 65, samples)}).terms == ["age"]

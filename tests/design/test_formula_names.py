@@ -74,3 +74,28 @@ def test_factors_named_a_b_and_c_have_their_type_iii_tests():
     ours = bs.anova(Y, "~ A * B * C", sheet, ss_type=3).statistics("A:C")
     renamed = bs.anova(Y, "~ A * B * D", sheet.rename(columns={"C": "D"}), ss_type=3)
     assert_close(ours.f, renamed.statistics("A:D").f)
+
+
+@pytest.mark.parametrize(
+    ("formula", "same"),
+    [
+        ("~ C(batch.astype(int))", "~ C(batch)"),
+        ("~ I(g.astype(str) == 'b')", "~ g"),
+        ("~ {age.clip(0, 99)}", "~ age"),
+        ("~ g %in% age", "~ age / g"),
+        ("~ 2nd + .x", "~ age + g"),
+        ("~ Q('C')", "~ g"),
+        ("~ C(class) + lambda", "~ C(batch) + age"),
+    ],
+)
+def test_python_and_odd_names_work_in_a_formula(formula, same):
+    odd = {"2nd": "age", ".x": "g", "C": "g", "class": "batch", "lambda": "age"}
+    sheet = SHEET.assign(**{name: SHEET[column] for name, column in odd.items()})
+    assert_close(bs.lm_fit(Y, formula, sheet).s2, bs.lm_fit(Y, same, SHEET).s2)
+
+
+def test_stray_words_are_seen_in_a_categorical_and_through_q():
+    ages = pd.Series(["unknown", *map(str, SHEET.age[1:])])
+    for formula, column in (("~ age", ages.astype("category")), ("~ Q('age')", ages)):
+        with pytest.raises(ValueError, match="but also 'unknown'"):
+            bs.lm_fit(Y, formula, SHEET.assign(age=column))

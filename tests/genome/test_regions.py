@@ -21,6 +21,7 @@ def test_regions_as_people_type_them(text):
         ("MHC", [6, 6, 6, 7]),
         ("MHC", [6.0, 6.0, 6.0, np.nan]),
         ("MHC", ["chr6", "06", "NC_000006.12", "chr16"]),
+        ("MHC", np.array([b"6", b"6", b"6", b"7"])),
         ("X:25-35Mb", [23, 23, 23, 24]),
         ("23:25-35Mb", pd.Categorical(["chrX", "chrX", "chrX", "chrY"])),
         ("chrM:25-35Mb", ["26", "26", "26", "25"]),

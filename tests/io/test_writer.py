@@ -65,3 +65,11 @@ def test_a_failed_write_leaves_the_earlier_file():
     assert [(path.name, path.read_text()) for path in Path().iterdir()] == [("x.tsv", "earlier")]
     with pytest.raises(ValueError, match="must end in"):
         bs.io.write_table(pd.DataFrame({"a": [1]}), "x.xlsx")
+
+
+def test_a_written_sheet_reads_back_with_its_names_and_genotypes():
+    sheet = pd.DataFrame({"id": ["P1", "P2"], "genotype": ["+/+", "-/-"]}, ["s1", "s2"])
+    bs.io.write_table(sheet.assign(band=pd.cut([1, 7], [0, 5, 9])), "sheet.tsv")
+    bs.io.write_table(pd.DataFrame([[1.5, 2.5]], ["gene"], sheet.index), "y.tsv")
+    read = bs.io.read_study("y.tsv", "sheet.tsv").samples
+    assert read.to_dict() == sheet.assign(band=["(0, 5]", "(5, 9]"]).to_dict()

@@ -76,13 +76,13 @@ def require_logs(sample: Values, stated: Scale | None, *, any_measure: bool = Fa
     meant = None if stated is None else choice(stated, "values", get_args(Scale))
     if meant == "as-is" or len(sample) < 2:
         return
-    glance = _thinned(sample, *_GLANCE)
+    glance = _some_features(sample, _GLANCE)
     census = Census.of(glance)
     # So few features show the spread only roughly, so half as much growth calls for a closer look.
-    is_doubtful = census.has_zeros_apart or unlike_logs(glance, census, growth=0.2)
+    is_doubtful = census.has_zeros_apart or unlike_logs(_thinned(sample, *_GLANCE), census, 0.2)
     if census.finite >= _FEWEST_VALUES and not is_doubtful:
         return
-    sample = _without_odd_features(_thinned(sample, *_SAMPLE))
+    sample = _without_odd_features(_some_features(sample, _SAMPLE))
     census = Census.of(sample)
     if census.largest <= LARGEST_LOG and (meant or any_measure or census.finite < _FEWEST_VALUES):
         return
@@ -142,6 +142,12 @@ def _without_odd_features(sample: Values) -> Values:
     are_few = np.count_nonzero(is_large & varies) <= max(1, len(sample) // 50)
     is_kept: NDArray[np.bool_] = varies & ~is_large if are_few else varies
     return sample[is_kept]
+
+
+def _some_features(values: Values, size: tuple[int, int]) -> Values:
+    """About so many values, but from every sample, since one alone may be unlogged."""
+    features = min(max(size[0] * size[1] // values.shape[1], size[0] // 10), size[0])
+    return _thinned(values, features, values.shape[1])
 
 
 def _thinned(values: Values, features: int, samples: int) -> Values:

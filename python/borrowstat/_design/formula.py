@@ -231,12 +231,16 @@ def _check_factors(spec: Any, data: pd.DataFrame, sheet: pd.DataFrame) -> None:
     """Refuses factors that were not meant as such, before their columns are built."""
 
     def width(code: str) -> int:
+        code = code[3:-2] if re.fullmatch(r"""Q\((['"]).*\1\)""", code) else code
         name = code[2:-1].strip("`") if code.startswith("C(") else code
         if name not in data or (name == code and data[name].dtype.kind in "if"):
             return 1
         levels = data[name].dropna().unique()
-        if name == code and not isinstance(sheet[name].dtype, pd.CategoricalDtype):
-            refuse_numbers_as_text(name, list(levels), len(data))
+        kind = sheet[name].dtype
+        if name == code and not (isinstance(kind, pd.CategoricalDtype) and kind.ordered):
+            refuse_numbers_as_text(
+                name, list(levels), len(data), isinstance(kind, pd.CategoricalDtype)
+            )
         return max(len(levels) - 1, 1)
 
     for term in spec.formula:

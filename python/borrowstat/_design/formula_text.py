@@ -1,5 +1,6 @@
 """The names in a formula's text: columns, functions, and those that read two ways."""
 
+import keyword
 import re
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
@@ -7,7 +8,8 @@ from dataclasses import dataclass
 from .._base.checks import listing
 
 QUOTED = re.compile(r"""(`[^`]*`|'[^']*'|"[^"]*")""")
-_TOKEN = re.compile(QUOTED.pattern + r"|(?<![\w.])((?!\d)\w[\w.]*)(\s*(?:\(|=(?!=)))?|[(){}]")
+_TOKEN = re.compile(QUOTED.pattern + r"|([\w.]+)(\s*(?:\(|=(?!=)))?|%in%|[(){}]")
+_NO_NAME = re.compile(r"[\d.]+|%in%|[(){}]")
 _MODULES = ("np", "contr")
 # Added to the name of a column while it is evaluated, so that it hides no function.
 _MARK = "__column"
@@ -30,7 +32,7 @@ class Names:
     """The formula, with the `aliases` in place of their columns."""
     columns: tuple[str, ...]
     aliases: dict[str, str]
-    """Another name for each column that shares its own with a function, such as C or center."""
+    """Another name for each column that shares its own with a function or a word of Python."""
     in_calls: frozenset[str]
     """The columns that some function takes, as in C(batch) or I(dose)."""
 
@@ -39,27 +41,30 @@ class Names:
         known = [name for name in dict.fromkeys(sheet_columns) if isinstance(name, str)]
         _refuse_two_readings(text, known)
         tokens = list(_TOKEN.finditer(text))
-        functions = {token[2] for token in tokens if token[3]} | {"C", *_MODULES}
-        used, in_calls, unknown = set[str](), set[str](), list[str]()
+        reserved = {token[2] for token in tokens if token[3]} | {"C", *_MODULES, *keyword.kwlist}
+        used, in_calls, aliased, unknown = set[str](), set[str](), set[str](), list[str]()
         code, end, calls = "", 0, list[bool]()
         for token in tokens:
-            if token[0][-1] in "({" and not token[1]:
-                calls.append(token[0] != "(")
-            elif token[0] in ")}":
-                del calls[-1:]
-            elif (column := _column_of(token, known)) is not None:
+            is_text = token[0][0] in "'\""
+            if (column := _column_of(token, known)) is not None:
                 used.add(column)
-                in_calls |= {column} if any(calls) else set()
-                if column in functions and token[0][0] not in "'\"":
+                in_calls |= {column} if any(calls) or token[3] else set()
+                if column in reserved and not is_text:
                     stop = token.start() + token[0].index(column) + len(column)
                     code, end = code + text[end:stop] + _MARK, stop
-            elif not any(calls) and not token[3] and token[0][0] not in "'\"":
+                    aliased.add(column)
+            elif not (any(calls) or is_text or token[3] or _NO_NAME.fullmatch(token[0])):
                 unknown.append(token[0].strip("`"))
+            if token[0][-1] in "({" and not token[1]:
+                # Q("x") only quotes a name.
+                calls.append(token[0] != "(" and token[2] != "Q")
+            elif token[0] in ")}":
+                del calls[-1:]
         if unknown:
             # A term that is only subtracted would otherwise be dropped without a look.
             raise NameError(f"There is no column {listing(map(repr, dict.fromkeys(unknown)))}.")
         columns = tuple(name for name in known if name in used)
-        aliases = {name: name + _MARK for name in columns if name in functions}
+        aliases = {name: name + _MARK for name in aliased}
         return cls(code + text[end:], columns, aliases, frozenset(in_calls))
 
 
@@ -68,7 +73,7 @@ def _column_of(token: re.Match[str], known: Collection[str]) -> str | None:
     if token[1]:
         return token[1][1:-1] if token[1][1:-1] in known else None
     name, is_followed = token[2] or "", bool(token[3])
-    if name in known and not is_followed:
+    if name in known and not is_followed and not _NO_NAME.fullmatch(name):
         return name
     owner, dot, _ = name.partition(".")
     return owner if dot and owner in known and owner not in _MODULES else None

@@ -11,7 +11,7 @@ _HUMAN_NUMBERS = {"23": "X", "24": "Y"}
 
 def plain_name(name: object) -> str:
     """One spelling for chr1, 01, 1.0 and NC_000001.11. A dash or the like gives ""."""
-    text = unicodedata.normalize("NFKC", str(name))
+    text = unicodedata.normalize("NFKC", name.decode() if isinstance(name, bytes) else str(name))
     if not any(map(str.isalnum, text)):
         return ""
     text = f"{float(text):g}" if re.fullmatch(_FLOAT, text) else _from_accession(text)

@@ -54,7 +54,7 @@ class Region:
                 for number, unit in ((start, start_unit or end_unit), (end, end_unit))
             )
             # 6:25-35 lacks its unit: nobody means those ten bases.
-            if low <= high >= 1000:
+            if low <= high and (high >= 1000 or plain_name(chrom) == "MT"):
                 return cls(chrom, low, high, f"{text} ({_MHC})" if is_mhc else text)
         raise ValueError(
             f"{text!r} is no region. Write MHC, a chromosome, 8:7-13Mb or chr17:43500000-44900000."

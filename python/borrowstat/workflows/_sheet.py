@@ -25,6 +25,8 @@ def with_groups(
 ) -> tuple[pd.DataFrame, list[Comparison]]:
     """The sheet with each compared column as a factor, and the comparisons in its spelling."""
     grouped, spelt = samples.copy(), []
+    if not all(len(x) == 3 and not isinstance(x, str) for x in comparisons):
+        raise ValueError('Give comparisons as a list, as in [("group", "treated", "control")].')
     for column, level, reference in comparisons:
         require_column(samples, column)
         values = samples[column]
@@ -36,7 +38,9 @@ def with_groups(
             log.notes += [note] * (note not in log.notes)
         elif values.dtype.kind == "O" and values.dtype != "category":
             order = sorted(values.dropna().unique(), key=lambda x: str(x).casefold())
-            grouped[column] = pd.Categorical(values, order)
+            grouped[column] = pd.Categorical(values, order, ordered=True)
+        elif values.dtype == "category":
+            grouped[column] = values.cat.as_ordered()
         spelt.append((column, level, reference))
     return grouped, spelt
 

@@ -105,7 +105,7 @@ def differential(
     >>> analysis.table().index[0], list(analysis.tests)
     ('gene1721', ['treated - control'])
     """
-    log = Log(study.sources)
+    log = _new_log(study, preparation)
     samples, comparisons = with_groups(study.samples, compare, log)
     compared = list(dict.fromkeys(column for column, *_ in comparisons))
     if design is None and not compared:
@@ -162,7 +162,7 @@ def survival(
     >>> list(bs.workflows.survival(study, time="months", event="died", preparation=raw).tests)
     ['survival']
     """
-    log, samples = Log(study.sources), study.samples.copy()
+    log, samples = _new_log(study, preparation), study.samples.copy()
     for name in (time, event):
         require_column(samples, name)
     samples[event] = as_events(samples[event], event_value)
@@ -175,6 +175,15 @@ def survival(
     log.steps.append(f"Fitted a Cox model to each feature{adjusted}.")
     tests = {"survival": _ranked(fit, None).drop(columns=["wald_p_value", "lr_p_value"])}
     return _analysis(study, prepared, samples, [*used, event], (time, event), fit, tests, fdr, log)
+
+
+def _new_log(study: object, preparation: object) -> Log:
+    if not (isinstance(study, Study) and isinstance(preparation, Preparation)):
+        raise TypeError(
+            "A workflow takes the result of bs.io.read_study, and a bs.workflows.Preparation. For "
+            "a matrix in memory, use lm_fit or cox_fit."
+        )
+    return Log(study.sources)
 
 
 def _columns_in(formula: str, samples: pd.DataFrame, log: Log) -> list[str]:

@@ -184,6 +184,8 @@ class Sheet:
     def _levels(self, name: str) -> list[str | None]:
         """A column of text, with Control, control and CONTROL as the commonest of them."""
         cells = [None if cell in NO_LEVEL else _exact(cell) for cell in self.columns[name]]
+        # The quote that keeps a spreadsheet from running -/- is no part of the level.
+        cells = [cell and re.sub(r"^'(?=[=+\-@])", "", cell) for cell in cells]
         usual: dict[str, str] = {}
         levels = {
             level: usual.setdefault(_level_key(level), level)

@@ -15,6 +15,7 @@ from isal import igzip
 
 from ..._base.arrays import Floats
 from ..._base.threads import ordered_map
+from ..._data.labels import is_default_index
 from .table import PathLike
 
 _BLOCK_ROWS = 1 << 16
@@ -37,8 +38,8 @@ def write_table(
     does not become 0. There, a cell that a spreadsheet would run gets a leading ``'``.
 
     Args:
-        table: Any table. Its index comes first, as ``id`` if it has no name, unless it is a plain
-            range or the table has an ``id`` already.
+        table: Any table. Its index comes first, unless it is pandas' default. Without a name it is
+            called ``id``, or ``row`` if that is taken.
         path: Its ending gives the format: ``.tsv``, ``.txt``, either with ``.gz``, or ``.parquet``.
         progress: Is told the share written so far.
 
@@ -86,8 +87,8 @@ def _columns(table: pd.DataFrame) -> tuple[list[str], list[Any]]:
         columns[:0] = [
             (name or "id", index.get_level_values(k)) for k, name in enumerate(index.names)
         ]
-    elif not isinstance(index, pd.RangeIndex) and "id" not in table:
-        columns.insert(0, ("id", index.to_flat_index()))
+    elif not (isinstance(index, pd.RangeIndex) and is_default_index(index)):
+        columns.insert(0, ("row" if "id" in table else "id", index.to_flat_index()))
     if not columns:
         raise ValueError("The table has no columns.")
     return [str(name) for name, _ in columns], [_source(values) for _, values in columns]
@@ -97,7 +98,8 @@ def _source(values: Any) -> Any:
     """Something that slices by position, and that Arrow converts as one array of one type."""
     if isinstance(values.dtype, np.dtype) and values.dtype.kind in "biuf":
         return np.asarray(values)
-    if values.dtype == object:
+    is_binned = values.dtype == "category" and values.dtype.categories.dtype == "interval"
+    if values.dtype == object or is_binned:
         values = pd.Series(values).astype("string")
     array = pa.array(values, from_pandas=True)
     return array.combine_chunks() if isinstance(array, pa.ChunkedArray) else array
