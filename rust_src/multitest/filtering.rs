@@ -11,11 +11,12 @@ use crate::runtime::parallel::{BLOCK, Workers, ranges};
 
 /// Cells in a decade of p.
 const PER_DECADE: usize = 64;
-const FOURFOLD: usize = 38;
+/// Cells to a little over twice p, which reach the next value that has one digit.
+const TWOFOLD: usize = 22;
 const CELLS: usize = 8 * PER_DECADE;
 /// Thresholds run from 0.25, above which discrete tests have steps of their own, to 10⁻⁶, below
 /// which a filter keeps next to no null test.
-const THRESHOLDS: std::ops::RangeInclusive<usize> = FOURFOLD..=6 * PER_DECADE;
+const THRESHOLDS: std::ops::RangeInclusive<usize> = 38..=6 * PER_DECADE;
 /// Cells in a bin: narrow bins find a mild step, and wide ones a step among few tests.
 const WIDTHS: [usize; 3] = [3, 12, 40];
 /// The density must drop by this much more than 1/p would.
@@ -64,7 +65,7 @@ pub fn find_step(
             below / above
         };
         if let Some(cell) = steps.max_by(|a, b| drop(a).total_cmp(&drop(b))) {
-            let doubt = (width / 3).max(3);
+            let doubt = (width / 2).max(3);
             return Ok(Some((edge(cell + 1 + doubt), edge(cell - doubt))));
         }
     }
@@ -94,8 +95,8 @@ fn is_step(total: &Histogram, groups: &[Histogram], cell: usize, width: usize) -
         |a: &Cells, b: &Cells| (count(total, a) / mass(a)).total_cmp(&(count(total, b) / mass(b)));
     let bins = |first: usize| (0..3).map(move |k| first + k * width..first + (k + 1) * width);
     let below = bins(cell + 1).min_by(by_density).expect("three bins");
-    // Coarse rounding leaves a gap beside a spike, so the mean up to four times p counts too.
-    let broad = std::iter::once(cell - FOURFOLD..cell + 1).filter(|_| width < FOURFOLD);
+    // Coarse rounding leaves a gap beside a spike, so the mean up to twice p counts too.
+    let broad = std::iter::once(cell - TWOFOLD..cell + 1).filter(|_| width < TWOFOLD);
     let above = bins(cell - 3 * width).chain(broad).max_by(by_density).expect("three bins");
     let factor = MARGIN / edge(width + 1) * mass(&below) / mass(&above);
     let excess = |counts: &Histogram| count(counts, &below) - factor * count(counts, &above);

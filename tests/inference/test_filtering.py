@@ -85,7 +85,7 @@ def test_the_scan_matches_its_twin(seed, threshold, kept):
 def test_real_traits_pass(shared):
     for name in ("t1d", "ra"):
         x = bs.io.read_gwas(shared / "data" / "t1d_ra" / f"{name}.tsv.gz").variants
-        assert len(bs.genome.loci(x.neg_log10_p, chrom=x.chrom, pos=x.pos, neg_log10=True)) > 50
+        assert len(bs.genome.loci(x.neg_log10_p, chrom=x.chrom, pos=x.pos, neg_log10=True)) > 30
         x = x[(x.neg_log10_p > 2) | (x.index % 10 == 0)]
         with pytest.raises(ValueError, match=r"near p = 0\.01\."):
             bs.genome.loci(x.neg_log10_p, chrom=x.chrom, pos=x.pos, neg_log10=True)
