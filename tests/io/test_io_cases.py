@@ -102,7 +102,10 @@ def test_gwas_case(case):
     expected = sorted(rows(GWAS / case["expected"]), key=identity)
     found = sorted(result.variants.to_dict("records"), key=identity)
     assert list(map(identity, found)) == list(map(identity, expected))
-    ours, theirs = (np.array([list(r.values())[5:] for r in t], float) for t in (found, expected))
+    width = len(expected[0])
+    ours, theirs = (
+        np.array([list(r.values())[5:width] for r in t], float) for t in (found, expected)
+    )
     is_top = np.isinf(theirs)
     np.testing.assert_allclose(ours[~is_top], theirs[~is_top], atol=0.01, rtol=0)
     assert np.isfinite(ours).all() and (ours[is_top] > ours[~is_top].max()).all()

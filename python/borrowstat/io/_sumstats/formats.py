@@ -4,7 +4,7 @@ Names are compared without case or punctuation, and the first that a file has wi
 """
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 
 from ..._base.checks import choice, listing
@@ -13,7 +13,7 @@ from .._tables.cells import key
 from .._tables.table import Table
 
 STATISTICS = ("neg_log10_p", "p", "log10_p", "ln_p", "z")
-_NAMES = {
+NAMES = {
     "id": "hm_rsid rsid rsids rs_id rs_number snp snp_id id marker_id marker_name marker "
     "variant_id variant rs name",
     "chrom": "hm_chrom chromosome chrom chr chr_name chr_id",
@@ -43,7 +43,9 @@ _ALLELES = (
     "nea ea",
     "oa ea",
 )
-ROLES = (*_NAMES, "ref", "alt")
+# These bear on the signs alone, so their columns stay free for other roles.
+_SIGN_ROLES = ("effect", "effect_allele")
+ROLES = (*NAMES, "ref", "alt", *_SIGN_ROLES)
 # One column for each trait or ancestry, as pval_EUR, LOG10P.Y1 or height_pval.
 _TRAIT_COLUMNS = {
     "neg_log10_p": r"(?:neg_?log10_p(?:val)?|mlogp|log10p)[_.](.+)",
@@ -62,43 +64,50 @@ class Format:
     """The columns by which it is known."""
     columns: Mapping[str, str] = field(default_factory=dict)
     """The roles that the common names would get wrong."""
+    effect_allele: str | None = None
+    """The column of the allele that its documentation says the effect is for."""
+    is_forward: bool = False
+    """Whether its alleles are always on the forward strand of a reference genome."""
 
 
-VCF = Format("GWAS-VCF", "chrom pos id ref alt qual filter info format")
+VCF = Format(
+    "GWAS-VCF", "chrom pos id ref alt qual filter info format", effect_allele="alt", is_forward=True
+)
 FORMATS = (
     VCF,
     Format("GWAS Catalog, harmonised", "hm_code"),
     Format("GWAS-SSF", "chromosome base_pair_location effect_allele"),
-    Format("PLINK 2", "id a1 obs_ct", {"tested": "a1"}),
-    Format("REGENIE", "chrom genpos allele0 allele1", {"pos": "genpos"}),
-    Format("SAIGE", "allele1 allele2 af_allele2", {"ref": "allele1", "alt": "allele2"}),
-    Format("BOLT-LMM", "snp bp genpos allele1 allele0"),
-    Format("METAL", "marker_name allele1 allele2"),
-    Format("fastGWA", "chr snp pos a1 a2 af1"),
-    Format("FinnGen", "chrom pos rsids mlogp"),
-    Format("Neale", "variant minor_allele pval"),
-    Format("Pan-UKB", "chr pos ref alt low_confidence_eur"),
-    Format("PGC", "chrom id pos a1 a2 pval"),
-    Format("daner", "chr snp bp a1 a2 info or ngt"),
-    Format("PLINK 1.9", "chr snp bp nmiss"),
-    Format("PLINK 1.9", "chr snp bp a1 f_a f_u"),
-    Format("LDSC", "snp a1 a2 z n"),
+    Format("PLINK 2", "id a1 obs_ct", {"tested": "a1"}, "a1"),
+    Format("REGENIE", "chrom genpos allele0 allele1", {"pos": "genpos"}, "allele1"),
+    Format("SAIGE", "allele1 allele2 af_allele2", {"ref": "allele1", "alt": "allele2"}, "allele2"),
+    Format("BOLT-LMM", "snp bp genpos allele1 allele0", effect_allele="allele1"),
+    Format("METAL", "marker_name allele1 allele2", effect_allele="allele1"),
+    Format("fastGWA", "chr snp pos a1 a2 af1", effect_allele="a1"),
+    Format("FinnGen", "chrom pos rsids mlogp", effect_allele="alt", is_forward=True),
+    Format("Neale", "variant minor_allele pval", effect_allele="alt", is_forward=True),
+    Format("Pan-UKB", "chr pos ref alt low_confidence_eur", effect_allele="alt", is_forward=True),
+    Format("PGC", "chrom id pos a1 a2 pval", effect_allele="a1"),
+    Format("daner", "chr snp bp a1 a2 info or ngt", effect_allele="a1"),
+    Format("PLINK 1.9", "chr snp bp nmiss", effect_allele="a1"),
+    Format("PLINK 1.9", "chr snp bp a1 f_a f_u", effect_allele="a1"),
+    Format("LDSC", "snp a1 a2 z n", effect_allele="a1"),
     Format("table", ""),
 )
-_KNOWN = {key(name) for names in (*_NAMES.values(), *_ALLELES) for name in names.split()}
+_KNOWN = {key(name) for names in (*NAMES.values(), *_ALLELES) for name in names.split()}
 
 
 def find_layout(table: Table, named: Mapping[str, str]) -> tuple[Format, dict[str, int]]:
     """Sets the table's header. Gives its format, and the position of each role's column."""
     named = {choice(role, "A role in columns", ROLES): name for role, name in named.items()}
     known = _KNOWN | {key(name) for name in named.values()}
+    named = {role: name for role, name in named.items() if role not in _SIGN_ROLES}
     scores = [len(known.intersection(map(key, row))) for row in table.head[:50]]
     table.set_header(scores.index(max(scores)) if max(scores) else table.likely_header())
     keys = [key(name) for name in table.names]
     found = next(f for f in FORMATS if all(key(name) in keys for name in f.signature.split()))
 
     chosen: dict[str, str] = {}
-    for role, names in _NAMES.items():
+    for role, names in NAMES.items():
         if name := next((name for name in names.split() if key(name) in keys), None):
             chosen[role] = name
     pairs = [pair.split() for pair in _ALLELES]
@@ -136,11 +145,8 @@ def choose_statistic(
     if usable and trait in (None, table.names[roles[usable[0]]]):
         return kept | {usable[0]: roles[usable[0]]}
     traits: dict[str, tuple[str, int]] = {}
-    for role, pattern in _TRAIT_COLUMNS.items():
-        for k, name in enumerate(table.names):
-            match = re.fullmatch(pattern, name, re.IGNORECASE)
-            if match and not _OTHER_TESTS.search(label := match[match.lastindex or 1]):
-                traits.setdefault(label, (role, k))
+    for label, role, k in trait_columns(table):
+        traits.setdefault(label, (role, k))
     if not traits and trait is None:
         if "z" in roles or {"beta", "se"} <= roles.keys():
             return kept
@@ -165,6 +171,15 @@ def choose_statistic(
             f"{role}",
         )
     return kept | {role: column}
+
+
+def trait_columns(table: Table) -> Iterator[tuple[str, str, int]]:
+    """The label, role and position of each column that may hold one trait's p-values."""
+    for role, pattern in _TRAIT_COLUMNS.items():
+        for k, name in enumerate(table.names):
+            match = re.fullmatch(pattern, name, re.IGNORECASE)
+            if match and not _OTHER_TESTS.search(label := match[match.lastindex or 1]):
+                yield label, role, k
 
 
 def choose_trait(table: Table, traits: Mapping[str, int], trait: str | None) -> str:

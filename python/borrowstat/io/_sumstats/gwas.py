@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ..._base.arrays import Floats
-from ..._base.checks import listing
+from ..._base.checks import choice, listing
 from ..._base.errors import settled_by
 from .._source import Source
 from .._tables.cells import (
@@ -25,6 +25,8 @@ from .._tables.cells import (
 )
 from .._tables.opening import open_table
 from .._tables.table import PathLike, Table
+from .effect_columns import EffectColumns, find_effect, with_effect_allele
+from .effects import WrittenEffects, parse_effects
 from .formats import STATISTICS, VCF, Format, choose_statistic, choose_trait, find_layout
 from .statistic import neg_log10_p, refuse_missing_codes, settle_zeros
 from .variants import (
@@ -47,9 +49,11 @@ class Gwas:
 
     Attributes:
         variants: id, chrom, pos, ref and alt, missing where unknown; then neg_log10_p or the
-            annotations.
+            annotations. If the file gives signs, the last is effect: its beta, log odds ratio, z
+            or t per copy of alt, NaN where unknown.
         has_reference: Whether ref is the reference allele. If not, it is the one that is not the
             effect allele.
+        is_forward: Whether the alleles are known to be on the forward strand.
 
     >>> from pathlib import Path
     >>> _ = Path("a.txt").write_text("SNP CHR BP P\\nrs1 chr23 3e+06 0.01\\n")
@@ -61,6 +65,7 @@ class Gwas:
     variants: pd.DataFrame
     source: Source
     has_reference: bool
+    is_forward: bool = False
 
     def __repr__(self) -> str:
         return str(self.source)
@@ -72,6 +77,7 @@ def read_gwas(
     columns: Mapping[str, str] | None = None,
     trait: str | None = None,
     test: str | None = None,
+    strand: Literal["forward"] | None = None,
     decimal: str | None = None,
 ) -> Gwas:
     """Read GWAS summary statistics. The format is recognised by its column names.
@@ -79,9 +85,11 @@ def read_gwas(
     Args:
         columns: The file's column for any role that is not recognised, as ``{"p": "P_meta"}``. The
             roles are id, chrom, pos, ref, alt; p, neg_log10_p, log10_p, ln_p, z; beta, odds_ratio,
-            se; test.
+            se; test; and for the signs alone, effect and effect_allele.
         trait: The trait or ancestry to read from a file that has several.
         test: The rows to read from a file with a TEST column. The default is ADD, or the only test.
+        strand: ``"forward"`` if you know that all alleles are on the reference's forward strand.
+            A/T and C/G variants keep their signs only in a join of two such files.
         decimal: The decimal mark, ``"."`` or ``","``, if the file leaves it in doubt.
 
     >>> from pathlib import Path
@@ -89,8 +97,11 @@ def read_gwas(
     >>> bs.io.read_gwas("a.txt", columns={"p": "P_trend"}).variants["neg_log10_p"].tolist()
     [400.0]
     """
-    table = open_table(path)
-    found, roles = find_layout(table, columns or {})
+    if strand is not None:
+        choice(strand, "strand", ("forward",))
+    table, named = open_table(path), columns or {}
+    found, roles = find_layout(table, named)
+    roles = with_effect_allele(table, roles, named)
     if found is VCF and not any(role in roles for role in STATISTICS):
         first = [key(name) for name in table.names].index("format")
         traits = {name: k for k, name in enumerate(table.names) if k > first and name}
@@ -102,8 +113,11 @@ def read_gwas(
     if not statistics and "trait" not in roles:
         statistics = [roles["beta"], roles["se"]]
         table.notes.append("The file has no p-values, so they were computed from beta / se.")
-    reader = _Reader(table, roles, table.decimal(statistics, decimal), _test(table, roles, test))
-    return reader.read(path, found)
+    decimal, test = table.decimal(statistics, decimal), _test(table, roles, test)
+    reader = _Reader(
+        table, roles, decimal, test, effect=find_effect(table, found, roles, named, test)
+    )
+    return reader.read(path, found, is_forward=found.is_forward or strand is not None)
 
 
 def read_annotations(
@@ -128,7 +142,7 @@ def read_annotations(
     values = {name: table.position(name) for name in names}
     roles = {role: k for role, k in roles.items() if role in IDENTITY}
     mark = table.decimal(list(values.values()), decimal)
-    return _Reader(table, roles, mark, None, values).read(path, found)
+    return _Reader(table, roles, mark, None, values).read(path, found, is_forward=found.is_forward)
 
 
 def _test(table: Table, roles: dict[str, int], test: str | None) -> str | None:
@@ -150,6 +164,7 @@ class _Block:
     values: dict[str, Floats]
     dropped: Counter[str]
     counts: Counter[str]
+    stray_effect: str | None = None
 
 
 @dataclass
@@ -159,8 +174,9 @@ class _Reader:
     decimal: str
     test: str | None
     annotations: dict[str, int] = field(default_factory=dict)
+    effect: EffectColumns | None = None
 
-    def read(self, path: PathLike, found: Format) -> Gwas:
+    def read(self, path: PathLike, found: Format, *, is_forward: bool) -> Gwas:
         table, roles = self.table, self.roles
         if "id" not in roles and not {"chrom", "pos"} <= roles.keys():
             raise settled_by(
@@ -169,22 +185,51 @@ class _Reader:
                 f"positions. Its columns are: {listing(table.names, 40)}. Name the right ones as "
                 "id, or chrom and pos",
             )
-        blocks = table.map([*roles.values(), *self.annotations.values()], self._convert)
+        for_signs = self.effect.positions() if self.effect else {}
+        blocks = table.map([*self._own_columns(), *for_signs.values()], self._convert)
         dropped = sum((block.dropped for block in blocks), Counter[str]())
         counts = sum((block.counts for block in blocks), Counter[str]())
         rows = counts["kept"] + dropped.total()
         if counts["kept"]:
             variants, notes = self._assemble(blocks, counts)
-            keep = usable_rows(variants, not self.annotations, dropped)
+            keep, repeats = usable_rows(variants, not self.annotations, dropped)
+            effect = None
+            if self.effect:
+                written = self._effects(self.effect, blocks, variants)
+                effect, on_signs = written.per_alt(variants, keep, repeats)
+                notes += on_signs
             if not keep.all():
                 variants = variants[keep].reset_index(drop=True)
+            if effect is not None:
+                variants["effect"] = effect
+                roles = roles | for_signs
             pa.default_memory_pool().release_unused()
         if rows == dropped.total():
             reasons = listing(f"{count:,} with {reason}" for reason, count in (+dropped).items())
             raise ValueError(f"{table.name} has no usable rows ({reasons or 'only a header'}).")
         used = {role: table.names[k] for role, k in (roles | self.annotations).items()}
         source = Source(str(path), found.name, rows, dict(+dropped), used, (*table.notes, *notes))
-        return Gwas(variants, source, key(used.get("ref", "")) == "ref")
+        return Gwas(variants, source, key(used.get("ref", "")) == "ref", is_forward)
+
+    def _own_columns(self) -> list[int]:
+        """The columns that decide what becomes of a row. Those of the sign have no say."""
+        return sorted({*self.roles.values(), *self.annotations.values()})
+
+    def _effects(
+        self, columns: EffectColumns, blocks: list[_Block], variants: pd.DataFrame
+    ) -> WrittenEffects:
+        allele = variants["ref"] if columns.allele == "ref" else None
+        if "effect_allele" in blocks[0].columns:
+            allele = pd.Series(alleles([block.columns.pop("effect_allele") for block in blocks]))
+        return WrittenEffects(
+            columns,
+            _VCF_FIELDS["beta"]
+            if columns.statistic is None
+            else self.table.names[columns.statistic],
+            np.concatenate([block.columns.pop("effect") for block in blocks]),
+            allele,
+            next((block.stray_effect for block in blocks if block.stray_effect), None),
+        )
 
     def _assemble(
         self, blocks: list[_Block], counts: Counter[str]
@@ -228,11 +273,19 @@ class _Reader:
         if not (has_alleles and {"chrom", "pos"} <= cells.keys()):
             parts = parts_of_ids(ids).items()
             cells = {r: c for r, c in parts if r in ("chrom", "pos") or not has_alleles} | cells
+        allele = self.effect.allele if self.effect else None
+        if isinstance(allele, int) and allele != self.roles.get("alt"):
+            cells["effect_allele"] = block[allele]
         if {"tested", "ref", "alt"} <= cells.keys():
             # PLINK 2 gives each of several ALT alleles its own row, and names it in A1.
             ref, alt, tested = (as_text(cells[role]) for role in ("ref", "alt", "tested"))
-            is_one = pc.and_(pc.match_substring(alt, ","), pc.not_equal(tested, ref))
-            cells["alt"] = pc.if_else(is_one, tested, alt)
+            has_several = pc.match_substring(alt, ",")
+            cells["alt"] = pc.if_else(pc.and_(has_several, pc.not_equal(tested, ref)), tested, alt)
+            if "effect_allele" in cells:
+                # The effect is then against the commonest allele, which need not be REF.
+                cells["effect_allele"] = pc.if_else(
+                    has_several, "", as_text(cells["effect_allele"])
+                )
 
         def parse(column: Any, name: str, rows: Any = None) -> Floats:
             values, bad = parse_numbers(column if rows is None else column.take(rows), self.decimal)
@@ -255,15 +308,24 @@ class _Reader:
         keep = ~np.all([np.isnan(column) for column in values.values()], axis=0)
         counts["kept"] = int(keep.sum())
         dropped["no value" if self.annotations else "no p-value"] = size - counts["kept"]
-        columns = {role: cells.get(role, blank) for role in ("chrom", "ref", "alt")}
+        coded = ["chrom", "ref", "alt", *(cells.keys() & {"effect_allele"})]
+        columns = {role: cells.get(role, blank) for role in coded}
         columns["id"] = ids.cast(pa.large_string())
         if not keep.all():
             columns = {role: column.filter(keep) for role, column in columns.items()}
-        for role in ("chrom", "ref", "alt"):
+        for role in coded:
             columns[role] = encoded(columns[role])
         pos = numbers("pos", None) if "pos" in cells else np.zeros(size)
         columns["pos"] = self._positions(pos[keep])
-        return _Block(columns, {name: v[keep] for name, v in values.items()}, dropped, counts)
+        result = _Block(columns, {name: v[keep] for name, v in values.items()}, dropped, counts)
+        if self.effect:
+            written = (
+                cells["beta"] if self.effect.statistic is None else block[self.effect.statistic]
+            )
+            columns["effect"], result.stray_effect = parse_effects(
+                written if keep.all() else written.filter(keep), self.decimal
+            )
+        return result
 
     def _data_rows(self, block: dict[int, Any], dropped: Counter[str]) -> dict[int, Any]:
         """The block less empty rows, repeated headers and the rows of other tests."""
@@ -278,8 +340,9 @@ class _Reader:
                     rows &= as_mask(pc.equal(as_text(block[k]), text))
             return rows
 
-        block = without(all_match(dict.fromkeys(block, "")))
-        is_header = all_match({k: self.table.names[k] for k in list(block)[-2:]})
+        own = self._own_columns()
+        block = without(all_match(dict.fromkeys(own, "")))
+        is_header = all_match({k: self.table.names[k] for k in own[-2:]})
         dropped["repeated header"] = int(is_header.sum())
         block = without(is_header)
         if self.test is not None:

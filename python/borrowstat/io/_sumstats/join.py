@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import NDArray
 
 from ..._base.arrays import Mask
 from ..._base.checks import choice, counted, listing
@@ -18,6 +19,7 @@ from ...genome import GENOME_WIDE
 from .._source import Source
 from .._tables.cells import as_mask
 from .._tables.table import PathLike
+from .alignment import align
 from .gwas import Gwas, read_gwas
 from .pairing import OTHER_ALLELES, Alleles, Pairing
 from .variants import IDENTITY, Integers, codes_in, id_text, in_natural_order, spelt_like
@@ -32,7 +34,9 @@ class JoinedGwas:
     """Variants with values from several files, in the order of the principal file.
 
     Attributes:
-        variants: id, chrom, pos, ref, alt and neg_log10_p, then a column for each covariate.
+        variants: id, chrom, pos, ref, alt and neg_log10_p, then a column for each covariate. Last
+            come effect and ``effect_<name>``, for the files that give signs: each per copy of alt,
+            and NaN where in doubt.
         sources: The principal file, then the others. Their counts and notes include the join's.
         given: The names of the other traits.
         annotations: The names of the columns of annotations.
@@ -48,6 +52,28 @@ class JoinedGwas:
     sources: tuple[Source, ...]
     given: tuple[str, ...]
     annotations: tuple[str, ...]
+
+    def signs(self) -> dict[str, NDArray[np.int8]]:
+        """For each other trait: 1 where its effect agrees with the principal's, -1 where they are
+        opposed, and 0 where that is unknown. A trait with no known sign is left out.
+
+        >>> from pathlib import Path
+        >>> head = "SNP CHR BP EA NEA Z\\n"
+        >>> _ = Path("a.txt").write_text(head + "rs1 1 10 A G 2\\nrs2 1 20 A T -3\\n")
+        >>> _ = Path("b.txt").write_text(head + "rs1 1 10 G A 4\\nrs2 1 20 A T -1\\n")
+        >>> bs.io.read_gwas_pair("a.txt", "b.txt").signs()["given"].tolist()
+        [-1, 0]
+        """
+
+        def sign(column: str) -> NDArray[np.int8]:
+            if column not in self.variants or column in self.annotations:
+                return np.zeros(len(self.variants), np.int8)
+            effect = self.variants[column].to_numpy()
+            return np.subtract(effect > 0, effect < 0, dtype=np.int8)
+
+        principal = sign("effect")
+        products = {name: principal * sign(f"effect_{name}") for name in self.given}
+        return {name: product for name, product in products.items() if product.any()}
 
     def __repr__(self) -> str:
         return "\n".join([counted(len(self.variants), "variant"), *map(str, self.sources)])
@@ -77,7 +103,8 @@ def join_gwas(
     """Join other traits and annotations to the variants of a principal trait.
 
     Args:
-        given: Results of `read_gwas`, by name. Each gives the column ``neg_log10_<name>``.
+        given: Results of `read_gwas`, by name. Each gives the column ``neg_log10_<name>``, and
+            ``effect_<name>`` if it has effects.
         annotations: Results of `read_annotations`. Their columns keep their names, and are NaN for
             a variant that they lack.
         by: ``"position"`` or ``"id"``, to match by that alone. By default variants are matched by
@@ -101,9 +128,12 @@ def join_gwas(
             "are needed to keep linked variants together. Add them, or name the column as chrom."
         )
     variants = principal.variants.copy(deep=False)
+    if "effect" in variants:
+        del variants["effect"]
     keep, dropped = np.ones(len(variants), bool), Counter[str]()
     pairs = []
-    for other, names in others:
+    origin = np.zeros(len(variants), np.int16)
+    for place, (other, names) in enumerate(others, 1):
         chrom = spelt_like(other.variants["chrom"], variants["chrom"])
         other = replace(other, variants=other.variants.copy(deep=False))
         other.variants["chrom"] = chrom
@@ -120,7 +150,7 @@ def join_gwas(
         del pairing
         for own, name in names.items():
             variants[name] = np.where(partner < 0, np.nan, other.variants[own].to_numpy()[partner])
-        _fill_identity(variants, other.variants, partner, is_turned)
+        origin[_fill_identity(variants, other.variants, partner, is_turned)] = place
     has_chrom = variants["chrom"].notna().to_numpy()
     dropped["no chromosome"] = int((keep & ~has_chrom).sum())
     keep &= has_chrom
@@ -132,6 +162,15 @@ def join_gwas(
         used = np.count_nonzero(np.bincount(partner[keep & (partner >= 0)]))
         unmatched["its partner was dropped"] = source.kept - unmatched.total() - int(used)
         sources.append(_with(source, unmatched, notes))
+    marks = tuple(variants.columns[len(IDENTITY) + 1 + len(traits) :])
+    partners = [np.arange(len(variants), dtype=np.int32), *(pair[1] for pair in pairs)]
+    for k, aligned in align(variants, files, partners, origin).items():
+        name = f"effect_{traits[k - 1]}" if k else "effect"
+        if name in marks:
+            note = f"Its signs are left out, since an annotation is named {name}."
+            sources[k] = _with(sources[k], Counter(), [note])
+        else:
+            variants[name], sources[k] = aligned.effect, aligned.noted(sources[k], keep)
     variants = variants if keep.all() else variants[keep].reset_index(drop=True)
     variants["chrom"] = in_natural_order(pd.Categorical(variants["chrom"]))
     present = np.bincount(
@@ -141,7 +180,6 @@ def join_gwas(
         variants["chrom"].cat.categories[present == 0]
     )
     pa.default_memory_pool().release_unused()
-    marks = tuple(variants.columns[len(IDENTITY) + 1 + len(traits) :])
     return JoinedGwas(variants, tuple(sources), traits, marks)
 
 
@@ -170,7 +208,8 @@ def _covariates(
     others += [
         (a, {name: name for name in a.variants.columns[len(IDENTITY) :]}) for a in annotations
     ]
-    names = [*principal.variants, *(name for _, new in others for name in new.values())]
+    names = [name for name in principal.variants if name != "effect"]
+    names += [name for _, new in others for name in new.values()]
     if twice := repeated(names):
         raise ValueError(f"More than one column would be named {listing(twice)}. Rename one.")
     return others
@@ -238,8 +277,11 @@ def _with(source: Source, dropped: Counter[str], notes: list[str]) -> Source:
 
 def _fill_identity(
     variants: pd.DataFrame, other: pd.DataFrame, partner: Integers, is_turned: Mask
-) -> None:
-    """Takes from the other file the ids, places and alleles that the principal one lacks."""
+) -> Mask:
+    """Takes from the other file the ids, places and alleles that the principal one lacks.
+
+    Returns the rows whose alleles are now the other file's.
+    """
 
     def gaps(role: str) -> Mask:
         rows: Mask = variants[role].isna().to_numpy() & (partner >= 0)
@@ -265,3 +307,4 @@ def _fill_identity(
             codes = codes_in(variants[role], names)
             codes[rows] = codes_in(other[role], names)[partner[rows]]
             variants[role] = pd.Categorical.from_codes(codes, names)
+    return alleles

@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Callable, Sequence
 from itertools import compress
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -124,7 +124,17 @@ def id_keys(text: Any, *, numbers_too: bool = True) -> Integers:
     return np.asarray(pc.coalesce(numbers, pc.add(others, _OTHER_IDS)).fill_null(-1).to_numpy())
 
 
-def usable_rows(variants: pd.DataFrame, is_p: bool, dropped: Counter[str]) -> Mask:
+class Repeats(NamedTuple):
+    """The rows that share their site with another."""
+
+    rows: NDArray[np.intp]
+    copy: Integers
+    """Equal for rows with the same variant and values."""
+    is_swapped: Mask
+    """Differs between copies that have the alleles the other way round."""
+
+
+def usable_rows(variants: pd.DataFrame, is_p: bool, dropped: Counter[str]) -> tuple[Mask, Repeats]:
     """Marks one row for each variant that has a name or a place. Counts the others."""
     keys = site_keys(variants, variants["chrom"].cat.categories)
     keep = np.ones(len(keys), bool)
@@ -157,11 +167,12 @@ def usable_rows(variants: pd.DataFrame, is_p: bool, dropped: Counter[str]) -> Ma
     identity, values = list(facts.columns), variants.columns[len(IDENTITY) :]
     for k, name in enumerate(values):
         facts[f"value {k}"] = shared[name]
-    is_copy = facts.duplicated()
+    copy = facts.groupby(list(facts.columns), sort=False, dropna=False).ngroup()
+    is_copy = copy.duplicated()
     facts = facts[~is_copy].sort_values("value 0", kind="stable") if is_p else facts[~is_copy]
     is_rival = facts.duplicated(identity)
     keep[rows[is_copy.to_numpy()]] = keep[rows[facts.index[is_rival]]] = False
     dropped["repeat of another row"] += int(is_copy.sum())
     rival = "a row with a larger p" if is_p else "an earlier row with other values"
     dropped[f"same variant as {rival}"] += int(is_rival.sum())
-    return keep
+    return keep, Repeats(rows, copy.to_numpy(np.int64), turn)

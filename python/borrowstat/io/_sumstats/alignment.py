@@ -1,0 +1,177 @@
+"""Turns the effects of joined files to the joined table's alt allele, where that is sure."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cache
+from itertools import product
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from ..._base.arrays import Mask
+from ..._base.checks import counted
+from .._source import Source
+from .effects import (
+    MISSING,
+    SEQUENCE,
+    SYMBOL,
+    UNKNOWN_SIGNS,
+    Effects,
+    T,
+    allele_kinds,
+    has_sign,
+    unknown_signs,
+)
+from .gwas import Gwas
+from .variants import Integers, codes_in, site_keys
+
+Codes = NDArray[np.int8]
+
+# How a file's alleles lie against the table's. The first two give a sign.
+_SURE, _TURNED, _ABSENT, _NO_EFFECT, _NEEDS_STRAND, _INDEL, _UNCLEAR = range(7)
+_DOUBTS = {
+    _NO_EFFECT: "no usable effect",
+    _NEEDS_STRAND: "alleles such as A/T that need a sure strand (strand)",
+    _INDEL: "an indel that could be another",
+    _UNCLEAR: "alleles that cannot be aligned",
+}
+_KINDS = SYMBOL + 1
+
+
+@dataclass(frozen=True)
+class Aligned:
+    """One file's effects, and for each row of the table why its sign is known or not."""
+
+    effect: Effects
+    verdict: Codes
+
+    def noted(self, source: Source, keep: Mask) -> Source:
+        """`source` with its count of unknown signs taken again, among the joined variants."""
+        verdict = self.verdict[keep]
+        reasons = {text: int(np.count_nonzero(verdict == code)) for code, text in _DOUBTS.items()}
+        among = counted(int(np.count_nonzero(verdict != _ABSENT)), "joined variant")
+        notes = [note for note in source.notes if not note.startswith(UNKNOWN_SIGNS)]
+        return replace(source, notes=(*notes, *unknown_signs(reasons, among)))
+
+
+def align(
+    variants: pd.DataFrame, files: Sequence[Gwas], partners: Sequence[Integers], origin: Integers
+) -> dict[int, Aligned]:
+    """The effects of the files that have them, by their place in `files`.
+
+    `partners` has each file's row for each variant, or -1. `origin` is the place of the file
+    that gave each variant its alleles.
+    """
+    signed = [k for k, f in enumerate(files) if {"neg_log10_p", "effect"} <= set(f.variants)]
+    if not signed:
+        return {}
+    kinds = _pair_kinds(variants)
+    has_reference = np.array([file.has_reference for file in files])
+    compared = {
+        k: _compare(variants, kinds, file, partners[k], origin, k, has_reference)
+        for k, file in enumerate(files)
+        if k in signed or file.is_forward
+    }
+    # One variant on the other strand shows that a file's strand is not what it should be.
+    is_forward = np.array(
+        [file.is_forward and _TURNED not in compared[k][1] for k, file in enumerate(files)]
+    )
+    aligned = {}
+    for k in signed:
+        sign, verdict = compared[k]
+        own, partner = files[k].variants, partners[k]
+        if is_forward[k]:
+            rows = np.flatnonzero((verdict == _NEEDS_STRAND) & is_forward[origin])
+            # Between builds, a stretch of the reference may have been inverted.
+            here, there = (
+                table["pos"].to_numpy(np.int64, na_value=0)[at]
+                for table, at in ((variants, rows), (own, partner[rows]))
+            )
+            verdict[rows[(here == there) | (there == 0)]] = _SURE
+        effect = own["effect"].to_numpy(np.float32)[partner]
+        verdict[~has_sign(effect) & (partner >= 0)] = _NO_EFFECT
+        effect *= sign
+        is_zero = (effect == 0) & (verdict == _NO_EFFECT)
+        effect[(verdict > _TURNED) & ~is_zero] = np.nan
+        aligned[k] = Aligned(effect, verdict)
+    return aligned
+
+
+def _pair_kinds(variants: pd.DataFrame) -> Codes:
+    """The codes of ref and alt, as one number."""
+    return allele_kinds(variants["ref"]) * np.int8(_KINDS) + allele_kinds(variants["alt"])
+
+
+def _compare(
+    variants: pd.DataFrame,
+    kinds: Codes,
+    file: Gwas,
+    partner: Integers,
+    origin: Integers,
+    place: int,
+    has_reference: Mask,
+) -> tuple[Codes, Codes]:
+    """The factor that turns each of a file's effects to the table's alt, and the verdict on it."""
+    sign = np.ones(len(partner), np.int8)
+    verdict = np.where(partner < 0, np.int8(_ABSENT), np.int8(_SURE))
+    is_foreign = (partner >= 0) & (origin != place)
+    if not is_foreign.any():
+        return sign, verdict
+    own_kinds = _pair_kinds(file.variants)
+    case = own_kinds[partner].astype(np.int16) * _KINDS**2 + kinds
+    for result, lookup in zip((sign, verdict), _cases(), strict=True):
+        np.copyto(result, lookup[case], where=is_foreign)
+
+    rows = np.flatnonzero(verdict == _INDEL)
+    columns = [table[role] for table in (file.variants, variants) for role in ("ref", "alt")]
+    names = columns[0].cat.categories.append([c.cat.categories for c in columns[1:]]).unique()
+    places = (partner[rows], partner[rows], rows, rows)
+    a, b, c, d = (codes_in(x.iloc[at], names) for x, at in zip(columns, places, strict=True))
+    length = names.str.len().to_numpy(np.int64)
+    is_exact, is_swapped = (a == c) & (b == d), (a == d) & (b == c)
+    # CT>C and C>CT are two variants, and without a reference either may be spelt as the other.
+    has_rival = _shares_site(file.variants, own_kinds)[partner[rows]]
+    has_rival |= _shares_site(variants, kinds)[rows]
+    is_told_apart = ~has_rival | (has_reference[place] & has_reference[origin[rows]])
+    verdict[rows] = np.select(
+        [~is_exact & ~is_swapped, length[a] == length[b], is_exact & is_told_apart],
+        [_UNCLEAR, _NEEDS_STRAND, _SURE],
+        _INDEL,
+    )
+    sign[rows[is_swapped]] = -1
+    return sign, verdict
+
+
+def _shares_site(variants: pd.DataFrame, kinds: Codes) -> Mask:
+    """Marks the rows with a long allele that have another such row at their position."""
+    ref, alt = np.divmod(np.arange(_KINDS**2), _KINDS)
+    rows = np.flatnonzero(((ref == SEQUENCE) | (alt == SEQUENCE))[kinds])
+    sites = site_keys(variants[["chrom", "pos"]].iloc[rows], variants["chrom"].cat.categories)
+    result = np.zeros(len(kinds), bool)
+    result[rows] = pd.Index(sites).duplicated(keep=False) & (sites >= 0)
+    return result
+
+
+@cache
+def _cases() -> tuple[Codes, Codes]:
+    signs, verdicts = np.array([_case(*x) for x in product(range(_KINDS), repeat=4)], np.int8).T
+    return signs, verdicts
+
+
+def _case(ref: int, alt: int, to_ref: int, to_alt: int) -> tuple[int, int]:
+    """The factor and the verdict for an effect of `alt`, wanted for `to_alt`."""
+    alleles = (ref, alt, to_ref, to_alt)
+    if SYMBOL in alleles or MISSING in (alt, to_alt):
+        return 1, _UNCLEAR
+    if SEQUENCE in alleles:
+        return 1, _UNCLEAR if MISSING in alleles else _INDEL
+    if to_ref == MISSING:
+        return 1, _NEEDS_STRAND if alt == to_alt else _UNCLEAR
+    for sign, (first, second) in ((1, (to_ref, to_alt)), (-1, (to_alt, to_ref))):
+        if alt == second and ref in (first, MISSING):
+            return sign, _NEEDS_STRAND if first + second == T else _SURE
+    for sign, (first, second) in ((1, (to_ref, to_alt)), (-1, (to_alt, to_ref))):
+        if (ref, alt) == (T - first, T - second):
+            return sign, _TURNED
+    return 1, _UNCLEAR
