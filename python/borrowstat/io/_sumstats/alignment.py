@@ -147,7 +147,8 @@ def _shares_site(variants: pd.DataFrame, kinds: Codes) -> Mask:
     """Marks the rows with a long allele that have another such row at their position."""
     ref, alt = np.divmod(np.arange(_KINDS**2), _KINDS)
     rows = np.flatnonzero(((ref == SEQUENCE) | (alt == SEQUENCE))[kinds])
-    sites = site_keys(variants[["chrom", "pos"]].iloc[rows], variants["chrom"].cat.categories)
+    places = pd.DataFrame({role: variants[role].array[rows] for role in ("chrom", "pos")})
+    sites = site_keys(places, variants["chrom"].cat.categories)
     result = np.zeros(len(kinds), bool)
     result[rows] = pd.Index(sites).duplicated(keep=False) & (sites >= 0)
     return result

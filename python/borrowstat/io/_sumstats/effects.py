@@ -76,8 +76,12 @@ class WrittenEffects:
                 ]
             effect = np.log(np.where(effect > 0, effect, np.float32("nan")))
         if np.isnan(effect).all():
-            is_news = self.columns.statistic is not None or self.stray is not None
-            return None, [no_signs(f"{self.name} has no numbers")] if is_news else []
+            if self.stray is not None:
+                return None, [no_signs(f"{self.name} has only text, such as {self.stray[:60]!r}")]
+            # A VCF has no ES in its header row, so here it may simply lack the field.
+            return None, [] if self.columns.statistic is None else [
+                no_signs(f"{self.name} is empty")
+            ]
         for side, is_on_side in (("below", effect < 0), ("above", effect > 0)):
             if not is_on_side.any():
                 fault = f"{self.name} is never {side} {int(self.columns.is_ratio)}"

@@ -171,7 +171,10 @@ def join_gwas(
             sources[k] = _with(sources[k], Counter(), [note])
         else:
             variants[name], sources[k] = aligned.effect, aligned.noted(sources[k], keep)
-    variants = variants if keep.all() else variants[keep].reset_index(drop=True)
+    if not keep.all():
+        # Column by column, so that the table is never held twice.
+        columns = {name: variants.pop(name).array[keep] for name in list(variants.columns)}
+        variants = pd.DataFrame(columns, copy=False)
     variants["chrom"] = in_natural_order(pd.Categorical(variants["chrom"]))
     present = np.bincount(
         variants["chrom"].cat.codes, minlength=len(variants["chrom"].cat.categories)

@@ -175,4 +175,4 @@ def usable_rows(variants: pd.DataFrame, is_p: bool, dropped: Counter[str]) -> tu
     dropped["repeat of another row"] += int(is_copy.sum())
     rival = "a row with a larger p" if is_p else "an earlier row with other values"
     dropped[f"same variant as {rival}"] += int(is_rival.sum())
-    return keep, Repeats(rows, copy.to_numpy(np.int64), turn)
+    return keep, Repeats(rows, np.asarray(copy, np.int64), turn)
