@@ -1,11 +1,11 @@
 """The simulated studies on which validate.py measures the false discovery rate."""
 
-import zlib
 from dataclasses import dataclass
 
 import numpy as np
 
 import borrowstat as bs
+from validate_runs import generator
 
 
 @dataclass(frozen=True)
@@ -113,9 +113,8 @@ SCENARIOS = [
 ]
 
 
-def draw(scenario, run):
-    """One study. Its seed is the scenario's name and the number of the run."""
-    rng = np.random.default_rng([zlib.crc32(scenario.name.encode()), run])
+def draw(scenario, run, seed=0):
+    rng = generator(scenario, run, seed)
     study = _draw(scenario, rng)
     if scenario.unrelated:
         other = _draw(scenario, rng)
