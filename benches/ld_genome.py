@@ -97,10 +97,13 @@ class Template:
         vectors, values, _ = np.linalg.svd(self.genotypes.astype(float), full_matrices=False)
         return np.ascontiguousarray((vectors * values).T[values > 1e-4], np.float32)
 
-    @cached_property
-    def ld_scores(self):
-        """The sum of each typed variant's r² with the typed variants."""
-        return ((self.root.T @ (self.root @ self.root.T)) * self.root.T).sum(axis=1)
+    def pruned(self, r2):
+        """A mask of typed variants, taken in random order, of which no two exceed this r²."""
+        is_linked = (self.root.T @ self.root) ** 2 > r2
+        is_kept = np.zeros(len(self.pos), bool)
+        for variant in np.random.default_rng(0).permutation(len(self.pos)):
+            is_kept[variant] = not (is_linked[variant] & is_kept).any()
+        return is_kept
 
 
 template = cache(Template)
@@ -139,8 +142,9 @@ class Genome:
         """The rows of the variants at these places."""
         return np.searchsorted(self._place, (np.asarray(chrom, int) << 32) + np.asarray(pos, int))
 
-    def ld_scores(self):
-        return np.concatenate([self.templates[k].ld_scores for k in self.kind]).astype(float)
+    def pruned(self, r2):
+        masks = {k: t.pruned(r2) for k, t in self.templates.items()}
+        return np.concatenate([masks[k] for k in self.kind])
 
     def noise(self, n_traits, rng):
         """Independent rows of covariance R, with one product for all copies of a template."""
