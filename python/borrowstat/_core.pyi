@@ -115,43 +115,27 @@ class CfdrAnalysis(TypedDict):
     n_folds: int
     widened: list[int]
     p_alone: list[int]
-    is_clumped: bool
-
-class _Single(CfdrAnalysis):
-    null: _Null
-    is_null_used: bool
-    correlation: float
-    histogram: list[NDArray[np.uint32]]
-
-class _Several(CfdrAnalysis):
     correlations: list[float]
+    is_directional: bool
     strata: list[list[list[int]]]
+    histogram: list[NDArray[np.uint32]] | None
 
-def cfdr_single(
+def cfdr_analyse(
     p: _Floats,
-    q: _Floats,
+    given: list[tuple[str, _Floats, NDArray[np.int8] | None, float | None]],
+    levels: list[_Codes],
     folds: _Codes | None,
     *,
     train: NDArray[np.bool_] | None,
     estimator: str | list[list[float]],
     neg_log10: bool,
     null: _Null | None,
-    null_df: float | None,
-    correlation: float | None,
-) -> _Single: ...
-def cfdr_several(
-    p: _Floats,
-    given: list[tuple[str, _Floats, float | None]],
-    levels: list[_Codes],
-    folds: _Codes,
-    *,
-    train: NDArray[np.bool_] | None,
-    estimator: str | list[list[float]],
-    neg_log10: bool,
-) -> _Several: ...
-def cfdr_adjust_conjunction(
-    neg_log10_v: _Floats, p: _Floats, *, neg_log10: bool, is_clumped: bool
-) -> _Floats: ...
+) -> CfdrAnalysis: ...
+def cfdr_adjust_conjunction(neg_log10_v: _Floats) -> _Floats: ...
+def cfdr_lambda_gc(p: _Floats, *, neg_log10: bool) -> float: ...
+def cfdr_divide_chi_square(p: _Floats, name: str, factor: float, *, neg_log10: bool) -> _Floats: ...
+def cfdr_signs(values: _Floats) -> NDArray[np.int8] | None: ...
+def cfdr_fit_null_to_cells(counts: NDArray[np.uint32], df: float) -> _Null: ...
 def cfdr_levels(
     values: _Floats, p: _Floats, *, both_ends: bool
 ) -> tuple[_Codes, list[tuple[float, float]]]: ...

@@ -6,10 +6,9 @@ use pyo3::types::PyDict;
 use super::arrays::{VectorIn, VectorOut};
 use super::threads::run;
 use crate::cfdr::curves::{self, Request};
-use crate::cfdr::several::{self, Given, Study};
-use crate::cfdr::single::{self, NullChoice, Options};
 use crate::cfdr::{
-    self, Analysis, Estimator, FourGroups, Input, Null, Ratio, labels, levels, signs,
+    self, Estimator, FourGroups, Given, Input, Null, Ratio, Signs, Study, inflation, labels,
+    levels, opposed,
 };
 use crate::multitest::Scale;
 
@@ -49,7 +48,40 @@ fn slice_of<'a, T: Element>(vector: &'a Option<VectorIn<'_, T>>) -> PyResult<Opt
     Ok(vector.as_ref().map(|vector| vector.as_slice()).transpose()?)
 }
 
-fn fields_of(py: Python<'_>, analysis: Analysis) -> PyResult<Bound<'_, PyDict>> {
+/// A covariate that is a p-value: its name, values, signs and known null correlation.
+type GivenIn<'py> = (String, VectorIn<'py>, Option<VectorIn<'py, i8>>, Option<f64>);
+
+#[pyfunction]
+#[pyo3(signature = (p, given, levels, folds, *, train, estimator, neg_log10, null))]
+#[allow(clippy::too_many_arguments)]
+fn cfdr_analyse<'py>(
+    py: Python<'py>,
+    p: VectorIn<'py>,
+    given: Vec<GivenIn<'py>>,
+    levels: Vec<VectorIn<'py, u8>>,
+    folds: Option<VectorIn<'py, u8>>,
+    train: Option<VectorIn<'py, bool>>,
+    estimator: EstimatorIn,
+    neg_log10: bool,
+    null: Option<NullIn>,
+) -> PyResult<Bound<'py, PyDict>> {
+    let mut traits = Vec::new();
+    for (name, q, signs, correlation) in &given {
+        let (q, signs) = (q.as_slice()?, Signs(slice_of(signs)?));
+        traits.push(Given { name, q, signs, correlation: *correlation });
+    }
+    let levels = levels.iter().map(|level| level.as_slice()).collect::<Result<Vec<_>, _>>()?;
+    let study = Study {
+        p: p.as_slice()?,
+        given: &traits,
+        scale: Scale::new(neg_log10),
+        levels: &levels,
+        folds: slice_of(&folds)?,
+        train: slice_of(&train)?,
+        estimator: estimator.parse()?,
+        null: null.map(null_of),
+    };
+    let (analysis, fit) = run(py, |workers| cfdr::analyse(&study, workers))?;
     let fields = PyDict::new(py);
     fields.set_item("neg_log10_v", analysis.neg_log10_v.into_pyarray(py))?;
     fields.set_item("neg_log10_adj_v", analysis.neg_log10_adj_v.into_pyarray(py))?;
@@ -57,88 +89,57 @@ fn fields_of(py: Python<'_>, analysis: Analysis) -> PyResult<Bound<'_, PyDict>> 
     fields.set_item("n_folds", analysis.n_folds)?;
     fields.set_item("widened", analysis.widened)?;
     fields.set_item("p_alone", analysis.p_alone)?;
-    fields.set_item("is_clumped", analysis.is_clumped)?;
-    Ok(fields)
-}
-
-#[pyfunction]
-#[pyo3(signature = (p, q, folds, *, train, estimator, neg_log10, null, null_df, correlation))]
-#[allow(clippy::too_many_arguments)]
-fn cfdr_single<'py>(
-    py: Python<'py>,
-    p: VectorIn<'py>,
-    q: VectorIn<'py>,
-    folds: Option<VectorIn<'py, u8>>,
-    train: Option<VectorIn<'py, bool>>,
-    estimator: EstimatorIn,
-    neg_log10: bool,
-    null: Option<NullIn>,
-    null_df: Option<f64>,
-    correlation: Option<f64>,
-) -> PyResult<Bound<'py, PyDict>> {
-    let input = Input { p: p.as_slice()?, q: q.as_slice()?, scale: Scale::new(neg_log10) };
-    let null = match null {
-        Some(null) => NullChoice::Given(null_of(null)),
-        None => null_df.map_or(NullChoice::Automatic, NullChoice::WithTails),
-    };
-    let (folds, train, estimator) = (slice_of(&folds)?, slice_of(&train)?, estimator.parse()?);
-    let options = Options { folds, train, estimator, null, correlation };
-    let (analysis, fit) = run(py, |workers| single::analyse(input, options, workers))?;
-    let (fields, histogram) = (fields_of(py, analysis)?, fit.histogram);
-    fields.set_item("null", (fit.null.pi0, fit.null.sigma, fit.null.df))?;
-    fields.set_item("is_null_used", fit.is_null_used)?;
-    fields.set_item("correlation", fit.correlation)?;
-    let counts = [histogram.all, histogram.high, histogram.small];
-    fields.set_item("histogram", counts.map(|counts| counts.into_pyarray(py)))?;
-    Ok(fields)
-}
-
-/// `given` holds the name, values and known null correlation of each covariate that is a p-value.
-#[pyfunction]
-#[pyo3(signature = (p, given, levels, folds, *, train, estimator, neg_log10))]
-#[allow(clippy::too_many_arguments)]
-fn cfdr_several<'py>(
-    py: Python<'py>,
-    p: VectorIn<'py>,
-    given: Vec<(String, VectorIn<'py>, Option<f64>)>,
-    levels: Vec<VectorIn<'py, u8>>,
-    folds: VectorIn<'py, u8>,
-    train: Option<VectorIn<'py, bool>>,
-    estimator: EstimatorIn,
-    neg_log10: bool,
-) -> PyResult<Bound<'py, PyDict>> {
-    let given = (given.iter())
-        .map(|(name, q, rho)| Ok(Given { name, q: q.as_slice()?, correlation: *rho }))
-        .collect::<PyResult<Vec<_>>>()?;
-    let levels = levels.iter().map(|level| level.as_slice()).collect::<Result<Vec<_>, _>>()?;
-    let study = Study {
-        p: p.as_slice()?,
-        given: &given,
-        scale: Scale::new(neg_log10),
-        levels: &levels,
-        folds: folds.as_slice()?,
-        train: slice_of(&train)?,
-    };
-    let estimator = estimator.parse()?;
-    let (analysis, fit) = run(py, |workers| several::analyse(study, estimator, workers))?;
-    let fields = fields_of(py, analysis)?;
     fields.set_item("correlations", fit.correlations)?;
+    fields.set_item("is_directional", fit.is_directional)?;
     fields.set_item("strata", fit.strata)?;
+    let columns = fit.histogram.map(|h| [h.all, h.high, h.small].map(|x| x.into_pyarray(py)));
+    fields.set_item("histogram", columns)?;
     Ok(fields)
 }
 
 #[pyfunction]
-#[pyo3(signature = (neg_log10_v, p, *, neg_log10, is_clumped))]
 fn cfdr_adjust_conjunction<'py>(
     py: Python<'py>,
     neg_log10_v: VectorIn<'py>,
-    p: VectorIn<'py>,
-    neg_log10: bool,
-    is_clumped: bool,
 ) -> PyResult<VectorOut<'py>> {
-    let (v, p, scale) = (neg_log10_v.as_slice()?, p.as_slice()?, Scale::new(neg_log10));
-    Ok(run(py, |workers| cfdr::adjust_conjunction(v, p, scale, is_clumped, workers))?
-        .into_pyarray(py))
+    let v = neg_log10_v.as_slice()?;
+    Ok(run(py, |workers| cfdr::adjust_conjunction(v, workers))?.into_pyarray(py))
+}
+
+#[pyfunction]
+#[pyo3(signature = (p, *, neg_log10))]
+fn cfdr_lambda_gc(py: Python<'_>, p: VectorIn<'_>, neg_log10: bool) -> PyResult<f64> {
+    let p = p.as_slice()?;
+    run(py, |workers| inflation::lambda_gc(p, Scale::new(neg_log10), workers))
+}
+
+#[pyfunction]
+#[pyo3(signature = (p, name, factor, *, neg_log10))]
+fn cfdr_divide_chi_square<'py>(
+    py: Python<'py>,
+    p: VectorIn<'py>,
+    name: &str,
+    factor: f64,
+    neg_log10: bool,
+) -> PyResult<VectorOut<'py>> {
+    let (p, scale) = (p.as_slice()?, Scale::new(neg_log10));
+    let divided = run(py, |workers| inflation::divide_chi_square(p, name, scale, factor, workers))?;
+    Ok(divided.into_pyarray(py))
+}
+
+/// 1, −1, or 0 for 0 and NaN. There are none if a value is none of those.
+#[pyfunction]
+fn cfdr_signs<'py>(py: Python<'py>, values: VectorIn<'py>) -> PyResult<Option<VectorOut<'py, i8>>> {
+    let values = values.as_slice()?;
+    Ok(run(py, |workers| cfdr::encode_signs(values, workers))?.map(|x| x.into_pyarray(py)))
+}
+
+/// The null that fits the counts in each cell of z(q).
+#[pyfunction]
+fn cfdr_fit_null_to_cells(py: Python<'_>, counts: VectorIn<'_, u32>, df: f64) -> PyResult<NullIn> {
+    let counts = counts.as_slice()?;
+    let null = run(py, |_| Ok(Null::fit(counts, df)))?;
+    Ok((null.pi0, null.sigma, null.df))
 }
 
 /// The smallest and the largest value in each level.
@@ -161,7 +162,7 @@ fn cfdr_levels<'py>(
 #[pyo3(signature = (q, *, neg_log10, df))]
 fn cfdr_fit_null(py: Python<'_>, q: VectorIn<'_>, neg_log10: bool, df: f64) -> PyResult<NullIn> {
     let q = q.as_slice()?;
-    let null = run(py, |workers| single::fit_null(q, Scale::new(neg_log10), df, workers))?;
+    let null = run(py, |workers| curves::fit_null(q, Scale::new(neg_log10), df, workers))?;
     Ok((null.pi0, null.sigma, null.df))
 }
 
@@ -252,7 +253,7 @@ fn cfdr_fit_sign(
         return Err(PyValueError::new_err("The z-scores differ in length."));
     }
     let triple = |i: usize| (!z[2][i].is_nan()).then(|| z.map(|z| z[i]));
-    let fit = run(py, |workers| signs::fit_sign(len, triple, with_p, size, workers))?;
+    let fit = run(py, |workers| opposed::fit_sign(len, triple, with_p, size, workers))?;
     Ok((fit.positive, fit.negative, fit.is_negative()))
 }
 
@@ -268,8 +269,11 @@ pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add("CFDR_NO_FOLD", cfdr::NO_FOLD)?;
     module.add("CFDR_MAX_CORRELATION", cfdr::MAX_CORRELATION)?;
     module.add("CFDR_CELL_WIDTH", cfdr::CELL_WIDTH)?;
-    module.add_function(wrap_pyfunction!(cfdr_single, module)?)?;
-    module.add_function(wrap_pyfunction!(cfdr_several, module)?)?;
+    module.add_function(wrap_pyfunction!(cfdr_analyse, module)?)?;
+    module.add_function(wrap_pyfunction!(cfdr_lambda_gc, module)?)?;
+    module.add_function(wrap_pyfunction!(cfdr_divide_chi_square, module)?)?;
+    module.add_function(wrap_pyfunction!(cfdr_signs, module)?)?;
+    module.add_function(wrap_pyfunction!(cfdr_fit_null_to_cells, module)?)?;
     module.add_function(wrap_pyfunction!(cfdr_adjust_conjunction, module)?)?;
     module.add_function(wrap_pyfunction!(cfdr_levels, module)?)?;
     module.add_function(wrap_pyfunction!(cfdr_null_tails, module)?)?;

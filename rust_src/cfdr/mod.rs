@@ -8,8 +8,8 @@
 //!
 //! 1. `input` turns (p, q) into ln p and z(q), and cuts the z(q) axis into *rows*.
 //! 2. `shared_samples` corrects p for the noise that it shares with the covariates.
-//! 3. `training` groups the tests by fold and row, counts them, and learns the null of q, whether
-//!    there is any enrichment, and one order for several covariates.
+//! 3. `training` groups the tests by fold and row, counts them, and learns whether there is any
+//!    enrichment, one order for several covariates, and the null of each row.
 //! 4. `scores` draws the edge of the L-regions in each row, and integrates the null over them.
 //! 5. `v_values` scores each test without its fold, or without itself.
 //! 6. `analysis` runs these stages in turn, and adjusts the v-values.
@@ -22,14 +22,16 @@ mod training;
 mod v_values;
 
 pub use analysis::adjust::{Analysis, adjust_conjunction};
-pub use analysis::{curves, several, single};
+pub use analysis::curves;
+pub use analysis::pipeline::{Given, Study, analyse};
 pub use input::pairs::Input;
 pub use input::rows::CELL_WIDTH;
-pub use input::{labels, levels};
+pub use input::signs::{Signs, encode_signs};
+pub use input::{inflation, labels, levels};
 pub use scores::estimator::Estimator;
 pub use scores::mixture::FourGroups;
 pub use scores::surface::Ratio;
 pub use shared_samples::one_trait::MAX_CORRELATION;
-pub use shared_samples::signs;
+pub use shared_samples::opposed;
 pub use training::layout::NO_FOLD;
 pub use training::null::Null;

@@ -1,7 +1,8 @@
 """From p-values and covariates to v-values."""
 
+from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any
+from typing import Any, get_args
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -12,55 +13,67 @@ from .._base.checks import choice, listing, number_in
 from .._base.errors import core_options
 from .._data.vectors import aligned
 from . import diagnostics
-from .covariates import Covariate, check_names, is_table, levels_of, unpack
+from .covariates import Covariate, Levels, check_names, is_table, levels_of, unpack
 from .folds import LEAVE_ONE_OUT, fold_codes
+from .inflation import corrected
 from .null import Null, degrees_of_freedom, parameters
 from .oracle import Oracle, groups
 from .result import CfdrResult
+from .signs import encoded, unpack_signs
+from .types import ByTrait, Covariates, EstimatorName, Folds, Inflation
 
-ESTIMATORS = ("empirical", "parametric", "kernel", "local-parametric", "local-kernel")
+ESTIMATORS = get_args(EstimatorName)
 
 
 @core_options()
 def cfdr(
     p: ArrayLike,
     *,
-    given: Any = None,
-    annotations: Any = None,
-    folds: Any,
-    estimator: str | Oracle = "empirical",
+    given: "Covariates | None" = None,
+    signs: "Covariates | None" = None,
+    annotations: "Covariates | None" = None,
+    folds: Folds,
+    inflation: Inflation | None = None,
+    given_inflation: Inflation | Mapping[Any, Inflation] | None = None,
+    estimator: EstimatorName | Oracle = "empirical",
     train: ArrayLike | None = None,
     neg_log10: bool = False,
     null: Null | None = None,
     null_df: float | None = None,
-    null_correlation: Any = None,
+    null_correlation: float | Mapping[Any, float] | None = None,
 ) -> CfdrResult:
     """Test one trait while borrowing strength from related ones (Liley and Wallace 2021).
 
     Each p-value becomes a v-value: a p-value that is smaller where the covariates suggest
-    enrichment. Benjamini-Hochberg on the v-values controls the false discovery rate. If hits
-    come in clumps, as linked variants do, each must also have a p of at most that rate, or 0.001.
+    enrichment. Benjamini-Hochberg on the v-values controls the false discovery rate among tests.
 
     Args:
         p: Two-sided p-values for the trait of interest. Give every test, not only the significant
             ones. A test with NaN here or in `given` gets NaN. Series are matched by label.
         given: The p-values of a related trait, or of several as a dict or DataFrame.
+        signs: ``np.sign(beta * given_beta)``, with both effects for the same allele: 1 where they
+            agree, -1 where they do not, and 0 or NaN where that is unknown. With several traits,
+            a dict or DataFrame for any of them, by name.
         annotations: A covariate that is not a p-value, or several as a dict or DataFrame: booleans,
             numbers, text or categoricals. Which values are enriched is learned. A test without a
             value is kept, below the rest or in a category of its own.
         folds: A label for each test, such that correlated tests share one: in a GWAS, the
             chromosome. Each fold is scored by the tests outside it, and more than 100 are pooled
-            into 100. ``"leave-one-out"`` is for independent tests, one `given` and the default
-            estimator.
+            into 100. ``"leave-one-out"`` is for independent tests, one `given` without
+            `signs`, and the default estimator.
+        inflation: A factor by which the chi-square of `p` is divided, such as the intercept of LD
+            score regression, or ``"median"`` for genomic control. One below 1 corrects nothing.
+        given_inflation: The same for every trait in `given`, or a dict for some of them.
         estimator: ``"empirical"``, ``"parametric"``, ``"kernel"``, ``"local-parametric"`` or
             ``"local-kernel"``; or a `conditional.Oracle`, for the oracle score in a simulation.
+            With `signs`, leave it at its default.
         train: A mask of the tests to learn the score from, such as LD-pruned variants. All are
             scored.
         neg_log10: Whether `p` and `given` are all -log10 p.
-        null: The distribution of a single `given` among null tests, used as it is. By default it is
-            fitted, and widened for any fold with more extreme values, such as the MHC's. With
-            ``null_correlation=0`` too, nothing is corrected: that is the published method.
-        null_df: Fit that null with t tails on these degrees of freedom: 1 is Cauchy.
+        null: The distribution of a single `given` among null tests, for the published method, which
+            also takes ``null_correlation=0``. By default each fold's own tests stand for it.
+        null_df: Give the result's `null` t tails on these degrees of freedom: 1 is Cauchy. That
+            model only describes `given`, so no v-value changes.
         null_correlation: The correlation of the z-scores of `p` and `given` among null tests, which
             shared samples cause. By default it is estimated, from 1,000 tests or more. Pass 0 for
             disjoint cohorts, or a dict for those of several traits that are known. Its sign does
@@ -73,105 +86,121 @@ def cfdr(
     """
     traits, others = unpack(given, "given"), unpack(annotations, "annotations")
     check_names(traits + others)
-    known = _known_correlations(null_correlation, traits)
-    if not isinstance(estimator, Oracle):
-        estimator = choice(estimator, "estimator", ESTIMATORS)
-    if null is not None and null_df is not None:
-        raise ValueError("null_df is for a null that is fitted. Give the Null its own df instead.")
-    vectors = {covariate.title: covariate.values for covariate in traits + others}
+    directions, neg_log10 = unpack_signs(signs, traits), bool(neg_log10)
+    known = [_correlation(x) for x in _by_trait(null_correlation, "null_correlation", traits)]
+    factors = _by_trait(given_inflation, "given_inflation", traits)
+    is_alone = len(traits) == 1 and not others
+    df = _null_df(null, null_df, is_alone)
+    name = "oracle" if isinstance(estimator, Oracle) else choice(estimator, "estimator", ESTIMATORS)
+
+    vectors = {covariate.title: covariate.values for covariate in traits + others + directions}
     index, (p, *columns, folds, train) = aligned(p=p, **vectors, folds=folds, train=train)
     matched = dict(zip(vectors, columns, strict=True))
-    traits = [replace(x, values=as_vector(matched[x.title], x.title)) for x in traits]
-    others = [replace(x, values=matched[x.title]) for x in others]
+    traits, others, directions = (
+        [replace(x, values=matched[x.title]) for x in group]
+        for group in (traits, others, directions)
+    )
     p = as_vector(p, "p")
+    own = corrected(p, "p", inflation, "inflation", neg_log10)
+    related = [
+        corrected(as_vector(x.values, x.title), x.title, factor, "given_inflation", neg_log10)
+        for x, factor in zip(traits, factors, strict=True)
+    ]
+    traits = [replace(x, values=fixed.values) for x, fixed in zip(traits, related, strict=True)]
+    all_signs = {x.name: encoded(x, p, neg_log10) for x in directions}
+    used_signs = {trait: values for trait, values in all_signs.items() if values.any()}
     codes, members = fold_codes(folds)
-    options: dict[str, Any] = {
-        "train": None if train is None else _mask(train, len(p)),
-        "estimator": groups(estimator) if isinstance(estimator, Oracle) else estimator,
-        "neg_log10": bool(neg_log10),
-    }
+    levels: list[Levels] = []
+    complete = own.values
+    if not is_alone:
+        complete, levels = levels_of(own.values, traits, others, neg_log10)
 
-    analysis: _core.CfdrAnalysis
-    unannotated: dict[str, int] = {}
-    if len(traits) == 1 and not others:
-        analysis = single = _core.cfdr_single(
-            p,
-            traits[0].values,
-            codes,
-            null=None if null is None else parameters(null),
-            null_df=None if null_df is None else degrees_of_freedom(null_df, "null_df"),
-            correlation=known[0],
-            **options,
-        )
-        fitted, correlations = Null(*single["null"]), [single["correlation"]]
-        null = fitted if single["is_null_used"] else None
-        everyone, high, small = single["histogram"]
-        null_fit = diagnostics.NullFit(fitted, high)
-        strata = diagnostics.strata_of_cells(traits[0].name, everyone, small)
+    analysis = _core.cfdr_analyse(
+        complete,
+        [
+            (x.title, x.values, used_signs.get(x.name), rho)
+            for x, rho in zip(traits, known, strict=True)
+        ],
+        [level.of_each for level in levels],
+        codes,
+        train=None if train is None else _mask(train, len(p)),
+        estimator=groups(estimator) if isinstance(estimator, Oracle) else name,
+        neg_log10=neg_log10,
+        null=None if null is None else parameters(null),
+    )
+
+    names, histogram = [covariate.name for covariate in traits + others], analysis["histogram"]
+    if histogram is not None:
+        everyone, high, small = histogram
+        null = null or Null(*_core.cfdr_fit_null_to_cells(high, df))
+        null_fit = diagnostics.NullFit(null, high)
+        strata = diagnostics.strata_of_cells(names[0], everyone, small)
     else:
-        if null is not None or null_df is not None or isinstance(estimator, Oracle):
-            raise ValueError(
-                "null, null_df and an Oracle describe a single given. With annotations or several "
-                "traits, leave them out: each fold's own tests stand for the null."
-            )
-        if codes is None:
-            raise ValueError(
-                "Leave-one-out takes a single given. Independent tests can go in any folds: pass "
-                "folds=np.arange(len(p)) % 10."
-            )
-        if len(codes) != len(p):
-            raise ValueError(f"folds has {len(codes)} labels for {len(p)} tests.")
-        complete, levels = levels_of(p, traits, others, bool(neg_log10))
-        analysis = several = _core.cfdr_several(
-            complete,
-            [(x.title, x.values, rho) for x, rho in zip(traits, known, strict=True)],
-            [level.of_each for level in levels],
-            codes,
-            **options,
-        )
-        null_fit, correlations = None, several["correlations"]
-        names = [covariate.name for covariate in traits + others]
-        strata = diagnostics.strata_of_levels(names, levels, several["strata"])
-        unannotated = {x: own.missing for x, own in zip(names, levels, strict=True) if own.missing}
+        null_fit, strata = None, diagnostics.strata_of_levels(names, levels, analysis["strata"])
 
     def labels(chosen: list[int]) -> tuple[Any, ...]:
         if codes is None:
             return (LEAVE_ONE_OUT,) * len(chosen)
         return tuple(label for code in chosen for label in members[code].tolist())
 
-    by_name = {x.name: rho for x, rho in zip(traits, correlations, strict=True)}
+    def by_name(values: list[float]) -> ByTrait:
+        named = dict(zip(names, values, strict=False))
+        return named if is_table(given) else named.get("given")
+
     return CfdrResult(
         analysis["neg_log10_v"],
         analysis["neg_log10_adj_v"],
         index,
         n_tests=analysis["n_tests"],
         n_folds=None if codes is None else analysis["n_folds"],
-        is_clumped=analysis["is_clumped"],
-        _p=p.copy(),
-        _is_neg_log10=bool(neg_log10),
+        lambda_gc=own.lambda_gc,
+        inflation=own.factor,
+        given_lambda_gc=by_name([x.lambda_gc for x in related]),
+        given_inflation=by_name([x.factor for x in related]),
+        null_correlation=by_name(analysis["correlations"]),
+        _p=p.copy() if own.values is p else own.values,
+        _is_neg_log10=neg_log10,
+        _signs=all_signs,
         _null_fit=null_fit,
         _strata=strata,
-        estimator="oracle" if isinstance(estimator, Oracle) else estimator,
+        estimator="directional" if analysis["is_directional"] else name,
         null=null,
-        null_correlation=by_name if is_table(given) else by_name.get("given"),
-        missing_annotations=unannotated,
+        missing_annotations={
+            x: y.missing for x, y in zip(names, levels, strict=False) if y.missing
+        },
         widened_folds=labels(analysis["widened"]),
         p_alone_folds=labels(analysis["p_alone"]),
     )
 
 
-def _known_correlations(value: Any, traits: list[Covariate]) -> list[float | None]:
+def _by_trait(value: Any, option: str, traits: list[Covariate]) -> list[object]:
+    """The option's value for each trait, from one for all or from some by name."""
     names = [trait.name for trait in traits]
     is_named = is_table(value) or is_pandas(value, "Series")
     by_name = dict(value) if is_named else dict.fromkeys(names, value)
     if unknown := [name for name in by_name if name not in names]:
         raise ValueError(
-            f"null_correlation names {listing(unknown)}, but the traits in given are: "
+            f"{option} names {listing(unknown)}, but the traits in given are: "
             f"{listing(names) or 'none'}."
         )
+    return [by_name.get(name) for name in names]
+
+
+def _correlation(value: object) -> float | None:
     most = _core.CFDR_MAX_CORRELATION
-    known = [by_name.get(name) for name in names]
-    return [None if x is None else number_in(x, "null_correlation", -most, most) for x in known]
+    return None if value is None else number_in(value, "null_correlation", -most, most)
+
+
+def _null_df(null: Null | None, null_df: float | None, is_alone: bool) -> float:
+    if null_df is None:
+        return np.inf
+    if null is not None:
+        raise ValueError("null_df is for a null that is fitted. Give the Null its own df instead.")
+    if not is_alone:
+        raise ValueError(
+            "null_df describes a single given. With annotations or several traits, leave it out."
+        )
+    return degrees_of_freedom(null_df, "null_df")
 
 
 def _mask(train: Any, n: int) -> Mask:

@@ -9,11 +9,11 @@ from numpy.typing import ArrayLike
 from .. import _core
 from .._base.arrays import as_vector
 from .._base.errors import in_context
-from .._base.summary import Fact
 from .._data.vectors import aligned
 from .analysis import cfdr
 from .covariates import is_table
 from .result import CfdrResult, VValues
+from .types import EstimatorName, Folds, Inflation
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -37,17 +37,16 @@ class Conjunction(VValues):
     forward: CfdrResult
     reverse: CfdrResult
 
-    def _facts(self) -> list[Fact]:
-        rho = self.forward.null_correlation
-        return [*super()._facts(), Fact("null_correlation", rho, f"null correlation: {rho:.2f}")]
-
 
 def conjunction(
     p: ArrayLike,
     *,
     given: ArrayLike,
-    folds: Any,
-    estimator: str = "empirical",
+    signs: ArrayLike | None = None,
+    folds: Folds,
+    inflation: Inflation | None = None,
+    given_inflation: Inflation | None = None,
+    estimator: EstimatorName = "empirical",
     train: ArrayLike | None = None,
     neg_log10: bool = False,
     null_correlation: float | None = None,
@@ -66,32 +65,39 @@ def conjunction(
         raise TypeError("A conjunction is of two traits: given must be one vector of p-values.")
     if not isinstance(estimator, str):
         raise TypeError("A conjunction takes an estimator by its name.")
-    index, (p, given, folds, train) = aligned(p=p, given=given, folds=folds, train=train)
+    index, (p, given, signs, folds, train) = aligned(
+        p=p, given=given, signs=signs, folds=folds, train=train
+    )
     given = as_vector(given, "given")
     options: dict[str, Any] = {
+        "signs": signs,
         "folds": folds,
         "estimator": estimator,
         "train": train,
         "neg_log10": neg_log10,
         "null_correlation": null_correlation,
     }
-    forward = cfdr(p, given=given, **options)
+    forward = cfdr(p, given=given, inflation=inflation, given_inflation=given_inflation, **options)
     try:
-        reverse = cfdr(given, given=p, **options)
+        reverse = cfdr(
+            given, given=p, inflation=given_inflation, given_inflation=inflation, **options
+        )
     except ValueError as error:
         raise in_context("With given as the trait of interest: ", error) from None
     larger = np.minimum(forward._neg_log10_v, reverse._neg_log10_v)
     larger_p = (np.minimum if neg_log10 else np.maximum)(forward._p, reverse._p)
-    is_clumped = forward.is_clumped or reverse.is_clumped
     return Conjunction(
         larger,
-        _core.cfdr_adjust_conjunction(
-            larger, larger_p, neg_log10=bool(neg_log10), is_clumped=is_clumped
-        ),
+        _core.cfdr_adjust_conjunction(larger),
         index,
         n_tests=forward.n_tests,
         n_folds=forward.n_folds,
-        is_clumped=is_clumped,
+        lambda_gc=forward.lambda_gc,
+        inflation=forward.inflation,
+        given_lambda_gc=forward.given_lambda_gc,
+        given_inflation=forward.given_inflation,
+        null_correlation=forward.null_correlation,
+        _signs=forward._signs,
         _p=larger_p,
         _is_neg_log10=bool(neg_log10),
         forward=forward,

@@ -90,7 +90,7 @@ def levels_of(
         )
         require_same_length(p, **{covariate.title: is_missing})
         if missing := int(np.count_nonzero(is_missing)):
-            _refuse_shortlist(covariate, p[~is_missing], neg_log10)
+            refuse_shortlist(covariate, p[~is_missing], neg_log10)
         _refuse_circular(covariate, level, p, neg_log10)
         levels.append(replace(level, missing=missing))
     return p, levels
@@ -108,15 +108,15 @@ def _cut(annotation: Covariate, numbers: Floats, p: Floats) -> tuple[Levels, Mas
     return Levels(codes, labels), is_missing
 
 
-def _refuse_shortlist(annotation: Covariate, listed: Floats, neg_log10: bool) -> None:
-    """To lack an annotation is itself one, so it must not follow from p."""
+def refuse_shortlist(covariate: Covariate, listed: Floats, neg_log10: bool) -> None:
+    """To lack a value is itself a covariate, so it must not follow from p."""
     listed = listed[~np.isnan(listed)]
     if not len(listed):
-        raise ValueError(f"{annotation.title} has no value for any test. Leave it out.")
+        raise ValueError(f"{covariate.title} has no value for any test. Leave it out.")
     if len(listed) >= 20 and np.mean(listed < np.log10(2) if neg_log10 else listed > 0.5) < 0.05:
         raise ValueError(
-            f"Next to no test with a value of {annotation.title} has p > 0.5, so they seem to have "
-            "been chosen by p. Give the annotation for tests whatever their p."
+            f"Next to no test with a value of {covariate.title} has p > 0.5, so they seem to have "
+            "been chosen by p. Give it for tests whatever their p."
         )
 
 

@@ -1,7 +1,7 @@
 """The result of a cFDR analysis."""
 
-from dataclasses import asdict, dataclass, replace
-from typing import TYPE_CHECKING, Any
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 
@@ -14,6 +14,7 @@ from .._data.labels import labelled_vector
 from .._inference.adjustment import p_adjust
 from . import diagnostics
 from .null import Null
+from .types import ByTrait, FloatVector, MaskVector, Signs, SignVector
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -26,53 +27,78 @@ class VValues(Summarised):
     Attributes:
         n_tests: The tests that have p and every given trait.
         n_folds: The folds that were removed in turn, or None for leave-one-out.
-        is_clumped: Whether the hits come in clumps, as linked variants do. Each then needs a small
-            p.
+        lambda_gc: The median chi-square of `p` over its null value, before any correction.
+        inflation: What that chi-square was divided by: 1 if it was not corrected.
+        given_lambda_gc, given_inflation: The same for `given`. Like `null_correlation`, each is a
+            dict if `given` was a dict or DataFrame, and None if there was no `given`.
+        null_correlation: The correlation between the z-scores of null tests, estimated or as
+            passed. For a trait without `signs`, it is only the size.
     """
 
     _neg_log10_v: Floats
     _neg_log10_adj_v: Floats
     _index: Any
     _p: Floats
+    """After the correction for inflation, and on the scale on which it came."""
     _is_neg_log10: bool
+    _signs: dict[Any, Signs]
+    """By the name of the trait, for those that have any."""
     n_tests: int
     n_folds: int | None
-    is_clumped: bool
+    lambda_gc: float
+    inflation: float
+    given_lambda_gc: ByTrait
+    given_inflation: ByTrait
+    null_correlation: ByTrait
 
     @property
-    def v_value(self) -> Any:
+    def signs(self) -> "SignVector | dict[Any, SignVector] | None":
+        """1 where the effects agree, -1 where they do not, and 0 where that is unknown.
+
+        It is None without `signs`, and a dict by name if `given` was a dict or DataFrame.
+        """
+        named: dict[Any, SignVector] = {
+            name: labelled_vector(frozen(signs), self._index, "sign")
+            for name, signs in self._signs.items()
+        }
+        return named if named and isinstance(self.null_correlation, dict) else named.get("given")
+
+    @property
+    def is_clumped(self) -> bool:
+        """Whether hits were held to more than Benjamini-Hochberg on the v-values. None ever is."""
+        return False
+
+    @property
+    def v_value(self) -> FloatVector:
         """p-values that take `given` into account. They underflow to 0 below about 1e-308."""
         return self._labelled(self._plain("_neg_log10_v"), "v_value")
 
     @property
-    def neg_log10_v(self) -> Any:
+    def neg_log10_v(self) -> FloatVector:
         """-log10 of the v-values, which does not underflow. Rank and plot by this."""
         return self._labelled(self._neg_log10_v, "neg_log10_v")
 
     @property
-    def adj_v_value(self) -> Any:
-        """The v-values after Benjamini-Hochberg adjustment.
-
-        If `is_clumped`, one that is below a p of over 0.001 is raised to it.
-        """
+    def adj_v_value(self) -> FloatVector:
+        """The v-values after Benjamini-Hochberg adjustment."""
         return self._labelled(self._plain("_neg_log10_adj_v"), "adj_v_value")
 
     @property
-    def neg_log10_adj_v(self) -> Any:
+    def neg_log10_adj_v(self) -> FloatVector:
         """-log10 of the adjusted v-values."""
         return self._labelled(self._neg_log10_adj_v, "neg_log10_adj_v")
 
-    def hits(self, fdr: float = 0.05) -> Any:
-        """A mask of the discoveries at this false discovery rate. A missing test is no hit.
+    def hits(self, fdr: float = 0.05) -> MaskVector:
+        """A mask of the discoveries at this false discovery rate among tests, not among loci.
 
         >>> pair = bs.simulate.gwas_pair(20_000, seed=1)
         >>> hits = bs.cfdr(pair.p, given=pair.given, folds=pair.chrom).hits(0.05)
         >>> bool(pair.associated[hits].mean() > 0.9)
         True
         """
-        return self._labelled(self._hits(fdr), "hit")
+        return self._mask(self._hits(fdr), "hit")
 
-    def gained(self, fdr: float = 0.05) -> Any:
+    def gained(self, fdr: float = 0.05) -> MaskVector:
         """A mask of the discoveries that Benjamini-Hochberg on the same tests' p alone misses.
 
         >>> pair = bs.simulate.gwas_pair(20_000, seed=1)
@@ -80,9 +106,9 @@ class VValues(Summarised):
         >>> np.array_equal(result.gained(0.1), result.hits(0.1) & (bs.p_adjust(pair.p) > 0.1))
         True
         """
-        return self._labelled(self._hits(fdr) & ~self._hits_of_p(fdr), "gained")
+        return self._mask(self._hits(fdr) & ~self._hits_of_p(fdr), "gained")
 
-    def lost(self, fdr: float = 0.05) -> Any:
+    def lost(self, fdr: float = 0.05) -> MaskVector:
         """A mask of the discoveries that only p alone makes.
 
         >>> pair = bs.simulate.gwas_pair(20_000, seed=1)
@@ -90,7 +116,7 @@ class VValues(Summarised):
         >>> np.array_equal(result.lost(0.1), ~result.hits(0.1) & (bs.p_adjust(pair.p) <= 0.1))
         True
         """
-        return self._labelled(~self._hits(fdr) & self._hits_of_p(fdr), "lost")
+        return self._mask(~self._hits(fdr) & self._hits_of_p(fdr), "lost")
 
     def _hits(self, fdr: float) -> Mask:
         return self._plain("_neg_log10_adj_v") <= number_in(fdr, "fdr", 0, 1, "(]")
@@ -112,8 +138,11 @@ class VValues(Summarised):
         values: Floats = vars(self)[cached]
         return values
 
-    def _labelled(self, values: Any, name: str) -> Any:
-        return labelled_vector(values, self._index, name)
+    def _labelled(self, values: Floats, name: str) -> FloatVector:
+        return cast(FloatVector, labelled_vector(values, self._index, name))
+
+    def _mask(self, values: Mask, name: str) -> MaskVector:
+        return cast(MaskVector, labelled_vector(values, self._index, name))
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if not name.endswith("_plain")}
@@ -125,12 +154,35 @@ class VValues(Summarised):
         size = {"tests": self.n_tests, "missing": missing, "folds": self.n_folds}
         hits, gained, lost = (int(mask(0.05).sum()) for mask in (self.hits, self.gained, self.lost))
         found = f"hits at FDR 0.05: {hits:,} (against p alone, {gained:,} gained and {lost:,} lost)"
-        clumps = Fact("is_clumped", True, "hits come in clumps, so each needs a small p of its own")
-        return [
+        facts = [
             Fact("size", size, f"{tests}, {mode}"),
             Fact("hits", {"fdr": 0.05, "hits": hits, "gained": gained, "lost": lost}, found),
-            *[clumps] * self.is_clumped,
+            self._inflation_fact(),
         ]
+        if self._signs:
+            known = {name: int(np.count_nonzero(signs)) for name, signs in self._signs.items()}
+            each = listing(f"{name} {count:,}" for name, count in known.items())
+            facts.append(Fact("signs", known, f"signs known: {each}"))
+        if isinstance(rho := self.null_correlation, float):
+            facts.append(Fact("null_correlation", rho, f"null correlation: {rho:.2f}"))
+        elif rho:
+            each = listing(f"{name} {value:.2f}" for name, value in rho.items())
+            facts.append(Fact("null_correlation", dict(rho), f"null correlation: {each}"))
+        return facts
+
+    def _inflation_fact(self) -> Fact:
+        def named(values: ByTrait) -> dict[Any, float]:
+            return {"given": values} if isinstance(values, float) else values or {}
+
+        factors = named(self.given_inflation)
+        traits = [("p", self.lambda_gc, self.inflation)]
+        traits += [(name, x, factors[name]) for name, x in named(self.given_lambda_gc).items()]
+        words = ", ".join(
+            f"{name} {lambda_gc:.3f}" + f" (chi-square divided by {factor:.3f})" * (factor > 1)
+            for name, lambda_gc, factor in traits
+        )
+        value = [{"trait": name, "lambda_gc": x, "inflation": by} for name, x, by in traits]
+        return Fact("inflation", value, f"lambda: {words}")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -138,16 +190,13 @@ class CfdrResult(VValues):
     """v-values for every test, in the order of the input and with its pandas labels, if any.
 
     Attributes:
-        estimator: The estimator's name, or ``"oracle"``.
-        null: The null distribution of `given`, fitted or as passed. It is None if each fold's own
-            tests stood for the null: with annotations or several traits, or if the model fitted
-            badly.
-        null_correlation: The size of the correlation between the z-scores of null tests, estimated
-            or as passed: a dict if `given` was a dict or DataFrame, and None if there was no
-            `given`.
+        estimator: The estimator's name, ``"oracle"``, or ``"directional"`` for the score of one
+            trait with `signs`.
+        null: The `null` that was passed, or else that model fitted to a single `given`, which only
+            describes it. It is None with annotations or several traits.
         missing_annotations: For each annotation that some tests lack, their number.
-        widened_folds: Labels of the folds that got a wider null, because their covariate exceeds
-            the expected one. For leave-one-out, the only fold is ``"leave-one-out"``.
+        widened_folds: Labels of the folds whose null tests have more extreme covariates than the
+            other folds foretell, as in the MHC. Each fold has its own null, so theirs is wider.
         p_alone_folds: Labels of the folds whose training tests showed no enrichment. Their v-values
             are their p-values.
 
@@ -161,7 +210,6 @@ class CfdrResult(VValues):
     _strata: diagnostics.Strata
     estimator: str
     null: Null | None
-    null_correlation: Any
     missing_annotations: dict[str, int]
     widened_folds: tuple[Any, ...]
     p_alone_folds: tuple[Any, ...]
@@ -179,7 +227,7 @@ class CfdrResult(VValues):
 
     def null_fit(self) -> "pd.DataFrame":
         """The tests with p > 0.5 beyond each threshold of a single `given`: as `observed`, and as
-        `expected` under the null model, whether or not it fitted well enough to be used.
+        `expected` under the model in `null`.
 
         >>> pair = bs.simulate.gwas_pair(50_000, seed=1)
         >>> table = bs.cfdr(pair.p, given=pair.given, folds=pair.chrom).null_fit()
@@ -195,21 +243,11 @@ class CfdrResult(VValues):
 
     def _facts(self) -> list[Fact]:
         size, *rest = super()._facts()
-        null, rho = self.null, self.null_correlation
         facts = [replace(size, text=f"{size.text}, {self.estimator} estimator"), *rest]
-        words = f"null: {null or 'the tests of each fold with p > 0.5'}"
-        facts.append(Fact("null", null and asdict(null), words))
-        if isinstance(rho, float):
-            facts.append(Fact("null_correlation", rho, f"null correlation: {rho:.2f}"))
-        elif rho:
-            each = listing(f"{name} {value:.2f}" for name, value in rho.items())
-            facts.append(Fact("null_correlation", dict(rho), f"null correlation: {each}"))
         if gaps := self.missing_annotations:
             each = listing(f"{name} {count:,}" for name, count in gaps.items())
             facts.append(Fact("missing_annotations", dict(gaps), f"kept without a value: {each}"))
-        for name, folds, words in (
-            ("widened_folds", self.widened_folds, "null widened for"),
-            ("p_alone_folds", self.p_alone_folds, "no enrichment seen, so p alone, for"),
-        ):
-            facts += [Fact(name, list(folds), f"{words}: {listing(folds)}")] * bool(folds)
+        if folds := self.p_alone_folds:
+            words = f"no enrichment seen, so p alone, for: {listing(folds)}"
+            facts.append(Fact("p_alone_folds", list(folds), words))
         return facts

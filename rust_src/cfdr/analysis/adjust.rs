@@ -1,6 +1,5 @@
 //! From v-values to their Benjamini–Hochberg adjustment.
 
-use super::clumps;
 use crate::cfdr::input::pairs::{self, Input};
 use crate::cfdr::training::layout::KEEP_P;
 use crate::cfdr::v_values::folds::VValues;
@@ -13,24 +12,19 @@ pub struct Analysis {
     pub neg_log10_adj_v: Vec<f64>,
     pub n_tests: usize,
     pub n_folds: usize,
-    /// The folds whose covariate exceeds the null.
+    /// The folds whose null tests have more extreme covariates than their training tests foretell.
     pub widened: Vec<usize>,
     /// The folds whose training tests show no enrichment.
     pub p_alone: Vec<usize>,
-    /// If so, a hit needs a small p of its own.
-    pub is_clumped: bool,
 }
 
 impl Analysis {
     /// `input` supplies the p-values that are kept. They are not corrected for shared samples: with
     /// no weight on q they are uniform as they stand, and a noisy correction would only spoil that.
-    ///
-    /// Clumps are looked for only if there are `folds`.
     pub(super) fn new(
         v_values: VValues,
         input: Input,
         n_tests: usize,
-        folds: Option<&[u8]>,
         workers: &Workers,
     ) -> Result<Self> {
         let VValues { ln_v: mut neg_log10_v, keeps_any_p, n_folds, widened, p_alone } = v_values;
@@ -40,33 +34,17 @@ impl Analysis {
                 .update(&mut neg_log10_v, |i, ln_v| if ln_v == KEEP_P { ln_p[i] } else { ln_v })?;
         }
         workers.update(&mut neg_log10_v, |_, ln_v| Scale::NegLog10.of_ln(ln_v))?;
-        let mut neg_log10_adj_v =
+        let neg_log10_adj_v =
             multitest::adjust(&neg_log10_v, Scale::NegLog10, Method::Bh, None, workers)?;
-        let is_clumped = match folds {
-            Some(folds) => clumps::are_clumped(&neg_log10_adj_v, folds, workers)?,
-            None => false,
-        };
-        if is_clumped {
-            clumps::require_own_evidence(&mut neg_log10_adj_v, input.p, input.scale, workers)?;
-        }
-        Ok(Self { neg_log10_v, neg_log10_adj_v, n_tests, n_folds, widened, p_alone, is_clumped })
+        Ok(Self { neg_log10_v, neg_log10_adj_v, n_tests, n_folds, widened, p_alone })
     }
 }
 
-/// The adjusted v-values of a conjunction, from the larger v and the larger p of each test.
+/// The adjusted v-values of a conjunction, from the larger v of each test.
 ///
 /// A false hit can be null for either trait, and each kind can use up the whole rate.
-pub fn adjust_conjunction(
-    neg_log10_v: &[f64],
-    p: &[f64],
-    scale: Scale,
-    is_clumped: bool,
-    workers: &Workers,
-) -> Result<Vec<f64>> {
+pub fn adjust_conjunction(neg_log10_v: &[f64], workers: &Workers) -> Result<Vec<f64>> {
     let mut adjusted = multitest::adjust(neg_log10_v, Scale::NegLog10, Method::Bh, None, workers)?;
     workers.update(&mut adjusted, |_, value| Scale::NegLog10.times(value, 2.0))?;
-    if is_clumped {
-        clumps::require_own_evidence(&mut adjusted, p, scale, workers)?;
-    }
     Ok(adjusted)
 }

@@ -1,9 +1,9 @@
 //! The published steps, for inspection and plots: estimates of the cFDR, L-curves as arrays, and
 //! their integrals.
 
-use crate::cfdr::input::checks::check_study;
-use crate::cfdr::input::pairs::{Histogram, Input, Pairs};
-use crate::cfdr::input::rows::Rows;
+use crate::cfdr::input::checks::{MIN_HIGH, check_study};
+use crate::cfdr::input::pairs::{Histogram, Input, Pairs, count, z_scores};
+use crate::cfdr::input::rows::{CELLS, Rows, cell};
 use crate::cfdr::scores::empirical::Empirical;
 use crate::cfdr::scores::region::{Score, inclusive};
 use crate::cfdr::training::counts::Training;
@@ -12,6 +12,7 @@ use crate::cfdr::training::layout::Layout;
 use crate::cfdr::training::null::Null;
 use crate::cfdr::v_values::folds::check_folds;
 use crate::cfdr::v_values::leave_one_out::LeftOut;
+use crate::multitest::Scale;
 use crate::runtime::error::{Result, ensure};
 use crate::runtime::memory;
 use crate::runtime::parallel::Workers;
@@ -37,6 +38,20 @@ pub struct Curves {
     pub levels: Vec<f64>,
     /// ln p of the edge: all rows of the first curve, then of the second, and so on.
     pub ln_p: Vec<f64>,
+}
+
+/// Fits the null to all of `q`, with t tails on `df` degrees of freedom.
+pub fn fit_null(q: &[f64], scale: Scale, df: f64, workers: &Workers) -> Result<Null> {
+    let z = z_scores(q, "given", q, scale, workers)?;
+    let counts =
+        count(z.len(), CELLS, |i| if z[i].is_nan() { CELLS } else { cell(z[i]) }, workers)?;
+    let n: usize = counts.iter().map(|&count| count as usize).sum();
+    ensure!(
+        n >= MIN_HIGH,
+        "The null cannot be fitted to {n} values: it needs at least {MIN_HIGH}. Give the q of \
+         every test whose p exceeds 0.5, from a study that was not filtered by significance."
+    );
+    Ok(Null::fit(&counts, df))
 }
 
 pub fn l_curves(input: Input, request: Request, workers: &Workers) -> Result<Curves> {
@@ -74,9 +89,8 @@ pub fn l_curves(input: Input, request: Request, workers: &Workers) -> Result<Cur
     let training = Training { total: &layout.total, removed: removed.as_ref() };
     let size = training.margins().size[0];
     ensure!(size >= 2.0, "{size} tests are left to train on. Give more, or leave fewer out.");
-    let not_raised = vec![0.0; rows.len()];
-    let score = || Empirical::new(training, &layout.bins, &not_raised, true);
-    let left_out = LeftOut::new(&layout, &not_raised, true);
+    let score = || Empirical::new(training, &layout.bins, true);
+    let left_out = LeftOut::new(&layout, true);
     let levels = match request {
         Request::At { levels, .. } => memory::copy(levels)?,
         Request::Through { .. } => levels_of(&tests, score())?,
@@ -133,9 +147,9 @@ pub fn estimates(
     let rows = Rows::new(&histogram.all);
     let row_of = rows.of_each(&pairs.z_q, workers)?;
     let layout = Layout::new(pairs.ln_p, &row_of, rows.len(), folds, None, workers)?;
-    let (not_raised, output) = (vec![0.0; rows.len()], layout.output(workers)?);
+    let output = layout.output(workers)?;
     if folds.is_none() {
-        let left_out = LeftOut::new(&layout, &not_raised, adjusted);
+        let left_out = LeftOut::new(&layout, adjusted);
         let pieces = layout.folds[0].pieces.iter();
         workers.try_map(pieces, |piece| {
             left_out.levels_in(piece).map(|levels| output.set(&piece.tests, &levels))
@@ -148,7 +162,7 @@ pub fn estimates(
     let tasks = folds.flat_map(|(fold, own)| fold.pieces.iter().map(move |piece| (piece, own)));
     workers.try_map(tasks, |(piece, own)| {
         let training = Training { total: &layout.total, removed: Some(own) };
-        let mut score = Empirical::new(training, &layout.bins, &not_raised, adjusted);
+        let mut score = Empirical::new(training, &layout.bins, adjusted);
         let mut levels = memory::zeros(piece.tests.len())?;
         for row in (0..rows.len()).rev().filter(|&row| !piece.group(row).is_empty()) {
             let (edge, scale) = score.row(row);

@@ -21,3 +21,13 @@ pub fn check_study(n_tests: usize, n_high: usize) -> Result<()> {
     );
     Ok(())
 }
+
+/// Refuses a vector that does not go with the `n` values of p.
+pub fn check_lengths(n: usize, name: &str, len: usize) -> Result<()> {
+    ensure!(
+        n == len,
+        "p has {n} values and {name} has {len}. Give one of each for every test, in one order."
+    );
+    ensure!(n <= u32::MAX as usize, "{n} tests are too many: the limit is {}.", u32::MAX);
+    Ok(())
+}

@@ -2,6 +2,7 @@
 
 use std::f64::consts::LN_2;
 
+use super::checks::check_lengths;
 use super::rows::{CELLS, cell};
 use crate::multitest::Scale;
 use crate::numerics::special::{Piecewise, normal};
@@ -53,13 +54,7 @@ pub fn z_score() -> impl Fn(f64) -> f64 + Sync {
 
 impl Pairs {
     pub fn new(Input { p, q, scale }: Input, workers: &Workers) -> Result<Self> {
-        let len = p.len();
-        ensure!(
-            len == q.len(),
-            "p has {len} values and given has {}. Give one of each for every test, in one order.",
-            q.len()
-        );
-        ensure!(len <= u32::MAX as usize, "{len} tests are too many: the limit is {}.", u32::MAX);
+        check_lengths(p.len(), "given", q.len())?;
         scale.check_every_test(p, "p", workers)?;
         let z_q = z_scores(q, "given", p, scale, workers)?;
         Ok(Self { ln_p: logarithms(p, q, scale, workers)?, z_q })
@@ -85,19 +80,16 @@ pub fn z_scores(
     Ok(z_q)
 }
 
-/// Counts the pairs whose first is not NaN by `class`, ignoring classes from `classes` up.
+/// Counts `len` tests by `class`, ignoring classes from `classes` up.
 pub fn count(
-    (first, second): (&[f64], &[f64]),
+    len: usize,
     classes: usize,
-    class: impl Fn(f64, f64) -> usize + Sync,
+    class: impl Fn(usize) -> usize + Sync,
     workers: &Workers,
 ) -> Result<Vec<u32>> {
-    let blocks = first.chunks(4 * BLOCK).zip(second.chunks(4 * BLOCK));
     let empty = || vec![0; classes + 1];
-    let parts = workers.for_each_with(blocks, empty, |counts, (first, second)| {
-        for (&a, &b) in first.iter().zip(second).filter(|(a, _)| !a.is_nan()) {
-            counts[class(a, b).min(classes)] += 1;
-        }
+    let parts = workers.for_each_with(ranges(len, 4 * BLOCK), empty, |counts, tests| {
+        tests.for_each(|i| counts[class(i).min(classes)] += 1)
     })?;
     let mut parts = parts.into_iter();
     let mut sums = parts.next().unwrap_or_else(empty);
@@ -108,10 +100,11 @@ pub fn count(
 
 impl Histogram {
     pub fn new(ln_p: &[f64], z_q: &[f64], workers: &Workers) -> Result<Self> {
-        let class = |ln_p, z_q| {
-            3 * cell(z_q) + usize::from(is_high(ln_p)) + 2 * usize::from(is_small(ln_p))
+        let class = |i: usize| match ln_p[i] {
+            ln_p if ln_p.is_nan() => usize::MAX,
+            ln_p => 3 * cell(z_q[i]) + usize::from(is_high(ln_p)) + 2 * usize::from(is_small(ln_p)),
         };
-        let counts = count((ln_p, z_q), 3 * CELLS, class, workers)?;
+        let counts = count(ln_p.len(), 3 * CELLS, class, workers)?;
         let occupied = counts.iter().rposition(|&count| count > 0).map_or(0, |last| last / 3 + 1);
         let column = |of: fn(&[u32]) -> u32| counts.chunks(3).take(occupied).map(of).collect();
         Ok(Self {

@@ -41,9 +41,9 @@ impl Rows {
         Self { starts }
     }
 
-    /// Fewer and wider rows for the smooth scores, which cover the first `cells`.
-    pub fn graded(cells: usize) -> Self {
-        let start = |row: u32| (graded_z(f64::from(row) * GRADE) / CELL_WIDTH).round() as usize;
+    /// Fewer and wider rows that cover the first `cells`, each `grade` wide on the graded axis.
+    pub fn graded(cells: usize, grade: f64) -> Self {
+        let start = |row: u32| (graded_z(f64::from(row) * grade) / CELL_WIDTH).round() as usize;
         Self {
             starts: (0..).map(start).take_while(|&start| start < cells).chain([cells]).collect(),
         }

@@ -14,14 +14,9 @@ pub struct Empirical<'a> {
 }
 
 impl<'a> Empirical<'a> {
-    /// `raised` is the null tail of each row where a fold widened it, and 0 elsewhere. Unless
-    /// `adjusted`, every row's share of nulls is taken to be 1.
-    pub fn new(training: Training<'a>, bins: &'a Bins, raised: &[f64], adjusted: bool) -> Self {
-        let margins = training.margins();
-        let scales = match adjusted {
-            true => scales(&margins, raised),
-            false => margins.size.iter().map(|size| 1.0 + size).collect(),
-        };
+    /// Unless `adjusted`, every row's share of nulls is taken to be 1.
+    pub fn new(training: Training<'a>, bins: &'a Bins, adjusted: bool) -> Self {
+        let scales = scales(&training.margins(), adjusted);
         Self { bins, sweep: Sweep::new(training, bins), scales, edge: Edge::default() }
     }
 }
@@ -59,12 +54,12 @@ pub fn null_share(size: f64, high: f64, all_size: f64, all_high: f64) -> f64 {
     if all_high == 0.0 { 1.0 } else { (1.0 + all_size * (high / all_high)) / (1.0 + size) }
 }
 
-/// s_r = (1 + K_r) × the least null share up to row r, or the count that a raised tail expects.
-pub fn scales(Margins { size, high }: &Margins, raised: &[f64]) -> Vec<f64> {
+/// s_r = 1 + K_r, times the least null share up to row r if it is `adjusted`.
+pub fn scales(Margins { size, high }: &Margins, adjusted: bool) -> Vec<f64> {
     let mut least = f64::INFINITY;
     let scale = |row: usize| {
         least = least.min(null_share(size[row], high[row], size[0], high[0]));
-        (least * (1.0 + size[row])).max(size[0] * raised[row])
+        (if adjusted { least } else { 1.0 }) * (1.0 + size[row])
     };
     (0..size.len()).map(scale).collect()
 }

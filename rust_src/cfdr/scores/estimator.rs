@@ -1,12 +1,12 @@
 //! The choice of score.
 
+use super::directional::Dictionary;
 use super::empirical::Empirical;
 use super::kernel;
 use super::mixture::FourGroups;
 use super::region::Score;
 use super::surface::{Grid, Ratio, Surface};
 use crate::cfdr::training::counts::{Bins, Training};
-use crate::cfdr::training::null::FoldNull;
 
 #[derive(Clone, Copy)]
 pub enum Estimator {
@@ -17,26 +17,39 @@ pub enum Estimator {
     Oracle(FourGroups),
 }
 
-impl Estimator {
-    /// The score for one tested fold. `z` holds the lower edges of the rows, which are graded for
-    /// all but the empirical score.
-    pub(crate) fn fit<'a>(
-        self,
+/// What is needed to fit a score to any fold's training tests.
+pub enum Scorer<'a> {
+    /// `z` holds the lower edges of the rows, which only the empirical score takes ungraded.
+    Plain {
+        estimator: Estimator,
+        z: &'a [f64],
+    },
+    Directional(Dictionary),
+}
+
+impl Scorer<'_> {
+    pub fn fit<'a>(
+        &self,
         training: Training<'a>,
         bins: &'a Bins,
         grid: &'a Grid,
-        z: &[f64],
-        null: &'a FoldNull,
     ) -> Box<dyn Score + 'a> {
         let counts = || grid.counts(training);
-        let (joint, ratio) = match self {
-            Self::Empirical => return Box::new(Empirical::new(training, bins, &null.raised, true)),
-            Self::Parametric(ratio) => {
-                (FourGroups::fit(&counts(), &grid.z, z).joint(&grid.z, z), ratio)
-            }
-            Self::Kernel(ratio) => (kernel::joint(&counts(), &training.margins(), ratio), ratio),
-            Self::Oracle(model) => (model.joint(&grid.z, z), Ratio::Local),
+        let (joint, ratio) = match *self {
+            Self::Directional(ref dictionary) => (dictionary.joint(&counts()), Ratio::Local),
+            Self::Plain { estimator, z } => match estimator {
+                Estimator::Empirical => {
+                    return Box::new(Empirical::new(training, bins, true));
+                }
+                Estimator::Parametric(ratio) => {
+                    (FourGroups::fit(&counts(), &grid.z, z).joint(&grid.z, z), ratio)
+                }
+                Estimator::Kernel(ratio) => {
+                    (kernel::joint(&counts(), &training.margins(), ratio), ratio)
+                }
+                Estimator::Oracle(model) => (model.joint(&grid.z, z), Ratio::Local),
+            },
         };
-        Box::new(Surface::new(joint, ratio, training.margins().size[0], grid, &null.expected_share))
+        Box::new(Surface::new(joint, ratio, training.margins().size[0], grid))
     }
 }

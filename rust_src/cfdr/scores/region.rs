@@ -57,6 +57,14 @@ fn exclusive(level: f64) -> f64 {
 }
 
 impl Edge {
+    /// The edge with no slope above `most`, or above that of the first step.
+    pub fn capped(&self, most: f64) -> Self {
+        let kept = self.steps.partition_point(|step| step.slope < most).max(1);
+        let last = self.steps.get(kept).filter(|_| most > 1.0);
+        let last = last.map(|&step| Step { slope: most, ln_slope: most.ln(), ..step });
+        Self { steps: self.steps[..kept].iter().copied().chain(last).collect() }
+    }
+
     /// Sets the level of each of `tests`, which ascend in p.
     pub fn score(&self, tests: &[Test], ln_scale: f64, levels: &mut [f64]) {
         let mut steps = &self.steps[..];

@@ -31,6 +31,11 @@ pub enum Ratio {
     Local,
 }
 
+/// The lower edge of each column in z(p).
+pub fn column_edges() -> Line {
+    std::array::from_fn(|k| graded_z(k as f64 * COLUMN_GRADE))
+}
+
 pub struct Grid {
     /// The lower edge of each column in z(p).
     pub z: Line,
@@ -41,7 +46,7 @@ pub struct Grid {
 
 impl Grid {
     pub fn new(bins: &Bins) -> Self {
-        let z: Line = std::array::from_fn(|k| graded_z(k as f64 * COLUMN_GRADE));
+        let z: Line = column_edges();
         let ln_p = z.map(|z| normal::ln_sf(z) + LN_2);
         let column = |&edge: &f64| ln_p[1..].partition_point(|&start| start >= edge) as u8;
         Self { z, ln_p, column_of_bin: bins.edges.iter().map(column).collect() }
@@ -78,19 +83,12 @@ pub struct Surface<'a> {
     top: usize,
     marginal: Line,
     grid: &'a Grid,
-    expected_share: &'a [f64],
     edge: Edge,
 }
 
 impl<'a> Surface<'a> {
-    /// `size` counts the training tests. `expected_share` is as in `FoldNull`.
-    pub fn new(
-        mut joint: Joint,
-        ratio: Ratio,
-        size: f64,
-        grid: &'a Grid,
-        expected_share: &'a [f64],
-    ) -> Self {
+    /// `size` counts the training tests.
+    pub fn new(mut joint: Joint, ratio: Ratio, size: f64, grid: &'a Grid) -> Self {
         let (unit, mut top) = (1.0 / (1.0 + size), None);
         let (mut above, mut null_above) = ([0.0; COLUMNS], 0.0);
         for (row, (all, null)) in joint.all.iter_mut().zip(&mut joint.null).enumerate().rev() {
@@ -102,28 +100,16 @@ impl<'a> Surface<'a> {
             top = top.or((above.iter().sum::<f64>() >= TOP_TESTS * unit).then_some(row));
         }
         let top = top.unwrap_or(0);
-        Self {
-            joint,
-            ratio,
-            unit,
-            top,
-            marginal: above,
-            grid,
-            expected_share,
-            edge: Edge::default(),
-        }
+        Self { joint, ratio, unit, top, marginal: above, grid, edge: Edge::default() }
     }
 
     /// D in each column. One test's probability is added for the tested point, so D is positive and
     /// T goes to 0 with p.
     fn denominators(&self, row: usize) -> Line {
         let (all, null) = (&self.joint.all[row.min(self.top)], self.joint.null[row.min(self.top)]);
-        let (prior, expected_share) = (PRIOR_TESTS * self.unit, self.expected_share[row]);
-        // Null tests beyond those that the model expects get the marginal distribution of p, as the
-        // pseudo-counts do.
-        let own = expected_share / (null + prior);
-        let average = own * prior + (1.0 - expected_share);
-        let mut mass: Line = std::array::from_fn(|k| own * all[k] + average * self.marginal[k]);
+        let prior = PRIOR_TESTS * self.unit;
+        let mut mass: Line =
+            std::array::from_fn(|k| (all[k] + prior * self.marginal[k]) / (null + prior));
         match self.ratio {
             Ratio::Tails => (1..COLUMNS).rev().for_each(|k| mass[k - 1] += mass[k]),
             Ratio::Local => decreasing_density(&mut mass, |column| self.grid.width(column)),

@@ -1,5 +1,5 @@
 //! The correction of p for samples that its study shares with those of the covariates.
 
 pub mod one_trait;
+pub mod opposed;
 pub mod several_traits;
-pub mod signs;

@@ -3,11 +3,15 @@
 //! z_q is a mixture of zero-mean normals. In the one of scale τ, a null z_p given z_q is normal
 //! with mean ρ z_q / τ² and variance 1 − ρ²/τ². p is replaced by its tail given z_q. A deflated
 //! z_q is first stretched, so that its noise has scale 1.
+//!
+//! A known sign says on which side of 0 z_p lies, and the tail is then that within the side. Signs
+//! can be wrong, so the mean is + with probability (1 + κ)/2 and − otherwise. κ = 0 is no sign.
 
 use crate::cfdr::input::pairs::{count, z_score};
 use crate::cfdr::input::rows::CELL_WIDTH;
+use crate::cfdr::input::signs::{SIDES, Signs, side};
 use crate::numerics::dense::dot;
-use crate::numerics::search::maximise;
+use crate::numerics::search::{boundary, maximise};
 use crate::numerics::special::{ln_1m_exp, ln_add_exp, normal};
 use crate::runtime::error::{Error, Result, ensure};
 use crate::runtime::parallel::Workers;
@@ -33,6 +37,10 @@ const MARGIN: f64 = 50.0;
 const MIN_TESTS: usize = 1000;
 /// Bounds the stretch of a covariate that is all but constant.
 const LEAST_SCALE: f64 = 0.1;
+/// A wrong sign hides noise that pushes z_p outwards, and the centre of the distribution shows the
+/// share of wrong signs only roughly. So where a sign makes p smaller, κ is multiplied by this,
+/// which allows for a further tenth.
+pub const DOUBT: f64 = 0.8;
 
 /// ρ enters the null distribution of z_p given z_q twice. Too small a ρ in the mean leaves part of
 /// the shift in, and too large a ρ in the variance makes it too narrow. Both add false hits, so
@@ -41,13 +49,23 @@ const LEAST_SCALE: f64 = 0.1;
 pub struct Correlation {
     pub for_mean: f64,
     pub for_variance: f64,
+    /// κ: the sign of ρ, times the share of signs that are right less the share that are wrong.
+    pub kappa: f64,
 }
 
 impl Correlation {
     pub fn known(rho: f64) -> Self {
-        Self { for_mean: rho.abs(), for_variance: rho.abs() }
+        Self { for_mean: rho.abs(), for_variance: rho.abs(), kappa: 0.0 }
+    }
+
+    /// The κ of a test with this sign.
+    fn kappa_of(self, sign: f64) -> f64 {
+        (sign * self.kappa).max(DOUBT * sign * self.kappa)
     }
 }
+
+/// The tests with small z(p) and z(q): by the bin of z(q), then of z(p), and then by sign.
+pub struct Centre(Vec<u32>);
 
 pub struct ScaleMixture {
     ln_weights: PerScale,
@@ -55,7 +73,7 @@ pub struct ScaleMixture {
     pub stretch: f64,
 }
 
-/// The scale of z(q) by its median, if that is three standard errors below 1, and otherwise 1.
+/// The scale of z(q) by its median, and at most 1.
 ///
 /// The first cell is left out, since q = 1 often stands for a missing or censored value.
 fn null_scale(counts: &[u32]) -> f64 {
@@ -65,8 +83,7 @@ fn null_scale(counts: &[u32]) -> f64 {
         if count > left {
             // The median of |N(0, s²)| beyond a small w is 0.6745 s + 0.628 w.
             let scale = (cell as f64 + left / count - 0.628) * CELL_WIDTH / 0.6745;
-            let standard_error = 1.166 / n.sqrt();
-            return if scale < 1.0 - 3.0 * standard_error { scale.max(LEAST_SCALE) } else { 1.0 };
+            return scale.clamp(LEAST_SCALE, 1.0);
         }
         left -= count;
     }
@@ -102,14 +119,18 @@ impl ScaleMixture {
         Self { ln_weights: weights.map(f64::ln), stretch }
     }
 
-    /// The estimate of ρ from `n` tests, with its margin.
+    /// The correlation of a trait with p. Unless its size is `known`, that is estimated from the `n`
+    /// tests and gets its margin.
     pub fn null_correlation(
         &self,
-        ln_p: &[f64],
-        z_q: &[f64],
+        centre: impl FnOnce() -> Result<Centre>,
+        known: Option<f64>,
         n: usize,
-        workers: &Workers,
     ) -> Result<Correlation> {
+        if let Some(rho) = known {
+            let kappa = self.profile(&centre()?, rho.abs()).0;
+            return Ok(Correlation { kappa, ..Correlation::known(rho) });
+        }
         if n < MIN_TESTS {
             return Err(Error::NeedsOption {
                 before: format!(
@@ -120,60 +141,89 @@ impl ScaleMixture {
                 after: ", which is 0 if the two studies share no samples.",
             });
         }
-        let rho = self.ml_correlation((ln_p, z_q), z_score(), workers)?;
+        let (rho, kappa) = self.ml_correlation(&centre()?);
         ensure!(
             rho < MAX_CORRELATION,
             "p and given are nearly the same p-values: their null correlation is \
              {MAX_CORRELATION} or more. Condition on another study, or use p_adjust on p alone."
         );
         let for_mean = (rho * rho + MARGIN / n as f64).sqrt().min(MAX_CORRELATION);
-        Ok(Correlation { for_mean, for_variance: rho })
+        // The signs show κρ well, so the margin goes to both sides alike.
+        Ok(Correlation { for_mean, for_variance: rho, kappa: kappa * rho / for_mean })
     }
 
-    /// Maximises the likelihood of `z`(p) given z(q), truncated to small z(p).
-    pub fn ml_correlation(
+    /// Counts `len` tests, for each of which `test` gives z(p), z(q) and the sign.
+    pub fn centre(
         &self,
-        pairs: (&[f64], &[f64]),
-        z: impl Fn(f64) -> f64 + Sync,
+        len: usize,
+        test: impl Fn(usize) -> (f64, f64, i8) + Sync,
         workers: &Workers,
-    ) -> Result<f64> {
-        let bin = |z: f64| (z / BIN_WIDTH) as u32 as usize;
-        let class = |p, z_q: f64| match bin(z(p)) {
-            p_bin @ ..P_BINS => bin(z_q * self.stretch).min(Q_BINS) * P_BINS + p_bin,
-            _ => Q_BINS * P_BINS,
-        };
-        let counts = count(pairs, Q_BINS * P_BINS, class, workers)?;
-        let ln_likelihood = |rho: f64| {
-            let mut sum = 0.0;
-            for (q_bin, counts) in counts.chunks(P_BINS).enumerate() {
-                let null = self.given((q_bin as f64 + 0.5) * BIN_WIDTH, Correlation::known(rho));
-                let tails: [f64; P_BINS + 1] =
-                    std::array::from_fn(|edge| null.tail(edge as f64 * BIN_WIDTH, 1e-9));
-                for (&count, edges) in counts.iter().zip(tails.windows(2)) {
-                    let share = (edges[0] - edges[1]).max(1e-300) / (tails[0] - tails[P_BINS]);
-                    sum += f64::from(count) * share.ln();
-                }
+    ) -> Result<Centre> {
+        let class = |i: usize| {
+            let (z_p, z_q, sign) = test(i);
+            let [p_bin, q_bin] = [z_p, z_q * self.stretch].map(|z| (z / BIN_WIDTH) as u32 as usize);
+            match z_p < P_BINS as f64 * BIN_WIDTH {
+                true => (q_bin * P_BINS + p_bin.min(P_BINS - 1)) * SIDES.len() + side(sign),
+                false => usize::MAX,
             }
-            sum
         };
-        Ok(maximise(0.0, MAX_CORRELATION, 10, ln_likelihood))
+        Ok(Centre(count(len, Q_BINS * P_BINS * SIDES.len(), class, workers)?))
     }
 
-    /// Replaces each p by Pr(|Z_p| ≥ z(p) | z(q)).
+    /// The |ρ| and κ that maximise the likelihood of z_p given z(q), truncated to the centre.
+    pub fn ml_correlation(&self, centre: &Centre) -> (f64, f64) {
+        let rho = maximise(0.0, MAX_CORRELATION, 10, |rho| self.profile(centre, rho).1);
+        (rho, self.profile(centre, rho).0)
+    }
+
+    /// The best κ for this |ρ|, and its log likelihood.
+    fn profile(&self, centre: &Centre, rho: f64) -> (f64, f64) {
+        // A bin has a sign-blind probability, and then the sign s with chance (1 + s κ tilt) / 2.
+        let (mut blind, mut tilts) = (0.0, Vec::new());
+        for (q_bin, counts) in centre.0.chunks(P_BINS * SIDES.len()).enumerate() {
+            let null = self.given((q_bin as f64 + 0.5) * BIN_WIDTH, Correlation::known(rho));
+            let tails: [[f64; 2]; P_BINS + 1] =
+                std::array::from_fn(|edge| null.tails(edge as f64 * BIN_WIDTH, 1e-9));
+            let inside: f64 = (0..2).map(|k| tails[0][k] - tails[P_BINS][k]).sum();
+            for (counts, edges) in counts.chunks(SIDES.len()).zip(tails.windows(2)) {
+                let [with, against] = [0, 1].map(|k| (edges[0][k] - edges[1][k]).max(1e-300));
+                let size: f64 = counts.iter().map(|&count| f64::from(count)).sum();
+                blind += size * ((with + against) / inside).ln();
+                let tilt = (with - against) / (with + against) * (1.0 - 1e-12);
+                let signed = counts.iter().zip(SIDES).filter(|&(&count, s)| count > 0 && s != 0.0);
+                tilts.extend(signed.map(|(&count, sign)| (f64::from(count), sign * tilt)));
+            }
+        }
+        if tilts.is_empty() {
+            return (0.0, blind);
+        }
+        // The log likelihood is concave in κ.
+        let rises =
+            |kappa: f64| tilts.iter().map(|(n, t)| n * t / (1.0 + kappa * t)).sum::<f64>() > 0.0;
+        let kappa = boundary(rises, (-1.0, 1.0));
+        (kappa, blind + tilts.iter().map(|(n, t)| n * (kappa * t).ln_1p()).sum::<f64>())
+    }
+
+    /// Replaces each p by Pr(|Z_p| ≥ z(p) | z(q), sign).
     pub fn condition(
         &self,
         ln_p: &mut [f64],
         z_q: &[f64],
+        signs: Signs,
         rho: Correlation,
         workers: &Workers,
     ) -> Result<()> {
-        let (z, table) = (z_score(), Table::new(self, rho, workers)?);
+        let sides = if signs.are_given() { &SIDES[..] } else { &[0.0] };
+        let table = |&sign: &f64| Table::new(self, rho, rho.kappa_of(sign), workers);
+        let (z, tables) = (z_score(), sides.iter().map(table).collect::<Result<Vec<_>>>()?);
         workers.update(ln_p, |i, ln_p| {
             if ln_p.is_nan() {
                 return ln_p;
             }
             let (z_p, z_q) = (z(ln_p), z_q[i] * self.stretch);
-            table.at(z_p, z_q).unwrap_or_else(|| self.given(z_q, rho).ln_tail(z_p)).min(0.0)
+            let k = signs.0.map_or(0, |signs| side(signs[i]));
+            let exact = || self.given(z_q, rho).ln_tail(rho.kappa_of(sides[k]))(z_p);
+            tables[k].at(z_p, z_q).unwrap_or_else(exact).min(0.0)
         })
     }
 
@@ -221,21 +271,31 @@ impl Conditional {
         [z - self.means[k], z + self.means[k]].map(|distance| distance * self.precisions[k])
     }
 
-    /// Pr(|Z_p| ≥ z), without the components whose weight is `negligible` or less.
-    fn tail(&self, z: f64, negligible: f64) -> f64 {
-        let both_sides = |k| self.distances(k, z).map(normal::sf).iter().sum::<f64>();
+    /// Pr(Z_p ≥ z) and Pr(Z_p ≤ −z), without the components whose weight is `negligible` or less.
+    fn tails(&self, z: f64, negligible: f64) -> [f64; 2] {
         let counted = (0..SCALES.len()).filter(|&k| self.weights[k] > negligible);
-        counted.map(|k| self.weights[k] * both_sides(k)).sum()
+        counted.fold([0.0; 2], |sums, k| {
+            let tails = self.distances(k, z).map(normal::sf);
+            [0, 1].map(|side| sums[side] + self.weights[k] * tails[side])
+        })
     }
 
-    fn ln_tail(&self, z: f64) -> f64 {
-        let tail = self.tail(z, 0.0);
-        if tail > 1e-280 {
-            return tail.ln();
+    /// The function from z to ln Pr(|Z_p| ≥ z), for a test with this κ.
+    fn ln_tail(&self, kappa: f64) -> impl Fn(f64) -> f64 {
+        let shares = [1.0 + kappa, 1.0 - kappa];
+        let total = if kappa == 0.0 { 1.0 } else { dot(&shares, &self.tails(0.0, 0.0)) };
+        let shares = shares.map(|share| share / total);
+        move |z| {
+            let tail = dot(&shares, &self.tails(z, 0.0));
+            if tail > 1e-280 {
+                return tail.ln();
+            }
+            let term = |k: usize, side: usize| {
+                self.ln_weights[k] + shares[side].ln() + normal::ln_sf(self.distances(k, z)[side])
+            };
+            let terms = (0..SCALES.len()).flat_map(|k| [term(k, 0), term(k, 1)]);
+            terms.fold(f64::NEG_INFINITY, ln_add_exp)
         }
-        let terms = (0..SCALES.len())
-            .flat_map(|k| self.distances(k, z).map(|x| self.ln_weights[k] + normal::ln_sf(x)));
-        terms.fold(f64::NEG_INFINITY, ln_add_exp)
     }
 }
 
@@ -250,14 +310,19 @@ struct Table {
 impl Table {
     const REACH: f64 = 8.0;
 
-    fn new(mixture: &ScaleMixture, rho: Correlation, workers: &Workers) -> Result<Self> {
+    fn new(
+        mixture: &ScaleMixture,
+        rho: Correlation,
+        kappa: f64,
+        workers: &Workers,
+    ) -> Result<Self> {
         // The tail varies on the scale of the smallest conditional standard deviation.
         let nodes_per_unit = (16.0 / (1.0 - rho.for_variance.powi(2)).sqrt()).round();
         let side = (Self::REACH * nodes_per_unit) as usize + 4;
         let z = |node: usize| (node as f64 - 1.0) / nodes_per_unit;
         let lines = workers.map(0..side, |q_node| {
             let null = mixture.given(z(q_node), rho);
-            (0..side).map(|p_node| null.ln_tail(z(p_node))).collect::<Vec<_>>()
+            (0..side).map(z).map(null.ln_tail(kappa)).collect::<Vec<_>>()
         })?;
         Ok(Self { nodes_per_unit, side, values: lines.concat() })
     }
@@ -295,12 +360,14 @@ mod tests {
     fn the_table_follows_the_formula() {
         let weights = [0.9, 0.03, 0.01, 0.02, 0.02, 0.01, 0.005, 0.004, 0.001];
         let mixture = ScaleMixture { ln_weights: weights.map(f64::ln), stretch: 1.0 };
-        for rho in [0.1, 0.4, 0.8, MAX_CORRELATION].map(Correlation::known) {
-            let table = Table::new(&mixture, rho, &Workers::new(2)).unwrap();
+        let cases = [(0.1, 0.0), (0.4, 1.0), (0.8, 0.0), (0.8, -DOUBT), (MAX_CORRELATION, 0.0)];
+        for (rho, kappa) in cases.map(|(rho, kappa)| (Correlation::known(rho), kappa)) {
+            let table = Table::new(&mixture, rho, kappa, &Workers::new(2)).unwrap();
             for k in 0..20_000 {
                 let [z_p, z_q] =
                     [0.754_877_666, 0.569_840_291].map(|x| (x * k as f64).fract() * 8.0);
-                let error = table.at(z_p, z_q).unwrap() - mixture.given(z_q, rho).ln_tail(z_p);
+                let error =
+                    table.at(z_p, z_q).unwrap() - mixture.given(z_q, rho).ln_tail(kappa)(z_p);
                 assert!(error.abs() < 1e-3, "{} {z_p} {z_q} {error}", rho.for_mean);
             }
         }

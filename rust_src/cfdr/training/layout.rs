@@ -2,7 +2,7 @@
 
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use super::counts::{Bins, RowTally, Tally};
+use super::counts::{Bins, Margins, RowTally, Tally};
 use super::grouped::{Grouped, Test, count_high};
 use crate::cfdr::input::checks::MIN_TESTS;
 use crate::numerics::sort::rank;
@@ -29,14 +29,17 @@ pub struct Fold {
 }
 
 impl Fold {
-    /// The tests with p > ½ in each row or above, whether they train or not.
-    pub fn high(&self) -> Vec<f64> {
-        let (mut sums, mut sum) = (vec![0.0; self.pieces[0].n_groups()], 0);
-        for row in (0..sums.len()).rev() {
-            sum += self.pieces.iter().map(|piece| count_high(piece.group(row))).sum::<usize>();
-            sums[row] = sum as f64;
-        }
-        sums
+    /// Of all its tests, whether they train or not.
+    pub fn margins(&self) -> Margins {
+        let at_or_above = |count: fn(&[Test]) -> usize| {
+            let (mut sums, mut sum) = (vec![0.0; self.pieces[0].n_groups()], 0);
+            for row in (0..sums.len()).rev() {
+                sum += self.pieces.iter().map(|piece| count(piece.group(row))).sum::<usize>();
+                sums[row] = sum as f64;
+            }
+            sums
+        };
+        Margins { size: at_or_above(<[Test]>::len), high: at_or_above(count_high) }
     }
 }
 

@@ -12,7 +12,8 @@ use super::enrichment::deviance_term;
 use super::layout::{NO_BIN, NO_FOLD};
 use crate::cfdr::input::labels::{Codes, encode};
 use crate::cfdr::input::pairs::is_small;
-use crate::cfdr::input::rows::{Rows, cell};
+use crate::cfdr::input::rows::{GRADE, Rows, cell};
+use crate::cfdr::input::signs::{SIDES, Signs, side};
 use crate::numerics::sort::rank;
 use crate::numerics::special::{ChiSquare, Distribution, normal};
 use crate::runtime::error::Result;
@@ -24,7 +25,7 @@ const LEVELS: usize = 256;
 const CUT_OFFS: usize = 15;
 const SWEEPS: usize = 6;
 /// A covariate takes part if its deviance has a tail below this.
-const ENTRY_LEVEL: f64 = 0.01;
+const ENTRY_LEVEL: f64 = 1e-3;
 /// The z-score of the highest rank among 2³² tests.
 const HIGHEST_Z: f64 = 6.5;
 
@@ -34,6 +35,8 @@ pub struct Merge<'a> {
     rows: Rows,
     /// For each fold, the row of each cell, unless no covariate takes part.
     orders: Vec<Option<Vec<u8>>>,
+    /// The covariates that take part in any fold.
+    pub used: Vec<usize>,
     /// For each covariate and level: the tests, and those with a small p.
     pub strata: Vec<Vec<[u32; 2]>>,
 }
@@ -47,21 +50,32 @@ struct Candidate {
 }
 
 impl<'a> Merge<'a> {
+    /// `signs` go with the first `levels`, and cut each level into three.
     pub fn learn(
         ln_p: &[f64],
         levels: &[&[u8]],
+        signs: &[Signs],
         fold_of: &'a [u8],
         train: Option<&[bool]>,
         workers: &Workers,
     ) -> Result<Self> {
         let width = levels.len();
-        let records = workers.tabulate(ln_p.len() * width, |k| levels[k % width][k / width])?;
+        let sides = |j: usize| match signs.get(j) {
+            Some(signs) if signs.are_given() => SIDES.len(),
+            _ => 1,
+        };
+        let record = |i: usize, j: usize| match sides(j) {
+            1 => levels[j][i],
+            sides => (sides * levels[j][i] as usize + side(signs[j].of(i))) as u8,
+        };
+        let records = workers.tabulate(ln_p.len() * width, |k| record(k / width, k % width))?;
         let Codes { codes: cell_of, firsts } = encode(&records, width, workers)?;
-        drop(records);
         let cells = firsts.len();
-        let of_cells =
-            |level: &&[u8]| memory::collect(cells, firsts.iter().map(|&i| level[i as usize]));
-        let levels: Vec<Vec<u8>> = workers.try_map(levels.iter(), of_cells)?;
+        let of_cells = |j: usize| {
+            memory::collect(cells, firsts.iter().map(|&i| records[i as usize * width + j]))
+        };
+        let levels: Vec<Vec<u8>> = workers.try_map(0..width, of_cells)?;
+        drop(records);
 
         let (mut tested, mut trained) =
             (memory::zeros::<[u32; 2]>(cells)?, memory::zeros::<u32>(cells)?);
@@ -85,9 +99,9 @@ impl<'a> Merge<'a> {
             }
         }
 
-        let rows = Rows::graded(cell(HIGHEST_Z));
+        let rows = Rows::graded(cell(HIGHEST_Z), GRADE);
         let tails: Vec<f64> = rows.z().iter().map(|&z| 2.0 * normal::sf(z)).collect();
-        let mut orders = vec![None; LEVELS];
+        let (mut orders, mut used) = (vec![None; LEVELS], Vec::new());
         for (fold, members) in members.into_iter().enumerate().take(NO_FOLD as usize) {
             let Some(members) = members else { continue };
             let mut sizes = memory::copy(&trained)?;
@@ -96,19 +110,22 @@ impl<'a> Merge<'a> {
             let depth = best_cut_off(outside.clone(), sizes.iter().sum());
             let mut hits = memory::zeros::<u32>(cells)?;
             outside.filter(|test| test.depth >= depth).for_each(|t| hits[t.cell as usize] += 1);
-            if let Some(odds) = fit_odds(&levels, &sizes, &hits, workers)? {
+            if let Some((odds, taking_part)) = fit_odds(&levels, &sizes, &hits, workers)? {
+                used.extend(taking_part);
                 orders[fold] = Some(rows_by_rank(&odds, &tested, &tails, workers)?);
             }
         }
-        let strata = workers.map(levels.iter(), |level| {
+        used.sort_unstable();
+        used.dedup();
+        let strata = workers.map(levels.iter().enumerate(), |(j, level)| {
             let mut sums = vec![[0; 2]; LEVELS];
             for (&level, [all, small]) in level.iter().zip(&tested) {
-                let sum = &mut sums[level as usize];
+                let sum = &mut sums[level as usize / sides(j)];
                 *sum = [sum[0] + all, sum[1] + small];
             }
             sums
         })?;
-        Ok(Self { fold_of, cell_of, rows, orders, strata })
+        Ok(Self { fold_of, cell_of, rows, orders, used, strata })
     }
 
     /// The lower edge of each row, as the z-score of a rank.
@@ -155,13 +172,13 @@ fn best_cut_off<'a>(candidates: impl Iterator<Item = &'a Candidate>, size: u32) 
     best.1
 }
 
-/// Each cell's odds by iterative scaling, or `None` if no covariate takes part.
+/// Each cell's odds by iterative scaling, and the covariates that take part, if any do.
 fn fit_odds(
     levels: &[Vec<u8>],
     sizes: &[u32],
     hits: &[u32],
     workers: &Workers,
-) -> Result<Option<Vec<f64>>> {
+) -> Result<Option<(Vec<f64>, Vec<usize>)>> {
     let total = |counts: &[u32]| f64::from(counts.iter().sum::<u32>());
     let rate = total(hits) / total(sizes);
     if !(rate > 0.0 && rate < 1.0) {
@@ -198,7 +215,8 @@ fn fit_odds(
             break;
         }
     }
-    Ok(factors.iter().flatten().any(|&factor| factor != 1.0).then_some(odds))
+    let used: Vec<usize> = (0..levels.len()).filter(|&j| factors[j] != [1.0; LEVELS]).collect();
+    Ok((!used.is_empty()).then_some((odds, used)))
 }
 
 /// Each level's ratio of observed to expected hits, shrunk towards the common ratio by a
@@ -248,7 +266,7 @@ mod tests {
     fn a_copy_of_a_covariate_is_not_counted_twice() {
         let (sizes, hits) = ([100_000; 4], [100, 400, 200, 800]);
         let levels = [vec![0, 1, 0, 1], vec![0, 1, 0, 1], vec![0, 0, 1, 1]];
-        let odds = fit_odds(&levels, &sizes, &hits, &Workers::new(1)).unwrap().unwrap();
+        let odds = fit_odds(&levels, &sizes, &hits, &Workers::new(1)).unwrap().unwrap().0;
         for (odds_ratio, expected) in odds.iter().map(|x| x / odds[0]).zip([1.0, 4.0, 2.0, 8.0]) {
             assert!((odds_ratio / expected - 1.0).abs() < 0.03, "{odds:?}");
         }

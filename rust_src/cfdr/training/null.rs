@@ -9,11 +9,12 @@ use crate::numerics::special::{AbsT, Distribution, FisherF, normal};
 
 const PI0_MARGIN: f64 = 1e-5;
 const MAX_SIGMA: f64 = 100.0;
+/// A test joins its fold's sample of nulls together with its clump, whose size is this share of the
+/// design effect. The whole of it would be exact for clumps of identical tests, but leaves the FDR
+/// far below nominal, as Benjamini–Hochberg has slack among those. The share was set by simulation.
+const CLUMP_SHARE: f64 = 0.25;
 /// A fold exceeds the null in a row if its count there has a binomial tail below this.
 const EXCESS_LEVEL: f64 = 1e-3;
-/// The largest Kolmogorov distance of a good fit to n tests is `MISFIT` + `MISFIT_NOISE` / √n.
-const MISFIT: f64 = 0.01;
-const MISFIT_NOISE: f64 = 1.6;
 
 /// z(q) is |N(0, 1)| with weight `pi0`, and otherwise `sigma` × |t| on `df` degrees of freedom,
 /// which may be infinite.
@@ -48,18 +49,6 @@ impl Null {
             |z: f64| 2.0 * self.pi0 * normal::sf(z) + (1.0 - self.pi0) * wide(z / self.sigma);
         z.iter().map(|&z| tail(z)).collect()
     }
-
-    /// Whether it is close to the counts in each cell. It is not if q was filtered or deflated, and
-    /// would then spend its mass on rows without tests.
-    pub fn fits(self, counts: &[u32]) -> bool {
-        let ends: Vec<f64> = (1..=counts.len()).map(|cell| cell as f64 * CELL_WIDTH).collect();
-        let n: f64 = counts.iter().map(|&count| f64::from(count)).sum();
-        let mut above = n;
-        self.tails(&ends).iter().zip(counts).all(|(tail, &count)| {
-            above -= f64::from(count);
-            (above / n - tail).abs() <= MISFIT + MISFIT_NOISE / n.sqrt()
-        })
-    }
 }
 
 /// The best π₀ for this σ, and its log likelihood.
@@ -82,81 +71,82 @@ fn profile(cells: &[(f64, f64)], sigma: f64, df: f64) -> (f64, f64) {
     (pi0, terms.iter().map(|(n, ln_wide, e)| n * (ln_wide + (pi0 * e).ln_1p())).sum())
 }
 
-/// The null distribution of the covariate over the rows. A vector holds Pr(row r or above).
+/// How the null tests are spread over the rows.
 pub enum RowNull {
+    /// The mass in each row or above.
     Given(Vec<f64>),
-    /// Widened for a fold that exceeds it.
-    Fitted(Vec<f64>),
     /// No model: the tested fold's tests with p > ½ are a sample of its nulls.
-    OwnShares,
+    OwnTests,
 }
 
 /// The null for one tested fold.
 pub struct FoldNull {
     /// The mass in each row.
     pub weights: Vec<f64>,
-    /// Pr(row r or above) where the fold's own share replaced the model's, and 0 elsewhere.
-    pub raised: Vec<f64>,
-    /// The model's Pr(row r or above) over the raised one: the share of the fold's null tests there
-    /// that the model expects. It is 1 where nothing was raised.
-    pub expected_share: Vec<f64>,
-    /// If the weights are shares in a sample, its size.
+    /// If the weights are shares in a sample, its size, in clumps of tests.
     pub sample_size: Option<f64>,
+    /// Multiplies the score in each row.
+    pub crowding: Vec<f64>,
+    /// Whether the sample has more tests in the upper rows than the training tests foretell. This
+    /// is only reported.
+    pub is_extreme: bool,
+}
+
+/// What all folds together show.
+#[derive(Clone, Copy)]
+pub struct Sizes {
+    tests: f64,
+    /// How many tests act as one: the variance between the folds' counts of p > ½, over that of
+    /// independent tests (Kish's design effect).
+    design_effect: f64,
+}
+
+impl Sizes {
+    pub fn of(folds: &[Margins]) -> Self {
+        let tests: f64 = folds.iter().map(|fold| fold.size[0]).sum();
+        let share = folds.iter().map(|fold| fold.high[0]).sum::<f64>() / tests;
+        let term = |fold: &Margins| (fold.high[0] - share * fold.size[0]).powi(2) / fold.size[0];
+        let variance = folds.iter().map(term).sum::<f64>() / (folds.len() - 1) as f64;
+        Self { tests, design_effect: variance / 0.25 }
+    }
 }
 
 impl RowNull {
-    /// `high[r]` counts the fold's tests in row r or above with p > ½, and `training[r]` those
-    /// among its training tests.
-    pub fn for_fold(&self, high: &[f64], training: &[f64]) -> FoldNull {
-        match self {
-            Self::Given(tails) => FoldNull::widened(tails, &vec![0.0; tails.len()]),
-            Self::Fitted(tails) => FoldNull::widened(tails, high),
-            Self::OwnShares => {
-                let expected: Vec<f64> =
-                    training.iter().map(|count| (1.0 + count) / (1.0 + training[0])).collect();
-                let share =
-                    |row: usize| (high[row] - high.get(row + 1).unwrap_or(&0.0)) / high[0].max(1.0);
-                FoldNull {
-                    weights: (0..high.len()).map(share).collect(),
-                    sample_size: Some(high[0]),
-                    ..FoldNull::widened(&expected, high)
-                }
-            }
+    /// `own` counts the tested fold, and `training` its training tests.
+    pub fn for_fold(&self, own: &Margins, training: &Margins, sizes: Sizes) -> FoldNull {
+        let rows = 0..own.size.len();
+        if let Self::Given(tails) = self {
+            let (weights, crowding) = (masses(tails), vec![1.0; rows.len()]);
+            return FoldNull { weights, sample_size: None, crowding, is_extreme: false };
+        }
+        // The score counts the tested point as one more test in its row. Here its whole fold is
+        // counted, so that an MHC does not take all of the fold's weight. No p-value enters.
+        let thinning = training.size[0] / (sizes.tests - own.size[0]);
+        let crowding = |row: usize| 1.0 + thinning * own.size[row] / (1.0 + training.size[row]);
+        let foretold = |row: usize| (1.0 + training.high[row]) / (1.0 + training.high[0]);
+        let tails: Vec<f64> = own.high.iter().map(|count| count / own.high[0].max(1.0)).collect();
+        FoldNull {
+            weights: masses(&tails),
+            sample_size: Some(own.high[0] / (CLUMP_SHARE * sizes.design_effect).max(1.0)),
+            crowding: rows.clone().map(crowding).collect(),
+            is_extreme: rows.clone().any(|r| is_excess(own.high[r], own.high[0], foretold(r))),
         }
     }
 
-    /// For leave-one-out. A sample gets one more test in its top row, to stand for the tested one.
-    pub fn for_all(&self, Margins { size, high }: &Margins) -> FoldNull {
-        let Self::OwnShares = self else { return self.for_fold(high, high) };
+    /// The mass in each row for leave-one-out. A sample gets one more test in its top row, to stand
+    /// for the tested one.
+    pub fn for_all(&self, Margins { size, high }: &Margins) -> Vec<f64> {
         let tail = |(size, count): (&f64, &f64)| (count + size.min(1.0)) / (1.0 + high[0]);
-        Self::Given(size.iter().zip(high).map(tail).collect()).for_fold(high, high)
+        match self {
+            Self::Given(tails) => masses(tails),
+            Self::OwnTests => masses(&size.iter().zip(high).map(tail).collect::<Vec<_>>()),
+        }
     }
 }
 
-impl FoldNull {
-    /// Where the counts in `high` are too many for `tails`, as in the MHC, their own share
-    /// replaces the tail.
-    fn widened(tails: &[f64], high: &[f64]) -> Self {
-        let rows = tails.len();
-        let (mut weights, mut raised) = (vec![0.0; rows], vec![0.0; rows]);
-        let (mut expected_share, mut share, mut above) = (vec![1.0; rows], 0.0, 0.0);
-        for (row, &tail) in tails.iter().enumerate().rev() {
-            if is_excess(high[row], high[0], tail) {
-                share = high[row] / high[0];
-            }
-            if share > tail {
-                (raised[row], expected_share[row]) = (share, tail / share);
-            }
-            let tail = tail.max(share).max(above);
-            weights[row] = tail - above;
-            above = tail;
-        }
-        Self { weights, raised, expected_share, sample_size: None }
-    }
-
-    pub fn is_widened(&self) -> bool {
-        self.raised.iter().any(|&tail| tail > 0.0)
-    }
+/// From the mass in each row or above to that in each row.
+fn masses(tails: &[f64]) -> Vec<f64> {
+    (0..tails.len()).map(|row| (tails[row] - tails.get(row + 1).unwrap_or(&0.0)).max(0.0)).collect()
 }
 
 /// Whether Pr(Binomial(n, chance) ≥ k) is below `EXCESS_LEVEL`.

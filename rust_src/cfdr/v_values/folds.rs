@@ -1,16 +1,20 @@
-//! v-values by fold removal: each fold is v_values by the tests outside it.
+//! v-values by fold removal: each fold is scored by the tests outside it.
 
-use crate::cfdr::scores::estimator::Estimator;
+use crate::cfdr::scores::estimator::Scorer;
 use crate::cfdr::scores::region::{NullMass, Score};
 use crate::cfdr::scores::surface::Grid;
 use crate::cfdr::training::counts::{Tally, Training};
 use crate::cfdr::training::grouped::Grouped;
 use crate::cfdr::training::layout::{Fold, Layout};
-use crate::cfdr::training::null::{FoldNull, RowNull};
+use crate::cfdr::training::null::{FoldNull, RowNull, Sizes};
 use crate::numerics::special::ln_add_exp;
 use crate::runtime::error::{Result, ensure};
 use crate::runtime::memory;
 use crate::runtime::parallel::Workers;
+
+/// p is at most this many times its score. A few large clumps of training tests could otherwise pass
+/// for proof that a row holds no nulls, and a test there would be a hit whatever its p.
+const MOST_P_OVER_SCORE: f64 = 2.0;
 
 /// The tests that train for one fold: all but the fold's own, or exactly those counted.
 pub enum TrainingSet {
@@ -36,19 +40,20 @@ pub struct VValues {
     pub p_alone: Vec<usize>,
 }
 
-/// A fold for which `training_set` has nothing keeps its p-values. `z` holds the rows' lower edges.
+/// A fold for which `training_set` has nothing keeps its p-values.
 pub fn v_values(
     layout: &Layout,
-    estimator: Estimator,
-    z: &[f64],
+    scorer: &Scorer,
     null: &RowNull,
     training_set: impl Fn(&Fold) -> Result<Option<TrainingSet>> + Sync,
     workers: &Workers,
 ) -> Result<VValues> {
     check_folds(layout)?;
-    let prepared = workers.try_map(layout.folds.iter(), |fold| {
+    let margins = workers.map(layout.folds.iter(), Fold::margins)?;
+    let sizes = Sizes::of(&margins);
+    let prepared = workers.try_map(layout.folds.iter().zip(&margins), |(fold, own)| {
         let Some(training_set) = training_set(fold)? else { return Ok(None) };
-        let null = null.for_fold(&fold.high(), &training_set.training(layout).margins().high);
+        let null = null.for_fold(own, &training_set.training(layout).margins(), sizes);
         Ok(Some((training_set, null)))
     })?;
     let folds = || layout.folds.iter().zip(&prepared);
@@ -60,11 +65,11 @@ pub fn v_values(
             output.keep_p(piece.tests.iter());
             return Ok(());
         };
-        let mut score = estimator.fit(training_set.training(layout), &layout.bins, &grid, z, null);
+        let mut score = scorer.fit(training_set.training(layout), &layout.bins, &grid);
         output.set(&piece.tests, &ln_v(piece, &mut *score, null, mass)?);
         Ok(())
     })?;
-    let widened = folds().filter(|(_, plan)| plan.as_ref().is_some_and(|plan| plan.1.is_widened()));
+    let widened = folds().filter(|(_, plan)| plan.as_ref().is_some_and(|plan| plan.1.is_extreme));
     Ok(VValues {
         ln_v: output.into_vec(),
         keeps_any_p: prepared.iter().any(Option::is_none),
@@ -97,6 +102,9 @@ fn ln_v(
         let (counts, range) = (is_material(weight), piece.range(row));
         if counts || !range.is_empty() {
             let (edge, scale) = score.row(row);
+            let capped = null.sample_size.map(|_| edge.capped(MOST_P_OVER_SCORE * scale));
+            let edge = capped.as_ref().unwrap_or(edge);
+            let scale = scale * null.crowding[row];
             edge.score(piece.group(row), scale.ln(), &mut levels[range.clone()]);
             if null.sample_size.is_some() {
                 edge.ln_p_at(&levels[range.clone()], scale.ln(), &mut own_edges[range]);

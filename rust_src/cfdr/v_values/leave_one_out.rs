@@ -12,7 +12,7 @@ use crate::cfdr::training::counts::{Bins, Margins, Sweep, Training};
 use crate::cfdr::training::enrichment::EnrichmentScan;
 use crate::cfdr::training::grouped::{Grouped, Test, by_descending_row};
 use crate::cfdr::training::layout::{Layout, Output};
-use crate::cfdr::training::null::{FoldNull, RowNull};
+use crate::cfdr::training::null::RowNull;
 use crate::runtime::error::Result;
 use crate::runtime::memory;
 use crate::runtime::parallel::Workers;
@@ -34,13 +34,11 @@ pub fn v_values(
 ) -> Result<VValues> {
     let enriched =
         scan.map(EnrichmentScan::each_left_out).filter(|enriched| !enriched.all_are(true));
-    let (output, mut widened, mut p_alone) = (layout.output(workers)?, vec![], vec![]);
+    let (output, mut p_alone) = (layout.output(workers)?, vec![]);
     if enriched.as_ref().is_some_and(|enriched| enriched.all_are(false)) {
         p_alone.push(0);
     } else {
-        let null = null.for_all(&layout.total.margins());
-        widened.extend(null.is_widened().then_some(0));
-        integrate(layout, &null, &output, workers)?;
+        integrate(layout, null, &output, workers)?;
     }
     if let Some(enriched) = &enriched {
         workers.for_each(layout.folds[0].pieces.iter(), |piece| {
@@ -51,16 +49,17 @@ pub fn v_values(
         ln_v: output.into_vec(),
         keeps_any_p: enriched.is_some(),
         n_folds: 1,
-        widened,
+        widened: vec![],
         p_alone,
     })
 }
 
-fn integrate(layout: &Layout, null: &FoldNull, output: &Output, workers: &Workers) -> Result<()> {
-    let left_out = LeftOut::new(layout, &null.raised, true);
+fn integrate(layout: &Layout, null: &RowNull, output: &Output, workers: &Workers) -> Result<()> {
+    let weights = null.for_all(&layout.total.margins());
+    let left_out = LeftOut::new(layout, true);
     let pieces = layout.folds[0].pieces.iter();
     let mut rare = workers.flat_map(pieces, |piece| {
-        let (ln_v, rare) = left_out.in_shared_regions(piece, &null.weights)?;
+        let (ln_v, rare) = left_out.in_shared_regions(piece, &weights)?;
         output.set(&piece.tests, &ln_v);
         Ok(rare)
     })?;
@@ -69,10 +68,8 @@ fn integrate(layout: &Layout, null: &FoldNull, output: &Output, workers: &Worker
         // Sums are of edge / c, which cannot underflow.
         let caps: Vec<f64> = batch.iter().map(|(_, level)| (-level).exp()).collect();
         let mut sums = vec![0.0; batch.len()];
-        let wanted = |row: usize| is_material(null.weights[row]);
-        left_out.trace(batch, wanted, |row, k, slope| {
-            sums[k] += null.weights[row] * slope.min(caps[k])
-        });
+        let wanted = |row: usize| is_material(weights[row]);
+        left_out.trace(batch, wanted, |row, k, slope| sums[k] += weights[row] * slope.min(caps[k]));
         for (&(test, level), sum) in batch.iter().zip(sums) {
             output.set(&[test], &[(level + sum.ln()).min(0.0)]);
         }
@@ -136,7 +133,6 @@ impl<'a> Edges<'a> {
 /// The empirical score with any one test left out.
 pub struct LeftOut<'a> {
     layout: &'a Layout<'a>,
-    raised: &'a [f64],
     margins: Margins,
     /// The least null share up to each row, for a test left out there or above: with p ≤ ½, then
     /// with p > ½.
@@ -145,7 +141,7 @@ pub struct LeftOut<'a> {
 
 impl<'a> LeftOut<'a> {
     /// Only `levels` and `levels_in` heed a score that is not `adjusted`.
-    pub fn new(layout: &'a Layout, raised: &'a [f64], adjusted: bool) -> Self {
+    pub fn new(layout: &'a Layout, adjusted: bool) -> Self {
         let margins = layout.total.margins();
         let Margins { size, high } = &margins;
         let least_shares = [0.0, 1.0].map(|own: f64| {
@@ -160,16 +156,12 @@ impl<'a> LeftOut<'a> {
             };
             (0..layout.rows).map(share).collect()
         });
-        Self { layout, raised, margins, least_shares }
-    }
-
-    fn floor(&self, row: usize) -> f64 {
-        (self.margins.size[0] - 1.0) * self.raised[row]
+        Self { layout, margins, least_shares }
     }
 
     /// The scale of `row` without a test in that row or above.
     fn scale_within(&self, row: usize, high: usize) -> f64 {
-        (self.least_shares[high][row] * self.margins.size[row].max(1.0)).max(self.floor(row))
+        self.least_shares[high][row] * self.margins.size[row].max(1.0)
     }
 
     /// Sets `scales[own]` to (ln s, 1/s) of `row` without a test in row `own`, up to `row` itself.
@@ -182,7 +174,7 @@ impl<'a> LeftOut<'a> {
         for own in (0..row).rev() {
             least = least.min(null_share(size[own + 1], highs[own + 1], all_size, all_high));
             let share = least.min(self.least_shares[high][own]);
-            let next = (share * (1.0 + size[row])).max(self.floor(row));
+            let next = share * (1.0 + size[row]);
             scales[own] = if next == scale { scales[own + 1] } else { (next.ln(), next.recip()) };
             scale = next;
         }
@@ -230,7 +222,7 @@ impl<'a> LeftOut<'a> {
         piece: &Grouped,
         weights: &[f64],
     ) -> Result<(Vec<f64>, Vec<ScoredTest>)> {
-        let scales = scales(&self.margins, self.raised);
+        let scales = scales(&self.margins, true);
         let (mut edges, mut mass) = (Edges::new(self.layout), NullMass::default());
         let (mut levels, mut rare) = (memory::zeros(piece.tests.len())?, Vec::new());
         for (row, &weight) in weights.iter().enumerate().rev() {

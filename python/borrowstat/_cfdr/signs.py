@@ -1,0 +1,56 @@
+"""Effect directions: whether each test's effects on two traits agree."""
+
+import numpy as np
+
+from .. import _core
+from .._base.arrays import Floats, as_vector
+from .._base.checks import listing
+from .._data.vectors import require_same_length
+from .covariates import Covariate, is_table, refuse_shortlist, unpack
+from .types import Signs
+
+# Even at a null correlation of 0.99, one null test in 22 has the rarer sign.
+_ENOUGH_FOR_BOTH = 500
+_RECIPE = "Pass np.sign(beta * given_beta), with both effects for the same allele."
+
+
+def unpack_signs(signs: object, traits: list[Covariate]) -> list[Covariate]:
+    """The vectors in `signs`, each under the name of its trait."""
+    vectors, names = unpack(signs, "signs"), [trait.name for trait in traits]
+    if vectors and not traits:
+        raise ValueError("signs compare p with a related trait, so they need a given.")
+    if vectors and not is_table(signs):
+        if len(traits) > 1:
+            raise ValueError(
+                f"With several traits, signs must be a dict or DataFrame by name: {listing(names)}."
+            )
+        return [Covariate(names[0], "signs", signs)]
+    if unknown := [vector.name for vector in vectors if vector.name not in names]:
+        raise ValueError(
+            f"signs names {listing(unknown)}, but the traits in given are: {listing(names)}."
+        )
+    return vectors
+
+
+def encoded(vector: Covariate, p: Floats, neg_log10: bool) -> Signs:
+    """1, -1, or 0 where the sign is unknown."""
+    values = as_vector(vector.values, vector.title)
+    require_same_length(p, **{vector.title: values})
+    signs = _core.cfdr_signs(values)
+    if signs is None:
+        first = int(np.argmax((np.abs(values) > 0) & (np.abs(values) != 1)))
+        raise ValueError(
+            f"{vector.title} must hold 1, -1, and 0 or NaN where the sign is unknown, but has "
+            f"{values[first]:g} at position {first}. {_RECIPE}"
+        )
+    known = np.count_nonzero(signs)
+    if known >= _ENOUGH_FOR_BOTH and not signs.min() < 0 < signs.max():
+        raise ValueError(
+            f"All {known:,} known values of {vector.title} are alike, where about half of null "
+            f"tests have each sign. {_RECIPE}"
+        )
+    if 0 < known < len(signs):
+        # A sample tells as well as all, at a fraction of the cost.
+        step = max(1, known // 100_000)
+        refuse_shortlist(vector, p[::step][signs[::step] != 0], neg_log10)
+    return signs
