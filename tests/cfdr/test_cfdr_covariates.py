@@ -36,8 +36,9 @@ def test_a_binary_annotation_follows_the_definition():
     for i in np.argsort(v)[[0, 50, 300, 500, 700, 2000, 9000]]:
         fold = FOLDS[i] == FOLDS
         regions = twin.Regions(P[~fold], rows[~fold], 2)
-        edge = regions.edge(regions.score(P[i], rows[i]))
-        assert v[i] == pytest.approx(edge[[*rows[fold & (P > 0.5)], rows[i]]].mean(), rel=1e-9)
+        assert v[i] == pytest.approx(
+            twin.v_in_own_fold(regions, P, rows, FOLDS, ~fold, i), rel=1e-9
+        )
 
 
 BINARY = {
@@ -73,6 +74,22 @@ def test_the_coding_of_an_annotation_does_not_matter(kind):
 )
 def test_the_direction_of_enrichment_is_learned(values):
     assert found(run(annotations=values)) > 1.03 * (bs.p_adjust(P) <= 0.1)[PAIR.associated].sum()
+
+
+@pytest.mark.parametrize("signed", [False, True])
+@pytest.mark.parametrize("traits", [Q, {"q": Q, "other": OTHER}], ids=["one", "two"])
+def test_a_constant_or_useless_annotation_changes_nothing(traits, signed):
+    rng = np.random.default_rng(5)
+    signs = rng.choice([-1, 1], N) if signed else None
+    options = {"given": traits, "signs": {"q": signs} if signed and traits is not Q else signs}
+    plain = run(**options).v_value
+    for useless in (np.ones(N), rng.random(N) < 0.3, rng.normal(size=N), rng.permutation(TISSUE)):
+        assert_array_equal(run(**options, annotations=useless).v_value, plain)
+
+
+def test_a_trait_that_adds_nothing_leaves_the_other_as_it_is_alone():
+    both = run(given={"idle": OTHER[::-1], "q": Q}, null_correlation=0)
+    assert_array_equal(both.v_value, run(given=Q, null_correlation=0).v_value)
 
 
 def test_covariates_add_up():
@@ -224,6 +241,7 @@ REFUSED = [
     ({"given": Q, "train": P > 0, "folds": "leave-one-out"}, "any folds"),
     ({"given": Q, "estimator": "local"}, "estimator must be one of"),
     ({"annotations": TRACK, "null": Null(0.9, 2)}, "single given"),
+    ({"annotations": TRACK, "null_df": 3}, "single given"),
     (
         {"annotations": TRACK, "estimator": Oracle(p_only=0, given_only=0, shared=0, effect_sd=1)},
         "single given",

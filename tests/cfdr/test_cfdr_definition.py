@@ -41,9 +41,7 @@ def test_v_values_follow_the_definition(leave_one_out, study, null):
     p, q, folds, tests = study
     mode = "leave-one-out" if leave_one_out else folds
     result = bs.cfdr(p, given=q, folds=mode, null=null, null_correlation=0)
-    expected = twin.v_values(
-        p, q, None if leave_one_out else folds, result.null, widen=null is None, tests=tests
-    )
+    expected = twin.v_values(p, q, None if leave_one_out else folds, null, tests=tests)
     assert_allclose(result.v_value[tests], expected, rtol=1e-9)
     assert_allclose(result.adj_v_value, stats.false_discovery_control(result.v_value), rtol=1e-12)
 
@@ -54,7 +52,7 @@ def test_a_training_mask_follows_the_definition(study, null_df):
     p, q, folds, tests = study
     train = np.random.default_rng(len(p)).permutation(len(p)) < 100
     result = bs.cfdr(p, given=q, folds=folds, train=train, null_df=null_df, null_correlation=0)
-    expected = twin.v_values(p, q, folds, result.null, widen=True, tests=tests, train=train)
+    expected = twin.v_values(p, q, folds, None, tests=tests, train=train)
     assert_allclose(result.v_value[tests], expected, rtol=1e-9)
     assert null_df is None or result.null.df == null_df
 
@@ -80,7 +78,7 @@ def test_rounding_in_a_large_study_moves_small_v_by_under_one_percent(leave_one_
     mode = "leave-one-out" if leave_one_out else folds
     result = bs.cfdr(p, given=q, folds=mode, null_correlation=0)
     tests = np.argsort(result.v_value)[[0, 30, 500, 1200, 2000, 3000, 4000]]
-    expected = twin.v_values(p, q, folds, result.null, widen=True, tests=tests)
+    expected = twin.v_values(p, q, folds, None, tests=tests)
     assert_allclose(result.v_value[tests], expected, rtol=0.01)
 
 

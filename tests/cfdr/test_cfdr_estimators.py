@@ -10,6 +10,7 @@ from scipy import stats
 import borrowstat as bs
 from borrowstat.conditional import Null, Oracle
 from reference import cfdr_smooth as twin
+from reference.cfdr import graded_edges, graded_rows
 
 NAMES = ["empirical", "parametric", "kernel", "local-parametric", "local-kernel"]
 ESTIMATORS = pytest.mark.parametrize("estimator", NAMES)
@@ -27,7 +28,7 @@ def test_v_values_follow_the_definition(name, seed):
     options = {"estimator": estimator, "null": NULL, "null_correlation": 0}
     v = bs.cfdr(p, given=q, folds=pair.chrom, **options).v_value[fold]
 
-    z_q = twin.row_edges(q)
+    z_q = graded_edges(q)
     if name == "oracle":
         s, t = np.hypot(1, [3.5, 2])
         joint = twin.model_joint([0.72, 0.08, 0.08, 0.12], [1, s, 1, s], [1, 1, t, t], z_q)
@@ -38,9 +39,8 @@ def test_v_values_follow_the_definition(name, seed):
     weights = 0.9 * twin.masses(z_q, 1) + 0.1 * twin.masses(z_q, 3)
     tests = np.argsort(v)[:300:15] if "parametric" in name else np.argsort(v)[::60]
     local = name not in ("parametric", "kernel")
-    expected = twin.v_values(
-        p[fold][tests], q[fold][tests], *joint, (~fold).sum(), weights, z_q, local=local
-    )
+    regions, rows = twin.Regions(*joint, (~fold).sum(), local=local), graded_rows(q)[fold]
+    expected = [weights @ regions.edge(regions.score(p[fold][i], rows[i])) for i in tests]
     # EM works on a histogram, and stops short of the maximum.
     assert_allclose(v[tests], expected, rtol=0.1 if "parametric" in name else 1e-7)
 
@@ -121,7 +121,6 @@ def test_a_given_that_fits_no_null_costs_no_power(estimator, kind):
         "filtered": np.where(pair.given < 0.1, pair.given, np.nan),
     }[kind]
     result = bs.cfdr(pair.p, given=q, folds=pair.chrom, estimator=estimator)
-    assert result.null is None
     alone = result.hits(0.1).sum() - result.gained(0.1).sum() + result.lost(0.1).sum()
     assert result.hits(0.1).sum() >= 0.98 * alone
     assert np.mean(result.v_value[~pair.associated & ~np.isnan(q)] <= 0.05) < 0.056

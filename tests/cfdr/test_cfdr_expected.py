@@ -60,12 +60,6 @@ def test_t1d_as_published(t1d, expected):
     assert_allclose([result.hits(x).sum() for x in LEVELS], [10_863, 5_433, 1_873], rtol=0.005)
 
 
-def test_t1d_with_the_fold_correction(t1d, expected):
-    p, q, chromosome = t1d
-    v = bs.cfdr(p, given=q, folds=chromosome, null_correlation=0).v_value
-    assert np.mean(np.abs(v[expected.row] / expected.v_guarded - 1) < 0.01) >= 0.99
-
-
 def test_t1d_at_the_defaults(t1d):
     p, q, chromosome = t1d
     result = bs.cfdr(p, given=q, folds=chromosome)

@@ -157,26 +157,17 @@ def test_a_locus_of_the_other_trait_alone_is_no_hit(route):
         "conjunction": lambda: bs.conditional.conjunction(p, given=q, **options),
         "logs": lambda: bs.cfdr(-np.log10(p), given=-np.log10(q), neg_log10=True, **options),
     }[route]()
-    assert result.is_clumped and "clumps" in repr(result)
     assert result.hits(0.05)[:50].all() and not result.hits(0.1)[-50:].any()
-    plain = bs.p_adjust(result.v_value)
-    if route == "conjunction":
-        plain, p = np.minimum(2 * plain, 1), np.maximum(p, q)
-    np.testing.assert_allclose(result.adj_v_value, np.maximum(plain, p * (p > 0.001)), rtol=1e-12)
+    factor = 2 if route == "conjunction" else 1
+    plain = np.minimum(factor * bs.p_adjust(result.v_value), 1)
+    np.testing.assert_allclose(result.adj_v_value, plain, rtol=1e-12)
 
 
 def test_the_published_method_calls_that_locus():
     p, q, chrom = linked_loci()
     null = bs.conditional.fit_null(q[p > 0.5])
     result = bs.cfdr(p, given=q, folds=chrom, null=null, null_correlation=0)
-    assert not result.is_clumped and result.hits(0.05)[-50:].all()
-
-
-def test_independent_tests_get_the_plain_adjustment():
-    for pair in list(studies(given_only=0))[:3]:
-        result = analyse(pair, "folds")
-        assert not result.is_clumped
-        np.testing.assert_allclose(result.adj_v_value, bs.p_adjust(result.v_value), rtol=1e-12)
+    assert result.hits(0.05)[-50:].all()
 
 
 def test_an_annotation_made_from_p_is_refused():

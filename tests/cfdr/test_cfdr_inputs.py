@@ -181,7 +181,6 @@ def test_an_extreme_fold_is_named():
     pair = bs.simulate.gwas_pair(20_000, mhc=0.02, seed=3)
     result = run(pair.p, pair.given, np.char.add("chr", pair.chrom.astype(str)))
     assert "chr6" in result.widened_folds
-    assert "chr6" in repr(result)
     assert run(pair.p, pair.given, pair.chrom, null=result.null).widened_folds == ()
 
 

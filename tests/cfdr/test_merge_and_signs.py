@@ -59,7 +59,7 @@ def test_merged_annotations_follow_the_definition(study):
         assume(not rounding_decides_a_tie(odds, levels, takes_part))
         tests = np.flatnonzero(fold)[np.argsort(p[fold])[[0, 3, 10, 20, 40, 80, -1]]]
         rows = cfdr_merge.rows_by_rank(odds)
-        expected = cfdr_merge.v_values(p, rows, fold, train & ~fold, tests)
+        expected = cfdr_merge.v_values(p, rows, folds, train & ~fold, tests)
         assert_allclose(v[tests], expected, rtol=1e-9)
 
 

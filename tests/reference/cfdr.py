@@ -37,18 +37,20 @@ def fit_null(q, df=np.inf):
     return min(fits, key=lambda fit: fit.fun).x
 
 
-def widened(tails, p, rows):
-    """The tails after the correction for a fold, with these p and rows, that exceeds them."""
-    seen = (rows[p > 0.5] >= np.arange(len(tails))[:, None]).sum(axis=1)
-    is_excess = stats.binom.sf(seen - 1, seen[0], np.minimum(tails, 1)) < 0.001
-    estimates = np.where(is_excess, seen / max(seen[0], 1), tails)
-    return np.maximum.accumulate(estimates[::-1])[::-1]
+def graded_edges(q, grade=0.025):
+    """Where the default's rows start. They widen with z(q), and the last is empty."""
+    starts, end = np.round(2 * np.sinh(grade * np.arange(300)) / WIDTH), row_of(q).max() + 1
+    return np.append(starts[starts < end], end) * WIDTH
+
+
+def graded_rows(q, grade=0.025):
+    return np.searchsorted(graded_edges(q, grade), (row_of(q) + 0.5) * WIDTH) - 1
 
 
 class Regions:
     """The score and its L-regions for one set of training tests."""
 
-    def __init__(self, p, rows, n_rows, least_scale=0.0):
+    def __init__(self, p, rows, n_rows):
         order = np.argsort(p)
         self.p = p[order]
         self.above = rows[order] >= np.arange(n_rows)[:, None]
@@ -56,7 +58,7 @@ class Regions:
         size = self.rank[:, -1]
         share = self.above[:, self.p > 0.5].mean(axis=1)
         adjustment = np.minimum.accumulate((1 + len(p) * share) / (1 + size))
-        self.scale = np.maximum(adjustment * (1 + size), least_scale)
+        self.scale = adjustment * (1 + size)
 
     def score(self, p, row):
         training = self.p[self.above[row]]
@@ -65,7 +67,7 @@ class Regions:
         return self.scale[row] * (larger / (1 + counts)).min()
 
     def edge(self, level):
-        unit = level / self.scale
+        unit = np.asarray(level) / self.scale
         passes = self.above & (self.p <= (1 + self.rank) * unit[:, None] * (1 + 1e-11))
         return np.minimum(1, (1 + (self.rank * passes).max(axis=1)) * unit)
 
@@ -84,41 +86,59 @@ def is_enriched(p, rows, trains, counted):
     return False
 
 
-def v_values(p, q, folds, null, *, widen, tests, train=None):
-    """v for the tests at the given positions. `folds` is None for leave-one-out, and `null` is None
-    for the fold's own shares. With `widen` come the scan and the correction for an extreme fold."""
-    rows = row_of(q)
+def clump_size(p, folds):
+    """A quarter of the design effect of the counts of p > 1/2, and at least 1."""
+    labels = np.unique(folds)
+    sizes, highs = np.transpose([((folds == x).sum(), (p[folds == x] > 0.5).sum()) for x in labels])
+    chi_square = ((highs - sizes * np.mean(p > 0.5)) ** 2 / (sizes / 4)).sum()
+    return max(1, chi_square / (len(labels) - 1) / 4)
+
+
+def v_in_own_fold(regions, p, rows, folds, trains, i):
+    """The mean edge of test i's region over its fold's tests with p > 1/2, and its own clump."""
+    fold, each = folds == folds[i], np.arange(len(regions.edge(1.0)))[:, None]
+    own, training = (rows[fold] >= each).sum(axis=1), (rows[trains] >= each).sum(axis=1)
+    crowding = 1 + own * trains.sum() / (~fold).sum() / (1 + training)
+    level = crowding[rows[i]] * max(regions.score(p[i], rows[i]), p[i] / 2)
+    edge = np.minimum(regions.edge(level / crowding), 2 * level / crowding)
+    nulls, clump = rows[fold & (p > 0.5)], clump_size(p, folds)
+    return (edge[nulls].sum() + clump * edge[rows[i]]) / (len(nulls) + clump)
+
+
+def v_values(p, q, folds, null, *, tests, train=None):
+    """v for the tests at the given positions. `folds` is None for leave-one-out. With a `null`,
+    this is the published method, and otherwise the default."""
+    rows = graded_rows(q) if null is None else row_of(q)
     n_rows = rows.max() + 2
     allowed = np.ones(len(p), bool) if train is None else train
     values = []
     for i in tests:
-        fold = np.ones(len(p), bool) if folds is None else folds == folds[i]
-        trains = allowed & (np.arange(len(p)) != i if folds is None else ~fold)
-        if widen and not is_enriched(p, rows, trains, allowed):
-            values.append(p[i])
-            continue
-        if null is None:
-            sample = rows[(fold if folds is None else trains) & (p > 0.5)]
-            extra = np.arange(n_rows) < n_rows - 1 if folds is None else 1
-            fitted = (extra + (sample >= np.arange(n_rows)[:, None]).sum(1)) / (1 + len(sample))
-        else:
-            fitted = null_tails(null, n_rows)
-        tails = widened(fitted, p[fold], rows[fold]) if widen else fitted
-        least_scale = np.where(tails > fitted, trains.sum() * tails, 0)
-        regions = Regions(p[trains], rows[trains], n_rows, least_scale)
+        trains = allowed & (np.arange(len(p)) != i if folds is None else folds != folds[i])
+        regions = Regions(p[trains], rows[trains], n_rows)
         edge = regions.edge(regions.score(p[i], rows[i]))
-        if null is None and folds is not None:
-            values.append(edge[[*rows[fold & (p > 0.5)], rows[i]]].mean())
+        if null is not None:
+            values.append(-np.diff(null_tails(null, n_rows), append=0) @ edge)
+        elif not is_enriched(p, rows, trains, allowed):
+            values.append(p[i])
+        elif folds is None:
+            values.append(edge[[*rows[p > 0.5], rows.max()]].mean())
         else:
-            values.append(-np.diff(tails, append=0) @ edge)
+            values.append(v_in_own_fold(regions, p, rows, folds, trains, i))
     return np.array(values)
+
+
+def stretch(q):
+    """What brings the median of a deflated z(q) to its null value. q near 1 is left out."""
+    counts = np.bincount(row_of(q))[1:]
+    median = np.interp(counts.sum() / 2, [0, *counts.cumsum()], np.arange(1, len(counts) + 2))
+    return 1 / np.clip((median - 0.628) * WIDTH / 0.6745, 0.1, 1)
 
 
 def scale_weights(q):
     """EM for the weights of the scale mixture, on a histogram of z(q) with bins 0.1 wide."""
     bins, counts = np.unique(row_of(q) // 10, return_counts=True)
-    low = 0.1 * bins[:, None]
-    mass = stats.norm.sf(low / SCALES) - stats.norm.sf((low + 0.1) / SCALES)
+    low, width = 0.1 * stretch(q) * bins[:, None], 0.1 * stretch(q)
+    mass = stats.norm.sf(low / SCALES) - stats.norm.sf((low + width) / SCALES)
     weights = np.full(len(SCALES), 1 / len(SCALES))
     for _ in range(1000):
         joint = mass * weights
@@ -126,25 +146,30 @@ def scale_weights(q):
     return weights
 
 
-def log_conditional_tail(z_p, z_q, rho, weights, margin=0.0):
-    """ln Pr(|Z_p| >= z_p | z_q) under the null. `margin` is added to rho² in the mean."""
+def log_upper_tail(z_p, z_q, rho, weights, margin=0.0):
+    """ln Pr(Z_p >= z_p | z_q) under the null. `margin` is added to rho² in the mean."""
     z_p, z_q = np.asarray(z_p)[..., None], np.asarray(z_q)[..., None]
     posterior = special.log_softmax(np.log(weights) + stats.norm.logpdf(z_q, 0, SCALES), axis=-1)
     mean, sd = np.sqrt(rho**2 + margin) * z_q / SCALES**2, np.sqrt(1 - rho**2 / SCALES**2)
-    tail = np.logaddexp(stats.norm.logsf(z_p, mean, sd), stats.norm.logcdf(-z_p, mean, sd))
-    return special.logsumexp(posterior + tail, axis=-1)
+    return special.logsumexp(posterior + special.log_ndtr((mean - z_p) / sd), axis=-1)
+
+
+def log_conditional_tail(z_p, z_q, rho, weights, margin=0.0):
+    """ln Pr(|Z_p| >= z_p | z_q) under the null."""
+    return np.logaddexp(*(log_upper_tail(z_p, s * z_q, rho, weights, margin) for s in (1, -1)))
 
 
 def conditioned(p, q, rho, margin=0.0):
     """p after the correction for shared samples."""
-    log_tail = log_conditional_tail(z_score(p), z_score(q), rho, scale_weights(q), margin)
+    z_q = z_score(q) * stretch(q)
+    log_tail = log_conditional_tail(z_score(p), z_q, rho, scale_weights(q), margin)
     return np.minimum(1, np.exp(log_tail))
 
 
 def null_correlation(p, q):
     weights = scale_weights(q)
     p_edges, q_edges = np.linspace(0, 2, 21), np.linspace(0, 3, 31)
-    counts = np.histogram2d(z_score(q), z_score(p), [q_edges, p_edges])[0]
+    counts = np.histogram2d(z_score(q) * stretch(q), z_score(p), [q_edges, p_edges])[0]
 
     def log_likelihood(rho):
         tails = np.exp(log_conditional_tail(p_edges, q_edges[:-1, None] + 0.05, rho, weights))
@@ -154,13 +179,13 @@ def null_correlation(p, q):
     return np.sqrt(best**2 + 50 / len(p))
 
 
-def conditioned_on_two(p, traits, rhos, among):
-    """p given two covariates, whose noise has correlation `among` and pushes z(p) one way."""
+def regression_on_two(traits, rhos, among):
+    """For each test: how far each trait's noise shifts z(p), and the standard deviation left."""
     covariance = np.array([[1, among], [among, 1]])
     beta = np.linalg.solve(covariance, rhos)
     means, sds = [], []
     for q in traits:
-        z = z_score(q)[:, None]
+        z = stretch(q) * z_score(q)[:, None]
         posterior = special.softmax(np.log(scale_weights(q)) + stats.norm.logpdf(z, 0, SCALES), 1)
         mean = (posterior * z / SCALES**2).sum(axis=1)
         square = (posterior * (1 - SCALES**-2 + (z / SCALES**2) ** 2)).sum(axis=1)
@@ -169,5 +194,11 @@ def conditioned_on_two(p, traits, rhos, among):
     spreads = beta[:, None] * sds
     residual = 1 - min(beta @ rhos, np.dot(rhos, rhos))
     sd = np.sqrt(residual + np.einsum("ji,jk,ki->i", spreads, covariance, spreads))
-    mean = np.abs(beta) @ means
+    return beta[:, None] * means, sd
+
+
+def conditioned_on_two(p, traits, rhos, among):
+    """p given two covariates, whose noise has correlation `among` and pushes z(p) one way."""
+    shifts, sd = regression_on_two(traits, rhos, among)
+    mean = np.abs(shifts).sum(axis=0)
     return stats.norm.sf(z_score(p), mean, sd) + stats.norm.cdf(-z_score(p), mean, sd)

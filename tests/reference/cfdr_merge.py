@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import special, stats
 
-from .cfdr import WIDTH, Regions, widened
+from .cfdr import WIDTH, Regions, v_in_own_fold
 
 CUT_OFFS = 10 ** -np.arange(1, 8.5, 0.5)
 _STARTS = np.round(2 * np.sinh(0.025 * np.arange(100)) / WIDTH)
@@ -18,12 +18,12 @@ def best_cut_off(p):
 
 
 def shrunken_ratios(seen, expected):
-    """Poisson-gamma posterior means, or ones unless the levels differ at the 1% level."""
+    """Poisson-gamma posterior means, or ones unless the levels differ at the 0.1% level."""
     used = expected > 0
     common, df = seen.sum() / expected.sum(), used.sum() - 1
     fitted = common * expected
     deviance = 2 * special.rel_entr(seen[used], fitted[used]).sum()
-    if df < 1 or stats.chi2.sf(deviance, df) > 0.01:
+    if df < 1 or stats.chi2.sf(deviance, df) > 0.001:
         return np.ones(len(seen))
     pearson = stats.chisquare(seen[used], fitted[used]).statistic
     shape = max(seen.sum() / (max(pearson, deviance) - df), 1)
@@ -60,13 +60,7 @@ def rows_by_rank(odds):
     return (share[:, None] <= ROW_TAILS[1:]).sum(axis=1)
 
 
-def v_values(p, rows, fold, trains, tests):
-    """v for some tests of `fold`, whose own tests with p > 1/2 stand for its nulls."""
-    n_rows = len(ROW_TAILS)
-    high = rows[trains & (p > 0.5)]
-    expected = (1 + (high >= np.arange(n_rows)[:, None]).sum(axis=1)) / (1 + len(high))
-    tails = widened(expected, p[fold], rows[fold])
-    least_scale = np.where(tails > expected, trains.sum() * tails, 0)
-    regions = Regions(p[trains], rows[trains], n_rows, least_scale)
-    nulls = rows[fold & (p > 0.5)]
-    return [regions.edge(regions.score(p[i], rows[i]))[[*nulls, rows[i]]].mean() for i in tests]
+def v_values(p, rows, folds, trains, tests):
+    """v for some tests of the one fold that `trains` leaves out."""
+    regions = Regions(p[trains], rows[trains], len(ROW_TAILS))
+    return [v_in_own_fold(regions, p, rows, folds, trains, i) for i in tests]

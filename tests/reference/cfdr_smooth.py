@@ -3,15 +3,10 @@
 import numpy as np
 from scipy import optimize, stats
 
-from .cfdr import WIDTH, row_of, z_score
+from .cfdr import z_score
 
 Z_P = 2 * np.sinh(0.0125 * np.arange(192))
 LN_P = np.log(2 * stats.norm.sf(Z_P))
-
-
-def row_edges(q):
-    starts, end = np.round(2 * np.sinh(0.025 * np.arange(300)) / WIDTH), row_of(q).max() + 1
-    return np.append(starts[starts < end], end) * WIDTH
 
 
 def place(edges, z):
@@ -79,24 +74,27 @@ def falling(density, widths):
     return np.where(is_span, highest, np.inf).min(axis=0)
 
 
-def v_values(p, q, joint, null_rows, size, weights, z_q, *, local):
-    """v for the tests (p, q), from a fit to `size` others. `weights` is the null of each row."""
-    unit, marginal = 1 / (1 + size), joint.sum(axis=0)
-    above, null_above = (np.cumsum(x[::-1], axis=0)[::-1] for x in (joint, null_rows))
-    top = np.flatnonzero(above.sum(axis=1) >= 5 * unit).max()
-    widths, denominators = np.append(-np.diff(LN_P), 60), []
-    for row in np.minimum(np.arange(len(z_q)), top):
-        is_own = local and row < top
-        mass, null = (joint[row], null_rows[row]) if is_own else (above[row], null_above[row])
-        mass = (mass + 0.5 * unit * marginal) / (null + 0.5 * unit)
-        denominators.append(falling(mass / widths, widths) if local else mass[::-1].cumsum()[::-1])
-    denominators, nodes = np.array(denominators) + unit, np.exp(LN_P - local * widths / 2)
+class Regions:
+    """The score and its L-regions, from a fit to `size` training tests."""
 
-    values = []
-    for own, row in zip(p, place(z_q, z_score(q)), strict=True):
-        at_own = denominators[row, nodes <= own].max(initial=denominators[row, -1])
-        level = (nodes / denominators[row])[nodes > own].min(initial=own / at_own)
-        passes = nodes <= level * denominators * (1 + 1e-11)
-        slopes = np.where(passes, denominators, denominators[:, -1:]).max(axis=1)
-        values.append(weights @ np.minimum(1, level * slopes))
-    return np.array(values)
+    def __init__(self, joint, null_rows, size, *, local):
+        unit, marginal = 1 / (1 + size), joint.sum(axis=0)
+        above, null_above = (np.cumsum(x[::-1], axis=0)[::-1] for x in (joint, null_rows))
+        top = np.flatnonzero(above.sum(axis=1) >= 5 * unit).max()
+        widths, lines = np.append(-np.diff(LN_P), 60), []
+        for row in np.minimum(np.arange(len(joint)), top):
+            is_own = local and row < top
+            mass, null = (joint[row], null_rows[row]) if is_own else (above[row], null_above[row])
+            mass = (mass + 0.5 * unit * marginal) / (null + 0.5 * unit)
+            lines.append(falling(mass / widths, widths) if local else mass[::-1].cumsum()[::-1])
+        self.denominators, self.nodes = np.array(lines) + unit, np.exp(LN_P - local * widths / 2)
+
+    def score(self, p, row):
+        line = self.denominators[row]
+        at_own = line[self.nodes <= p].max(initial=line[-1])
+        return (self.nodes / line)[self.nodes > p].min(initial=p / at_own)
+
+    def edge(self, level):
+        passes = self.nodes <= np.reshape(level, (-1, 1)) * self.denominators * (1 + 1e-11)
+        slopes = np.where(passes, self.denominators, self.denominators[:, -1:]).max(axis=1)
+        return np.minimum(1, level * slopes)

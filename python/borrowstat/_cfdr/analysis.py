@@ -15,7 +15,7 @@ from .._data.vectors import aligned
 from . import diagnostics
 from .covariates import Covariate, Levels, check_names, is_table, levels_of, unpack
 from .folds import LEAVE_ONE_OUT, fold_codes
-from .inflation import corrected
+from .inflation import corrected, require_unfiltered
 from .null import Null, degrees_of_freedom, parameters
 from .oracle import Oracle, groups
 from .result import CfdrResult
@@ -102,6 +102,8 @@ def cfdr(
     )
     p = as_vector(p, "p")
     own = corrected(p, "p", inflation, "inflation", neg_log10)
+    if own.factor > 1:
+        require_unfiltered(p, neg_log10)
     related = [
         corrected(as_vector(x.values, x.title), x.title, factor, "given_inflation", neg_log10)
         for x, factor in zip(traits, factors, strict=True)
