@@ -116,7 +116,7 @@ class CfdrAnalysis(TypedDict):
     widened: list[int]
     p_alone: list[int]
     correlations: list[float]
-    is_directional: bool
+    signed_score: Literal["directional", "local-kernel"] | None
     strata: list[list[list[int]]]
     histogram: list[NDArray[np.uint32]] | None
 

@@ -90,7 +90,7 @@ fn cfdr_analyse<'py>(
     fields.set_item("widened", analysis.widened)?;
     fields.set_item("p_alone", analysis.p_alone)?;
     fields.set_item("correlations", fit.correlations)?;
-    fields.set_item("is_directional", fit.is_directional)?;
+    fields.set_item("signed_score", fit.signed_score)?;
     fields.set_item("strata", fit.strata)?;
     let columns = fit.histogram.map(|h| [h.all, h.high, h.small].map(|x| x.into_pyarray(py)));
     fields.set_item("histogram", columns)?;

@@ -13,7 +13,6 @@ from scipy import stats
 import borrowstat as bs
 from borrowstat.conditional import Null, conjunction
 from reference import cfdr_directions as twin
-from reference import cfdr_merge
 
 seeds = st.integers(0, 2**32)
 
@@ -100,9 +99,8 @@ def test_two_traits_follow_the_definition(seed, rho):
 
     cuts = [2000, 666, 222, 74]
     levels = [3 * (stats.rankdata(q)[:, None] <= cuts).sum(axis=1) + 1 for q in (a, b)] + signs
-    rows = cfdr_merge.rows_by_rank(cfdr_merge.fit_odds(p, levels, folds == 0)[0])
     tests = np.flatnonzero(folds)[np.argsort(p[1::2])[:600:40]]
-    by_twin = cfdr_merge.v_values(p, rows, folds, folds == 0, tests)
+    by_twin = twin.merged_v_values(p, levels, folds, folds == 0, tests)
     assert_allclose(expected.v_value[tests], by_twin, rtol=1e-7)
 
 
@@ -181,8 +179,7 @@ def test_which_sign_means_agreement_does_not_matter(plain):
     mirrored = run(signs=-SIGNS)
     assert mirrored.null_correlation == pytest.approx(-plain.null_correlation, rel=1e-6)
     assert plain.null_correlation == pytest.approx(0.3, abs=0.05)
-    # Rows of one z(q) are ordered by sign, which shows only where a count runs over them.
-    assert np.median(np.abs(mirrored.v_value / plain.v_value - 1)) < 0.01
+    assert_allclose(mirrored.v_value, plain.v_value, rtol=1e-6)
 
 
 def test_unknown_signs(plain):
@@ -263,6 +260,7 @@ REFUSED = [
     ({"signs": Z[0] * Z[1]}, "must hold 1, -1.*position 0"),
     ({"signs": SIGNS > 0}, "are alike"),
     ({"signs": SIGNS * (P < 0.05)}, "chosen by p"),
+    ({"signs": SIGNS * (P < 0.8), "annotations": FOLDS}, "rounded to 0"),
     ({"signs": SIGNS[1:]}, "signs has 7999"),
     ({"signs": {"RA": SIGNS}}, "signs names RA"),
     ({"given": {"a": Q, "b": Q[::-1]}}, "dict or DataFrame by name"),

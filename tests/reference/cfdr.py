@@ -135,7 +135,10 @@ def stretch(q):
 
 
 def scale_weights(q):
-    """EM for the weights of the scale mixture, on a histogram of z(q) with bins 0.1 wide."""
+    """EM for the weights of the scale mixture, on a histogram of z(q) with bins 0.1 wide.
+
+    Half of the associations are taken to be null for p.
+    """
     bins, counts = np.unique(row_of(q) // 10, return_counts=True)
     low, width = 0.1 * stretch(q) * bins[:, None], 0.1 * stretch(q)
     mass = stats.norm.sf(low / SCALES) - stats.norm.sf((low + width) / SCALES)
@@ -143,7 +146,7 @@ def scale_weights(q):
     for _ in range(1000):
         joint = mass * weights
         weights = np.maximum(counts @ (joint / joint.sum(axis=1, keepdims=True)) / len(q), 1e-100)
-    return weights
+    return weights * np.where(SCALES >= 2, 0.5, 1)
 
 
 def log_upper_tail(z_p, z_q, rho, weights, margin=0.0):

@@ -3,7 +3,7 @@
 import numpy as np
 
 from .. import _core
-from .._base.arrays import Floats, as_vector
+from .._base.arrays import Floats, Mask, as_vector
 from .._base.checks import listing
 from .._data.vectors import require_same_length
 from .covariates import Covariate, is_table, refuse_shortlist, unpack
@@ -11,6 +11,8 @@ from .types import Signs
 
 # Even at a null correlation of 0.99, one null test in 22 has the rarer sign.
 _ENOUGH_FOR_BOTH = 500
+# Null v-values are too small by about this excess of unknown signs among large p.
+_MOST_EXCESS = 0.03
 _RECIPE = "Pass np.sign(beta * given_beta), with both effects for the same allele."
 
 
@@ -32,7 +34,7 @@ def unpack_signs(signs: object, traits: list[Covariate]) -> list[Covariate]:
     return vectors
 
 
-def encoded(vector: Covariate, p: Floats, neg_log10: bool) -> Signs:
+def encoded(vector: Covariate, p: Floats, neg_log10: bool, *, is_merged: bool) -> Signs:
     """1, -1, or 0 where the sign is unknown."""
     values = as_vector(vector.values, vector.title)
     require_same_length(p, **{vector.title: values})
@@ -52,5 +54,23 @@ def encoded(vector: Covariate, p: Floats, neg_log10: bool) -> Signs:
     if 0 < known < len(signs):
         # A sample tells as well as all, at a fraction of the cost.
         step = max(1, known // 100_000)
-        refuse_shortlist(vector, p[::step][signs[::step] != 0], neg_log10)
+        p, is_known = p[::step], signs[::step] != 0
+        refuse_shortlist(vector, p[is_known], neg_log10)
+        if is_merged:
+            _refuse_rounded(vector, p, is_known, neg_log10)
     return signs
+
+
+def _refuse_rounded(vector: Covariate, p: Floats, is_known: Mask, neg_log10: bool) -> None:
+    """Merged, an unknown sign is a level like any other, so it must not follow from p."""
+    half = np.log10(2) if neg_log10 else 0.5
+    halves = [is_known[p > half], is_known[p <= half]][:: -1 if neg_log10 else 1]
+    if not (least := min(map(len, halves))):
+        return
+    high, low = (1 - known.mean() for known in halves)
+    if high > low + _MOST_EXCESS + 4 * np.sqrt(2 * high * (1 - high) / least):
+        raise ValueError(
+            f"{vector.title} is unknown for {high:.0%} of the tests with p > 0.5 and {low:.0%} of "
+            "the rest, as when effects were rounded to 0. Beside other covariates, that adds false "
+            "hits. Give those tests a random sign, or leave the signs out."
+        )

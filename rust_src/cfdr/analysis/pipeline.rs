@@ -11,6 +11,7 @@ use crate::cfdr::input::rows::{GRADE, Rows};
 use crate::cfdr::input::signs::{SIDES, Signs, side};
 use crate::cfdr::scores::directional::Dictionary;
 use crate::cfdr::scores::estimator::{Estimator, Scorer};
+use crate::cfdr::scores::surface::Ratio;
 use crate::cfdr::shared_samples::several_traits::{Conditioned, Trait, condition_on_all};
 use crate::cfdr::training::enrichment::EnrichmentScan;
 use crate::cfdr::training::layout::{Fold, Layout};
@@ -51,8 +52,8 @@ pub struct Study<'a> {
 pub struct Fit {
     /// Of p with each trait, and signed where that has signs.
     pub correlations: Vec<f64>,
-    /// Whether the score was that of one trait with signs.
-    pub is_directional: bool,
+    /// The name of the score, if signs chose it.
+    pub signed_score: Option<&'static str>,
     /// Of one trait alone.
     pub histogram: Option<Histogram>,
     /// For each covariate with levels, and each level: the tests, and those with a small p.
@@ -91,7 +92,10 @@ pub fn analyse(study: &Study, workers: &Workers) -> Result<(Analysis, Fit)> {
     };
     let only = only.map(|only| (traits.swap_remove(only), correlations[only]));
     drop(traits);
-    let is_directional = only.as_ref().is_some_and(|(only, _)| only.signs.are_given());
+    let signed_score = match &only {
+        Some((only, _)) => only.signs.are_given().then_some("directional"),
+        None => study.is_signed().then_some("local-kernel"),
+    };
     let (v_values, histogram) = match (only, &merge) {
         (Some((only, correlation)), _) => {
             let histogram = Histogram::new(&ln_p, &only.z, workers)?;
@@ -105,7 +109,7 @@ pub fn analyse(study: &Study, workers: &Workers) -> Result<(Analysis, Fit)> {
     let strata = merge.map_or_else(Vec::new, |merge| merge.strata);
     Ok((
         Analysis::new(v_values, input, n_tests, workers)?,
-        Fit { correlations, is_directional, histogram, strata },
+        Fit { correlations, signed_score, histogram, strata },
     ))
 }
 
@@ -132,8 +136,12 @@ fn by_one_trait(
     drop(z_q);
     let mut scorer = Scorer::Plain { estimator: study.estimator, z: &z };
     if signs.are_given() {
-        let sides = SIDES.len() as u16;
-        workers.update(&mut row_of, |i, row| sides * row + side(signs.of(i)) as u16)?;
+        // The commoner sign goes on top, so that it does not matter which one means agreement.
+        let class = |i: usize| if ln_p[i].is_nan() { usize::MAX } else { side(signs.of(i)) };
+        let counts = count(ln_p.len(), SIDES.len(), class, workers)?;
+        let (sides, top) =
+            (SIDES.len() as u16, if counts[side(-1)] > counts[side(1)] { -1 } else { 1 });
+        workers.update(&mut row_of, |i, row| sides * row + side(top * signs.of(i)) as u16)?;
         n_rows *= SIDES.len();
         scorer = Scorer::Directional(Dictionary::new(&z, workers)?);
     }
@@ -170,11 +178,19 @@ fn by_merge(
         true => Ok(None),
         false => Ok(merge.tally(fold.label, &bin_of, &layout.bins)?.map(TrainingSet::Only)),
     };
-    let scorer = Scorer::Plain { estimator: study.estimator, z: &z };
+    // A sign that goes against the rest calls for next to no weight. A ratio of tails never falls
+    // below its mean over all rows, so it takes a ratio of densities to give that.
+    let estimator =
+        if study.is_signed() { Estimator::Kernel(Ratio::Local) } else { study.estimator };
+    let scorer = Scorer::Plain { estimator, z: &z };
     folds::v_values(&layout, &scorer, &RowNull::OwnTests, training_set, workers)
 }
 
 impl Study<'_> {
+    fn is_signed(&self) -> bool {
+        self.given.iter().any(|given| given.signs.are_given())
+    }
+
     fn check(&self) -> Result<()> {
         let (n, is_alone) = (self.p.len(), self.given.len() == 1 && self.levels.is_empty());
         for given in self.given {
@@ -190,7 +206,7 @@ impl Study<'_> {
             "Each of several covariates needs its levels."
         );
         let is_empirical = matches!(self.estimator, Estimator::Empirical);
-        let is_signed = self.given.iter().any(|given| given.signs.are_given());
+        let is_signed = self.is_signed();
         ensure!(
             self.folds.is_some()
                 || (is_alone && is_empirical && !is_signed && self.train.is_none()),

@@ -22,6 +22,11 @@ pub const MAX_CORRELATION: f64 = 0.99;
 const SCALES: [f64; 9] = [1.0, 1.25, 1.5, 2.0, 3.0, 5.0, 8.0, 16.0, 32.0];
 type PerScale = [f64; SCALES.len()];
 
+/// The weights are fitted to all tests, but are needed among those that are null for p. Of a related
+/// trait's associations, which have a scale of 2 or more, this share is taken to be. With all of
+/// them, too much of a z_q near 3 would pass for signal, and its noise would stay in z_p.
+const NULL_SHARE: f64 = 0.5;
+
 const EM_STEPS: usize = 1000;
 /// Histograms here have bins of this many cells.
 const BIN_CELLS: usize = 10;
@@ -116,7 +121,8 @@ impl ScaleMixture {
             // The floor keeps unused weights out of the slow subnormal range.
             weights = std::array::from_fn(|k| (weights[k] * gains[k] / total).max(1e-100));
         }
-        Self { ln_weights: weights.map(f64::ln), stretch }
+        let among_nulls = |k: usize| weights[k] * if SCALES[k] >= 2.0 { NULL_SHARE } else { 1.0 };
+        Self { ln_weights: std::array::from_fn(among_nulls).map(f64::ln), stretch }
     }
 
     /// The correlation of a trait with p. Unless its size is `known`, that is estimated from the `n`

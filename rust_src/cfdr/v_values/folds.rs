@@ -102,6 +102,7 @@ fn ln_v(
         let (counts, range) = (is_material(weight), piece.range(row));
         if counts || !range.is_empty() {
             let (edge, scale) = score.row(row);
+            let scale = null.sample_size.map_or(scale, |_| scale.max(MOST_P_OVER_SCORE.recip()));
             let capped = null.sample_size.map(|_| edge.capped(MOST_P_OVER_SCORE * scale));
             let edge = capped.as_ref().unwrap_or(edge);
             let scale = scale * null.crowding[row];
