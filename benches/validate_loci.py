@@ -49,7 +49,7 @@ def judge(loci, genome, is_causal):
     """Counts the loci of one table, given which blocks are causal."""
     blocks = genome.block[genome.rows_at(loci["chrom"], loci["pos"])]
     is_true = is_causal[blocks]
-    by_p = np.asarray(loci.get("found_by_p", np.ones(len(loci))), bool)
+    by_p = ~loci["missed_by_p"].to_numpy() if "missed_by_p" in loci else np.ones(len(loci), bool)
     true = set(blocks[is_true])
     return {
         "false": (~is_true).sum(),

@@ -1,4 +1,4 @@
-"""The cfdr command gives the library's numbers, and clumps them into loci."""
+"""The cfdr command gives the library's numbers, and its loci."""
 
 import re
 from pathlib import Path
@@ -7,7 +7,6 @@ import numpy as np
 import pandas as pd
 
 import borrowstat as bs
-from borrowstat.genome._clumps import clump
 from commands import CFDR, page_text, record, results
 
 
@@ -27,7 +26,7 @@ def test_an_annotation_may_list_only_its_members(traits, run):
 def test_cfdr_gives_the_librarys_values(traits, run, plots):
     text = Path("a.tsv").read_text().replace(f"\t{traits.p[0]}\n", "\t1e-900\n")
     Path("a.tsv").write_text(text.replace("rs1\t", "$a_b$<b>\t"))
-    run(f"{CFDR} --exclude MHC --exclude chr2 --null-correlation 0 --fdr 0.1")
+    told = run(f"{CFDR} --exclude MHC --exclude chr2 --null-correlation 0 --fdr 0.1")
     is_out = (traits.CHR == 2) | ((traits.CHR == 6) & traits.BP.between(25e6, 35e6))
     p, given = -np.log10(traits.p.mask(is_out)), -np.log10(traits.given)
     p[0] = 900
@@ -38,7 +37,14 @@ def test_cfdr_gives_the_librarys_values(traits, run, plots):
     for name, mask in {"hit": result.hits(0.1), "gained": result.gained(0.1)}.items():
         assert written[name].tolist() == mask.tolist()
     assert written["excluded"].tolist() == is_out.tolist()
-    assert results("loci.tsv")["hits"].sum() == record()["counts"]["hits"] == written["hit"].sum()
+    assert record()["counts"]["hits"] == written["hit"].sum()
+    loci, found = result.loci(chrom=traits.CHR, pos=traits.BP, fdr=0.1), results("loci.tsv")
+    shared = loci.columns.drop(["p_value", "v_value", "adj_p_value"])
+    np.testing.assert_allclose(found[shared].astype(float), loci[shared].astype(float), rtol=1e-8)
+    lost = result.lost_loci(chrom=traits.CHR, pos=traits.BP, fdr=0.1)
+    alone = bs.genome.loci(p, chrom=traits.CHR, pos=traits.BP, fdr=0.1, neg_log10=True)
+    gained = loci["missed_by_p"].sum()
+    assert f"(p alone finds {len(alone)}: {gained} gained and {len(lost)} lost)" in told
     assert re.search(r"\t1e-900\t[\d.]+e-\d{3}\t", Path("out/loci.tsv").read_text())
     page, images = page_text()
     assert "1.00e-900" in page and "$a_b$<b>" in page and "$a_b$<b>" in images
@@ -48,7 +54,8 @@ def test_conjunction_and_several_covariates(traits, run, plots):
     run(f"{CFDR} --conjunction")
     both = bs.conditional.conjunction(traits.p, given=traits.given, folds=traits.CHR)
     np.testing.assert_allclose(results()["adj_v_value"], both.adj_v_value, rtol=1e-8)
-    assert page_text()[1]
+    np.testing.assert_allclose(results()["reverse_v_value"], both.reverse.v_value, rtol=1e-8)
+    assert "b.tsv given a.tsv" in page_text()[0] and "forward_v_value" in results("loci.tsv")
     other = traits.given[::-1].to_numpy()
     traits[["SNP"]].assign(odd=other).to_csv("c.csv", index=False)
     line = "cfdr a.tsv b.tsv c.csv --annotations b.tsv hit -o out"
@@ -62,27 +69,11 @@ def test_conjunction_and_several_covariates(traits, run, plots):
 
 
 def test_no_hits_and_no_positions(traits, run, plots):
-    null = traits[["SNP", "CHR"]].assign(P=np.random.default_rng(0).uniform(0.01, 1, 6000))
+    null = traits[["SNP", "CHR"]].assign(P=np.random.default_rng(0).uniform(0, 1, 6000))
     null.to_csv("a.tsv", sep="\t", index=False)
     traits[["SNP"]].assign(P=traits.given).to_csv("b.tsv", sep="\t", index=False)
-    run(f"{CFDR} --fdr 0.001")
+    assert "No loci: the files give no positions" in run(f"{CFDR} --fdr 0.001")
     assert results("loci.tsv").empty and page_text()[1]
-
-
-def test_clumps_follow_their_definition():
-    rng = np.random.default_rng(0)
-    chrom, pos, evidence = rng.integers(1, 4, 400), rng.integers(1, 3000, 400), rng.random(400)
-    variants = pd.DataFrame({"chrom": pd.Categorical(chrom), "pos": pd.array(pos)})
-    hits, by_p = rng.random((2, 400)) < [[0.5], [0.1]]
-    left, expected = hits.copy(), {}
-    while left.any():
-        lead = np.argmax(evidence * left)
-        near = (chrom == chrom[lead]) & (abs(pos - pos[lead]) <= 100)
-        own = pos[near & left]
-        expected[lead] = [own.min(), own.max(), len(own), not by_p[near].any()]
-        left &= ~near
-    loci = clump(variants, evidence, hits, by_p, 100)
-    assert list(zip(loci.index, loci.to_numpy().tolist(), strict=True)) == list(expected.items())
 
 
 def test_real_traits(shared, run):
@@ -92,3 +83,21 @@ def test_real_traits(shared, run):
     result = bs.cfdr(x.neg_log10_p, given=x.neg_log10_given, folds=x.chrom, neg_log10=True)
     assert len(x) == 113_442
     np.testing.assert_allclose(results()["v_value"], result.v_value, rtol=1e-10)
+
+
+def test_signs_and_inflation_are_the_librarys(run):
+    a, b = bs.simulate.summary_statistics(8000, seed=2)
+    swapped = b.assign(effect_allele="G", other_allele="A", beta=-b["beta"])
+    bs.io.write_table(a, "a.tsv")
+    bs.io.write_table(swapped.where(b["pos"] % 2 == 0, b), "b.tsv")
+    options = {"given": b["p"], "folds": a["chrom"]}
+    assert "and with the directions" in run(f"{CFDR} --inflation 1.1 --inflation 2:median")
+    signs = np.sign(a["beta"] * b["beta"])
+    result = bs.cfdr(a["p"], signs=signs, inflation=1.1, given_inflation="median", **options)
+    np.testing.assert_allclose(results()["neg_log10_v"], result.neg_log10_v, rtol=1e-3, atol=1e-3)
+    np.testing.assert_allclose(results()["neg_log10_p"], result.neg_log10_p, rtol=1e-5, atol=1e-6)
+    np.testing.assert_allclose(10 ** -results()["neg_log10_uncorrected_p"], a["p"], rtol=1e-6)
+    assert results("loci.tsv")["effects_agree"].mean() > 0.7
+    assert "lambda: p" in run(f"{CFDR} --ignore-signs")
+    assert "effects_agree" not in results("loci.tsv")
+    assert "takes a number or median" in run(f"{CFDR} --inflation gc", 2)

@@ -12,6 +12,7 @@ from .._base.arrays import Mask, as_vector, is_pandas
 from .._base.checks import choice, listing, number_in
 from .._base.errors import core_options
 from .._data.vectors import aligned
+from .._inference.filtering import refuse_filtered
 from . import diagnostics
 from .covariates import Covariate, Levels, check_names, is_table, levels_of, unpack
 from .folds import LEAVE_ONE_OUT, fold_codes
@@ -112,6 +113,8 @@ def cfdr(
     all_signs = {x.name: encoded(x, p, neg_log10, is_merged=not is_alone) for x in directions}
     used_signs = {trait: values for trait, values in all_signs.items() if values.any()}
     codes, members = fold_codes(folds)
+    if codes is None or len(codes) == len(p):
+        refuse_filtered(p, "p", codes, neg_log10=neg_log10)
     levels: list[Levels] = []
     complete = own.values
     if not is_alone:

@@ -1,6 +1,6 @@
 """Tests of association with both of two traits."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -12,6 +12,7 @@ from .._base.errors import in_context
 from .._data.vectors import aligned
 from .analysis import cfdr
 from .covariates import is_table
+from .loci import Evidence
 from .result import CfdrResult, VValues
 from .types import EstimatorName, Folds, Inflation
 
@@ -36,6 +37,11 @@ class Conjunction(VValues):
 
     forward: CfdrResult
     reverse: CfdrResult
+
+    def _evidence(self) -> Evidence:
+        ways = {"forward_v": self.forward._neg_log10_v, "reverse_v": self.reverse._neg_log10_v}
+        traits = [self.forward._p, self.reverse._p]
+        return replace(super()._evidence(), traits=traits, directions=ways)
 
 
 def conjunction(

@@ -17,6 +17,9 @@ from .folds import factorize
 MAX_CATEGORIES = 256
 MAX_COVARIATES = 200
 _MISSING = "missing"
+# For each cut-off on p: the share of its expected tests that a level must have, if it expects so
+# many. Smaller p-values come in fewer clumps, and conservative tests lack them, so less is asked.
+_DEPLETION = {0.1: (0.25, 30), 0.01: (0.05, 50), 0.001: (0.05, 200)}
 
 
 @dataclass(frozen=True)
@@ -121,21 +124,23 @@ def refuse_shortlist(covariate: Covariate, listed: Floats, neg_log10: bool) -> N
 
 
 def _refuse_circular(annotation: Covariate, levels: Levels, p: Floats, neg_log10: bool) -> None:
-    """At least a tenth of p-values are below 0.1 at every level, unless it was made from them."""
-    tests, low = (
-        np.bincount(levels.of_each[chosen], minlength=MAX_CATEGORIES)
-        for chosen in (~np.isnan(p), p > 1 if neg_log10 else p < 0.1)
-    )
-    is_depleted = (tests >= max(300, 0.05 * tests.sum())) & (
-        low < 0.25 * tests * min(0.1, low.sum() / max(tests.sum(), 1))
-    )
-    if is_depleted.any():
-        level = int(is_depleted.argmax())
-        raise ValueError(
-            f"Where {annotation.title} is {levels.labels[level]}, only {low[level]:,} of "
-            f"{tests[level]:,} p-values are below 0.1. An annotation must say nothing of p among "
-            "null tests, as an effect size or a list of hits does. Leave it, or those tests, out."
+    """Null tests give every level its share of small p-values, unless it was made from them."""
+    tests = np.bincount(levels.of_each[~np.isnan(p)], minlength=MAX_CATEGORIES)
+    for cut, (least_ratio, least_expected) in _DEPLETION.items():
+        is_low = p > -np.log10(cut) if neg_log10 else p < cut
+        low = np.bincount(levels.of_each[is_low], minlength=MAX_CATEGORIES)
+        is_large = (tests * cut >= least_expected) & (tests >= 0.05 * tests.sum())
+        is_depleted = is_large & (
+            low < least_ratio * tests * min(cut, low.sum() / max(tests.sum(), 1))
         )
+        if is_depleted.any():
+            level = int(is_depleted.argmax())
+            raise ValueError(
+                f"Where {annotation.title} is {levels.labels[level]}, only {low[level]:,} of "
+                f"{tests[level]:,} p-values are below {cut:g}. An annotation must say nothing of p "
+                "among null tests, as an effect size or a list of hits does. Leave it, or those "
+                "tests, out."
+            )
 
 
 def span(low: float, high: float) -> str:

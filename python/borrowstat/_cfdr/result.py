@@ -11,13 +11,20 @@ from .._base.checks import listing, number_in
 from .._base.results import frozen
 from .._base.summary import Fact, Summarised
 from .._data.labels import labelled_vector
+from .._data.vectors import aligned
 from .._inference.adjustment import p_adjust
+from .._inference.p_values import as_neg_log10
+from ..genome._loci import require_places
+from ..genome._places import REACH, Places
 from . import diagnostics
+from .loci import Evidence, LocusComparison
 from .null import Null
 from .types import ByTrait, FloatVector, MaskVector, Signs, SignVector
 
 if TYPE_CHECKING:
     import pandas as pd
+
+    from .._base.types import LabelsLike, VectorLike
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -118,6 +125,45 @@ class VValues(Summarised):
         """
         return self._mask(~self._hits(fdr) & self._hits_of_p(fdr), "lost")
 
+    def loci(
+        self, *, chrom: "LabelsLike", pos: "VectorLike", fdr: float = 0.05, reach: float = REACH
+    ) -> "pd.DataFrame":
+        """The loci, best first, with the false discovery rate held among the loci.
+
+        The arguments and columns are those of `genome.loci`. There are also the lead's
+        ``v_value``, the number of `hits` in the locus, whether it is ``missed_by_p`` under the same
+        procedure and, with signs, whether the ``effects_agree`` at the lead.
+
+        >>> a, b = bs.simulate.summary_statistics(20_000, seed=1)
+        >>> result = bs.cfdr(a["p"], given=b["p"], folds=a["chrom"])
+        >>> bool(result.loci(chrom=a["chrom"], pos=a["pos"])["missed_by_p"].any())
+        True
+        """
+        places = self._places(chrom, pos, reach)
+        require_places(self._neg_log10_v, places)
+        return self._compare_loci(places, fdr).table(self._hits(fdr))
+
+    def lost_loci(
+        self, *, chrom: "LabelsLike", pos: "VectorLike", fdr: float = 0.05, reach: float = REACH
+    ) -> "pd.DataFrame":
+        """The loci that p alone finds and `loci` does not, each led by its smallest p."""
+        places = self._places(chrom, pos, reach)
+        require_places(self._neg_log10_v, places)
+        return self._compare_loci(places, fdr).lost()
+
+    def _places(self, chrom: object, pos: object, reach: float) -> Places:
+        _, (_, chrom, pos) = aligned(result=self.neg_log10_v, chrom=chrom, pos=pos)
+        return Places.of(chrom, pos, reach)
+
+    def _compare_loci(self, places: Places, fdr: float) -> LocusComparison:
+        has_gaps = self.n_tests < len(self._p)
+        fdr = number_in(fdr, "fdr", 0, 1, "()")
+        return LocusComparison.of(self._evidence(), places, fdr, has_gaps=has_gaps)
+
+    def _evidence(self) -> Evidence:
+        v, p = self._neg_log10_v, self._p
+        return Evidence(v, p, [p], self._is_neg_log10, {}, self._signs, self._index)
+
     def _hits(self, fdr: float) -> Mask:
         return self._plain("_neg_log10_adj_v") <= number_in(fdr, "fdr", 0, 1, "(]")
 
@@ -214,6 +260,11 @@ class CfdrResult(VValues):
     widened_folds: tuple[Any, ...]
     p_alone_folds: tuple[Any, ...]
 
+    @property
+    def neg_log10_p(self) -> FloatVector:
+        """-log10 of the p-values that were tested, after any correction for inflation."""
+        return self._labelled(as_neg_log10(self._p, "p", self._is_neg_log10), "neg_log10_p")
+
     def enrichment(self) -> "pd.DataFrame":
         """For each stratum of each covariate: its `tests`, those with p <= 0.001 (`small_p`), and
         their `enrichment` over the share among all tests. p is first corrected for shared samples.
@@ -251,3 +302,8 @@ class CfdrResult(VValues):
             words = f"no enrichment seen, so p alone, for: {listing(folds)}"
             facts.append(Fact("p_alone_folds", list(folds), words))
         return facts
+
+
+def compare_loci(result: VValues, places: Places, fdr: float) -> LocusComparison:
+    """All that `loci` and `lost_loci` give, found once."""
+    return result._compare_loci(places, fdr)

@@ -72,8 +72,8 @@ def _inflation(text: str) -> Any:
 def _reading_options(options: SimpleNamespace, files: int) -> list[dict[str, Any]]:
     """The keywords for each file's reader."""
     reading: list[dict[str, Any]] = [{} for _ in range(files)]
-    for name in ("columns", "trait", "test", "decimal"):
-        most = 1 + len(options.given) if name in ("trait", "test") else files
+    for name in ("columns", "trait", "test", "strand", "decimal"):
+        most = 1 + len(options.given) if name in ("trait", "test", "strand") else files
         for number, value in _numbered(options, name, most):
             if name != "columns":
                 reading[number - 1][name] = value

@@ -154,6 +154,7 @@ def de(**options: Any) -> None:
 @option("--columns", multiple=True, metavar="[N:]ROLE=NAME", help="Name a column, as in p=P_meta.")
 @option("--trait", multiple=True, metavar="[N:]NAME", help="The trait in a file of several.")
 @option("--test", multiple=True, metavar="[N:]NAME", help="The rows of a TEST column to read.")
+@option("--strand", multiple=True, metavar="[N:]forward", help="Alleles are on the forward strand.")
 @option("--decimal", multiple=True, metavar="[N:]MARK", help="The decimal mark, if in doubt.")
 def cfdr(**options: Any) -> None:
     """Test the variants of SUMSTATS, borrowing strength from the GIVEN traits.

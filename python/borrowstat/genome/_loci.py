@@ -44,8 +44,8 @@ def loci(
 
     Returns:
         A row for each locus, indexed by the label or row number of its lead. ``chrom``, ``pos``
-        and ``p_value`` are the lead's, and ``adj_p_value`` is the locus's. The ``variants`` that carry
-        its signal run from ``start`` to ``end``. ``genome_wide`` says whether it reaches 5e-8.
+        and ``p_value`` are the lead's, and ``adj_p_value`` is the locus's. The ``variants`` that
+        carry its signal run from ``start`` to ``end``, and ``genome_wide`` says if it reaches 5e-8.
 
     >>> trait, _ = bs.simulate.summary_statistics(20_000, seed=1)
     >>> table = bs.genome.loci(trait["p"], chrom=trait["chrom"], pos=trait["pos"])

@@ -165,7 +165,7 @@ def _borrowing(page: Page, analysis: GwasAnalysis, first: str, files: list[str])
                 _on(plot.qq, own_p),
             )
         page.table(
-            "Variants with p ≤ 0.001 in each stratum, and their share over that among all variants.",
+            "Variants with p ≤ 0.001 in each stratum, and their share over that among all.",
             own.enrichment().rename(columns={"tests": "variants", "small_p": "p ≤ 0.001"}),
         )
 

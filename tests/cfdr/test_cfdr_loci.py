@@ -1,0 +1,129 @@
+"""The loci of a result, and the input that would break their false discovery rate."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from pandas.testing import assert_frame_equal
+
+import borrowstat as bs
+from expected import assert_close
+from linkage import linked_study
+from reference import loci as twin
+
+STUDY = linked_study(1, shared=60, own=(20, 20), sd=(3.5, 7))
+P, Q = STUDY.p
+PLACES = {"chrom": STUDY.chrom, "pos": STUDY.pos}
+SIGNS = np.sign(STUDY.z[0] * STUDY.z[1])
+
+
+def assert_as_defined(ours, expected, factor=1):
+    assert sorted(ours.index) == sorted(expected.index) and len(ours) > 10
+    expected = expected.assign(adj_p_value=factor * expected["adj_p_value"])
+    assert_close(ours.loc[expected.index, expected.columns], expected, 1e-9, relative=True)
+
+
+def are_near(loci, others):
+    """Whether each would be merged with one of the others."""
+    a, b = ({k: x[k].to_numpy() for k in ("chrom", "start", "end")} for x in (loci, others))
+    gaps = [(a["start"][:, None], b["end"]), (b["start"], a["end"][:, None])]
+    touches = [(start - end <= 500_000) | (start // 10**6 <= end // 10**6) for start, end in gaps]
+    return ((a["chrom"][:, None] == b["chrom"]) & touches[0] & touches[1]).any(axis=1)
+
+
+def test_a_results_loci_are_those_of_its_v_values_beside_those_of_p():
+    q = np.where(np.arange(len(Q)) % 7 == 0, np.nan, Q)
+    signs = np.where(np.arange(len(Q)) % 3 == 0, 0, SIGNS)
+    result = bs.cfdr(P, given=q, signs=signs, folds=STUDY.chrom)
+    loci, alone = result.loci(**PLACES), bs.genome.loci(np.where(np.isnan(q), np.nan, P), **PLACES)
+    assert_as_defined(loci, twin.loci(result.v_value, STUDY.chrom, STUDY.pos, 0.05))
+    assert loci["missed_by_p"].tolist() == (~are_near(loci, alone)).tolist()
+    assert loci["missed_by_p"].any() and not loci["missed_by_p"].all()
+    assert result.lost_loci(**PLACES).index.tolist() == alone.index[~are_near(alone, loci)].tolist()
+    agree = pd.array(np.where(signs == 0, None, signs > 0)[loci.index], "boolean")
+    assert loci["effects_agree"].array.equals(agree)
+    for locus in loci.itertuples():
+        is_within = (
+            (STUDY.chrom == locus.chrom) & (STUDY.pos >= locus.start) & (STUDY.pos <= locus.end)
+        )
+        assert locus.hits == (result.hits() & is_within).sum()
+        assert locus.genome_wide == (P[is_within & ~np.isnan(q)].min() <= 5e-8)
+
+
+def test_a_conjunctions_loci_need_half_the_rate_and_evidence_of_each_trait():
+    both = bs.conditional.conjunction(P, given=Q, folds=STUDY.chrom)
+    loci = both.loci(**PLACES, fdr=0.2)
+    expected = twin.loci(both.v_value, STUDY.chrom, STUDY.pos, 0.1, required=(P, Q))
+    assert_as_defined(loci, expected, factor=2)
+    assert_close(loci["reverse_v_value"], both.reverse.v_value[loci.index], relative=True)
+    assert_close(loci["neg_log10_given"], -np.log10(Q[loci.index]))
+
+
+def test_positions_are_matched_by_label_and_leads_keep_theirs():
+    table = pd.DataFrame({"p": P, "q": Q, **PLACES}, [f"rs{k}" for k in range(len(P))])
+    result, other = bs.cfdr(table.p, given=table.q, folds=table.chrom), table[::-1]
+    loci = result.loci(chrom=other.chrom, pos=other.pos)
+    assert_frame_equal(loci, result.loci(**PLACES))
+    assert table.pos[loci.index].tolist() == loci["pos"].tolist()
+
+
+def test_inflation_is_corrected_in_the_loci_of_p_alone_too():
+    corrected = 2 * bs.tails.norm_sf(np.abs(STUDY.z[0]) / np.sqrt(1.3))
+    ours = bs.cfdr(P, given=Q, folds=STUDY.chrom, inflation=1.3).loci(**PLACES)
+    expected = bs.cfdr(corrected, given=Q, folds=STUDY.chrom).loci(**PLACES)
+    assert_frame_equal(ours, expected, rtol=1e-3)
+
+
+@pytest.mark.parametrize(("shared", "own"), [(40, (10, 10)), (0, (20, 40)), (4, (3, 20))])
+def test_the_fdr_holds_among_loci(shared, own):
+    shares = {"one": [], "both": []}
+    for seed in range(15):
+        study = linked_study(100 + seed, shared=shared, own=own, sd=(5, 9), n=18_000)
+        options = {
+            "given": study.p[1],
+            "signs": np.sign(study.z.prod(axis=0)),
+            "folds": study.chrom % 4,
+        }
+        both = bs.conditional.conjunction(study.p[0], **options)
+        truths = study.is_causal[0], study.is_causal.all(axis=0)
+        for name, result, truth in zip(shares, (both.forward, both), truths, strict=True):
+            leads = result.loci(chrom=study.chrom, pos=study.pos, fdr=0.1).index
+            shares[name].append((~truth[study.block[leads]]).sum() / max(len(leads), 1))
+    for values in shares.values():
+        assert np.mean(values) <= 0.1 + 2 * np.std(values) / np.sqrt(len(values))
+
+
+def test_files_filtered_on_p_are_refused():
+    keep = (P < 0.05) | (Q < 0.05)
+    with pytest.raises(ValueError, match=r"filtered on p.* = 0\.05\. "):
+        bs.cfdr(P[keep], given=Q[keep], folds=STUDY.chrom[keep])
+    keep = (Q < 0.01) | (np.arange(len(Q)) % 10 == 0)
+    with pytest.raises(ValueError, match=r"With given as.*filtered on p.* = 0\.01\. "):
+        bs.conditional.conjunction(P[keep], given=Q[keep], folds=STUDY.chrom[keep])
+
+
+@pytest.mark.parametrize("threshold", [0.05, 0.01])
+@pytest.mark.parametrize("absent", [np.nan, 0])
+def test_an_annotation_listed_for_small_p_and_a_few_more_is_refused(threshold, absent):
+    rng = np.random.default_rng(0)
+    marks = np.where((P < threshold) | (rng.random(len(P)) < 0.01), 1 + rng.random(len(P)), absent)
+    with pytest.raises(ValueError, match="must say nothing of p"):
+        bs.cfdr(P, annotations=marks, folds=STUDY.chrom)
+
+
+def test_type_1_diabetes_given_rheumatoid_arthritis(shared):
+    paths = (shared / "data" / "t1d_ra" / f"{name}.tsv.gz" for name in ("t1d", "ra"))
+    x = bs.io.read_gwas_pair(*paths).variants
+    both = bs.conditional.conjunction(
+        x.neg_log10_p, given=x.neg_log10_given, folds=x.chrom, neg_log10=True
+    )
+    loci, in_both = (result.loci(chrom=x.chrom, pos=x.pos) for result in (both.forward, both))
+
+    def count(table, chrom, start, end):
+        return (
+            (table.chrom == chrom) & (table.end >= start * 1e6) & (table.start <= end * 1e6)
+        ).sum()
+
+    assert 110 <= len(loci) <= 130
+    assert count(loci, "12", 111, 113.5) == 1  # 12q24
+    assert count(in_both, "1", 113, 115) == 1  # PTPN22
+    assert (count(loci, "11", 2, 2.4), count(in_both, "11", 2, 2.4)) == (1, 0)  # INS
