@@ -44,6 +44,19 @@ def at_the_defaults(options):
         yield one_read(job, np.stack([pair.p, pair.given]))
 
 
+def loci_and_signs(options):
+    pair = bs.simulate.gwas_pair(10**7, null_correlation=0.2, mhc=0.002, seed=1)
+    study = ("cFDR, its loci and signs, 1e7 variants", pair.p, pair.given, pair.chrom)
+    yield replace(cfdr_row(*study), contender="cFDR at its defaults")
+    rng = np.random.default_rng(1)
+    signs = np.where(pair.associated & pair.given_associated, 1, rng.choice([-1, 1], 10**7))
+    yield replace(cfdr_row(*study, signs=signs), contender="with signs", target="≤ 2")
+    result = bs.cfdr(pair.p, given=pair.given, folds=pair.chrom)
+    pos = 300 * (np.arange(10**7) - np.searchsorted(pair.chrom, pair.chrom)) + 1
+    _, row = ours(study[0], lambda: result.loci(chrom=pair.chrom, pos=pos), 5)
+    yield replace(row, contender="its loci, and those of p alone", target="≤ 0.25")
+
+
 def estimators(options):
     pair = bs.simulate.gwas_pair(10**7, null_correlation=0.2, seed=1)
     study = ("cFDR by each estimator, 1e7 variants", pair.p, pair.given, pair.chrom)
@@ -94,4 +107,4 @@ def r_cfdr(options, p, q, chromosome):
 
 
 SCALED = [at_the_defaults]
-JOBS = [*SCALED, estimators, t1d_given_ra]
+JOBS = [*SCALED, loci_and_signs, estimators, t1d_given_ra]

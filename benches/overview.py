@@ -16,6 +16,7 @@ TARGET = Path(__file__).parent.parent / "docs" / "images" / "overview.png"
 def draw(folder):
     genes = pd.read_csv(folder / "de" / "results.tsv.gz", sep="\t", index_col="id")
     variants = pd.read_csv(folder / "cfdr" / "results.tsv.gz", sep="\t")
+    loci = pd.read_csv(folder / "cfdr" / "loci.tsv", sep="\t")
     figure = Figure((11.5, 3.7), layout="constrained")
     left, right = figure.subplots(1, 2, width_ratios=(1, 1.9))
     bs.plot.volcano(genes, labels=4, ax=left).set_xlabel("Log fold change")
@@ -23,11 +24,13 @@ def draw(folder):
         variants["neg_log10_v"],
         chrom=variants["chrom"],
         pos=variants["pos"],
-        hits=variants["hit"],
-        gained=variants["gained"],
+        hits=variants["id"].isin(loci["id"]),
+        gained=variants["id"].isin(loci["id"][loci["missed_by_p"]]),
+        statistic="v",
+        marked="leads of loci",
         neg_log10=True,
         ax=right,
-    ).set_ylabel("−log₁₀ v")
+    )
     for ax, title in ((left, "Moderated t"), (right, "Conditional FDR")):
         ax.set_title(title, loc="left", weight="bold", pad=22)
     figure.savefig(folder / "overview.png", dpi=140)

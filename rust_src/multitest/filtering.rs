@@ -95,8 +95,8 @@ fn is_step(total: &Histogram, groups: &[Histogram], cell: usize, width: usize) -
         |a: &Cells, b: &Cells| (count(total, a) / mass(a)).total_cmp(&(count(total, b) / mass(b)));
     let bins = |first: usize| (0..3).map(move |k| first + k * width..first + (k + 1) * width);
     let below = bins(cell + 1).min_by(by_density).expect("three bins");
-    // Coarse rounding leaves a gap beside a spike, so the mean up to twice p counts too.
-    let broad = std::iter::once(cell - TWOFOLD..cell + 1).filter(|_| width < TWOFOLD);
+    // Coarse rounding leaves a gap beside a spike, so the mean over both counts too.
+    let broad = std::iter::once(cell - TWOFOLD..cell + 1 + WIDTHS[0]).filter(|_| width < TWOFOLD);
     let above = bins(cell - 3 * width).chain(broad).max_by(by_density).expect("three bins");
     let factor = MARGIN / edge(width + 1) * mass(&below) / mass(&above);
     let excess = |counts: &Histogram| count(counts, &below) - factor * count(counts, &above);

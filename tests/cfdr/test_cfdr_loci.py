@@ -105,8 +105,8 @@ def test_files_filtered_on_p_are_refused():
 @pytest.mark.parametrize("absent", [np.nan, 0])
 def test_an_annotation_listed_for_small_p_and_a_few_more_is_refused(threshold, absent):
     rng = np.random.default_rng(0)
-    marks = np.where((P < threshold) | (rng.random(len(P)) < 0.01), 1 + rng.random(len(P)), absent)
-    with pytest.raises(ValueError, match="must say nothing of p"):
+    marks = np.where((threshold > P) | (rng.random(len(P)) < 0.01), 1 + rng.random(len(P)), absent)
+    with pytest.raises(ValueError, match=r"must say nothing of p|chosen by p"):
         bs.cfdr(P, annotations=marks, folds=STUDY.chrom)
 
 

@@ -52,7 +52,7 @@ def has_step(neg_log10_p, groups):
     for width in (3, 12, 40):
         for cell in range(max(38, 3 * width), 385):
             starts = np.r_[cell + 1 + width * np.arange(3), cell - width * np.arange(3, 0, -1)]
-            spans = [(k, k + width) for k in starts] + [(cell - 22, cell + 1)] * (width < 22)
+            spans = [(k, k + width) for k in starts] + [(cell - 22, cell + 4)] * (width < 22)
             bins = np.array([counts[:, a:b].sum(axis=1) for a, b in spans])
             masses = np.array([edges[a] - edges[b] for a, b in spans])
             density = bins.sum(axis=1) / masses

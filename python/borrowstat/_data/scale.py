@@ -21,7 +21,7 @@ _ZERO_GAP = 2
 # Fewer values than this have no distribution to speak of.
 _FEWEST_VALUES = 100
 # Features by samples: a glance that passes plain logs, and the sample that settles any doubt.
-_GLANCE, _SAMPLE = (100, 8), (2000, 200)
+_GLANCE, _SAMPLE = (128, 12), (2000, 200)
 
 
 class Census(NamedTuple):

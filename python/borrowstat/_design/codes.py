@@ -55,6 +55,7 @@ def _doubt(codes: Floats, sample: FeatureSample, model: Model) -> str:
     used, blocks = _independent_samples(codes, model)
     levels, sizes = np.unique(codes[used], return_counts=True)
     shared = levels[sizes > 1]
+    trials: list[tuple[Floats, tuple[tuple[float, float], ...]]]
     if len(levels) >= 2 * _VALUES_PER_DEGREE:
         middle = shared[max(len(shared) - _MOST_CODES, 0) // 2 :][:_MOST_CODES]
         # Codes are shared by design. Where many values stand alone, the rest are ties by chance.

@@ -1,5 +1,7 @@
 """Stretches of a chromosome, as people type them."""
 
+from __future__ import annotations
+
 import math
 import re
 from dataclasses import dataclass

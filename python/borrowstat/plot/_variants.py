@@ -1,5 +1,7 @@
 """Plots for a GWAS and its conditional FDR."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping
 from typing import Any
 

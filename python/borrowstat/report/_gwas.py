@@ -1,5 +1,7 @@
 """The report of a conditional or conjunctional FDR analysis."""
 
+from __future__ import annotations
+
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -99,7 +101,7 @@ def _loci(page: Page, analysis: GwasAnalysis, first: str, files: list[str]) -> N
             page.table(caption, *_locus_table(analysis, loci))
 
 
-def _names(leads: pd.DataFrame) -> "pd.Series[str]":
+def _names(leads: pd.DataFrame) -> pd.Series[str]:
     places = leads["chrom"].astype("string") + ":" + leads["pos"].astype("string")
     return leads["id"].astype("string").fillna(places)
 

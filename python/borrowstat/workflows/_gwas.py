@@ -65,7 +65,7 @@ class GwasAnalysis:
 
     def _columns(self, rows: Any) -> dict[Any, Any]:
         chosen, result = {name: x.array[rows] for name, x in self.variants.items()}, self.result
-        columns = {
+        columns: dict[Any, Any] = {
             **{name: chosen.pop(name) for name in IDENTITY},
             "p_value": 10.0 ** -np.asarray(chosen["neg_log10_p"]),
             "v_value": result.v_value[rows],
