@@ -11,8 +11,6 @@ use crate::runtime::parallel::{BLOCK, Workers, ranges};
 
 /// Cells in a decade of p.
 const PER_DECADE: usize = 64;
-/// Cells to a little over twice p, which reach the next value that has one digit.
-const TWOFOLD: usize = 22;
 const CELLS: usize = 8 * PER_DECADE;
 /// Thresholds run from 0.25, above which discrete tests have steps of their own, to 10⁻⁶, below
 /// which a filter keeps next to no null test.
@@ -88,16 +86,15 @@ fn count(counts: &Histogram, cells: &Cells) -> f64 {
 
 /// The cell itself is left out, since the threshold cuts it.
 fn is_step(total: &Histogram, groups: &[Histogram], cell: usize, width: usize) -> bool {
-    if cell < 3 * width {
+    // Rounding to one digit leaves gaps as wide as the narrowest bins, so those cannot judge it.
+    if cell < 3 * width || (width == WIDTHS[0] && total[cell + 1..][..3 * width].contains(&0)) {
         return false;
     }
     let by_density =
         |a: &Cells, b: &Cells| (count(total, a) / mass(a)).total_cmp(&(count(total, b) / mass(b)));
     let bins = |first: usize| (0..3).map(move |k| first + k * width..first + (k + 1) * width);
     let below = bins(cell + 1).min_by(by_density).expect("three bins");
-    // Coarse rounding leaves a gap beside a spike, so the mean over both counts too.
-    let broad = std::iter::once(cell - TWOFOLD..cell + 1 + WIDTHS[0]).filter(|_| width < TWOFOLD);
-    let above = bins(cell - 3 * width).chain(broad).max_by(by_density).expect("three bins");
+    let above = bins(cell - 3 * width).max_by(by_density).expect("three bins");
     let factor = MARGIN / edge(width + 1) * mass(&below) / mass(&above);
     let excess = |counts: &Histogram| count(counts, &below) - factor * count(counts, &above);
     let variance = count(total, &below) + factor * factor * count(total, &above);

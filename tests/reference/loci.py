@@ -51,8 +51,10 @@ def has_step(neg_log10_p, groups):
     )
     for width in (3, 12, 40):
         for cell in range(max(38, 3 * width), 385):
+            if width == 3 and not counts[:, cell + 1 : cell + 10].sum(axis=0).all():
+                continue
             starts = np.r_[cell + 1 + width * np.arange(3), cell - width * np.arange(3, 0, -1)]
-            spans = [(k, k + width) for k in starts] + [(cell - 22, cell + 4)] * (width < 22)
+            spans = [(k, k + width) for k in starts]
             bins = np.array([counts[:, a:b].sum(axis=1) for a, b in spans])
             masses = np.array([edges[a] - edges[b] for a, b in spans])
             density = bins.sum(axis=1) / masses
