@@ -51,6 +51,36 @@ fn slice_of<'a, T: Element>(vector: &'a Option<VectorIn<'_, T>>) -> PyResult<Opt
 /// A covariate that is a p-value: its name, values, signs and known null correlation.
 type GivenIn<'py> = (String, VectorIn<'py>, Option<VectorIn<'py, i8>>, Option<f64>);
 
+fn traits_of<'a>(given: &'a [GivenIn]) -> PyResult<Vec<Given<'a>>> {
+    let mut traits = Vec::new();
+    for (name, q, signs, correlation) in given {
+        let (q, signs) = (q.as_slice()?, Signs(slice_of(signs)?));
+        traits.push(Given { name, q, signs, correlation: *correlation });
+    }
+    Ok(traits)
+}
+
+/// ln p after the correction for shared samples. No result shows this step alone, so this is how it
+/// is compared with its twin.
+#[pyfunction]
+fn cfdr_condition<'py>(
+    py: Python<'py>,
+    p: VectorIn<'py>,
+    given: Vec<GivenIn<'py>>,
+) -> PyResult<VectorOut<'py>> {
+    let study = Study {
+        p: p.as_slice()?,
+        given: &traits_of(&given)?,
+        scale: Scale::Plain,
+        levels: &[],
+        folds: None,
+        train: None,
+        estimator: Estimator::Empirical,
+        null: None,
+    };
+    Ok(run(py, |workers| cfdr::conditioned_ln_p(&study, workers))?.into_pyarray(py))
+}
+
 #[pyfunction]
 #[pyo3(signature = (p, given, levels, folds, *, train, estimator, neg_log10, null))]
 #[allow(clippy::too_many_arguments)]
@@ -65,11 +95,7 @@ fn cfdr_analyse<'py>(
     neg_log10: bool,
     null: Option<NullIn>,
 ) -> PyResult<Bound<'py, PyDict>> {
-    let mut traits = Vec::new();
-    for (name, q, signs, correlation) in &given {
-        let (q, signs) = (q.as_slice()?, Signs(slice_of(signs)?));
-        traits.push(Given { name, q, signs, correlation: *correlation });
-    }
+    let traits = traits_of(&given)?;
     let levels = levels.iter().map(|level| level.as_slice()).collect::<Result<Vec<_>, _>>()?;
     let study = Study {
         p: p.as_slice()?,
@@ -90,7 +116,7 @@ fn cfdr_analyse<'py>(
     fields.set_item("widened", analysis.widened)?;
     fields.set_item("p_alone", analysis.p_alone)?;
     fields.set_item("correlations", fit.correlations)?;
-    fields.set_item("signed_score", fit.signed_score)?;
+    fields.set_item("is_directional", fit.is_directional)?;
     fields.set_item("strata", fit.strata)?;
     let columns = fit.histogram.map(|h| [h.all, h.high, h.small].map(|x| x.into_pyarray(py)));
     fields.set_item("histogram", columns)?;
@@ -270,6 +296,7 @@ pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add("CFDR_MAX_CORRELATION", cfdr::MAX_CORRELATION)?;
     module.add("CFDR_CELL_WIDTH", cfdr::CELL_WIDTH)?;
     module.add_function(wrap_pyfunction!(cfdr_analyse, module)?)?;
+    module.add_function(wrap_pyfunction!(cfdr_condition, module)?)?;
     module.add_function(wrap_pyfunction!(cfdr_lambda_gc, module)?)?;
     module.add_function(wrap_pyfunction!(cfdr_divide_chi_square, module)?)?;
     module.add_function(wrap_pyfunction!(cfdr_signs, module)?)?;

@@ -23,7 +23,8 @@ mod v_values;
 
 pub use analysis::adjust::{Analysis, adjust_conjunction};
 pub use analysis::curves;
-pub use analysis::pipeline::{Given, Study, analyse};
+pub use analysis::pipeline::{analyse, conditioned_ln_p};
+pub use analysis::study::{Given, Study};
 pub use input::pairs::Input;
 pub use input::rows::CELL_WIDTH;
 pub use input::signs::{Signs, encode_signs};

@@ -8,6 +8,7 @@ from numpy.testing import assert_allclose
 from scipy import stats
 
 import borrowstat as bs
+from borrowstat import _core
 from borrowstat.conditional import Null, estimated_cfdr, fit_null, integrate, l_curves
 from reference import cfdr as twin
 
@@ -136,14 +137,20 @@ def test_the_null_fit_reaches_the_maximum_likelihood(df, seed, share, sigma):
     assert twin.null_log_likelihood(q, null.pi0, null.sigma, df) > best - 0.01
 
 
+def conditioned(p, q, rho):
+    return np.exp(_core.cfdr_condition(p, [("given", q, None, rho)]))
+
+
 @pytest.mark.parametrize("rho", [0.1, -0.4, 0.8])
 def test_the_correction_for_shared_samples_follows_the_definition(rho):
     pair = bs.simulate.gwas_pair(4000, shared=0.05, effect_sd=6, null_correlation=rho, seed=5)
     options = {"given": pair.given, "folds": pair.chrom}
     result = bs.cfdr(pair.p, **options, null_correlation=rho)
-    expected = bs.cfdr(twin.conditioned(pair.p, pair.given, rho), **options, null_correlation=0)
+    corrected = conditioned(pair.p, pair.given, rho)
+    assert_allclose(corrected, twin.conditioned(pair.p, pair.given, rho), rtol=1e-3)
     assert result.null_correlation == abs(rho)
-    assert_allclose(result.v_value, expected.v_value, rtol=1e-3)
+    expected = bs.cfdr(corrected, **options, null_correlation=0)
+    assert_allclose(result.v_value, expected.v_value, rtol=1e-9)
 
 
 def test_a_covariate_filled_with_ones_is_not_taken_for_deflated():
@@ -160,7 +167,7 @@ def test_the_margin_of_an_estimate_moves_the_mean_alone():
     options = {"given": pair.given, "folds": pair.chrom}
     result, margin = bs.cfdr(pair.p, **options), 50 / 2000
     p = twin.conditioned(pair.p, pair.given, np.sqrt(result.null_correlation**2 - margin), margin)
-    assert_allclose(result.v_value, bs.cfdr(p, **options, null_correlation=0).v_value, rtol=1e-3)
+    assert_allclose(conditioned(pair.p, pair.given, None), p, rtol=1e-3)
 
 
 @pytest.mark.parametrize("rho", [0, 0.3, 0.7])

@@ -11,8 +11,10 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import stats
 
 import borrowstat as bs
+from borrowstat import _core
 from borrowstat.conditional import Null, conjunction
 from reference import cfdr_directions as twin
+from reference import cfdr_merge
 
 seeds = st.integers(0, 2**32)
 
@@ -34,6 +36,12 @@ def draw(n, seed, *, share=0.03, r=0.95, rho=0.0, wrong=0.0, unknown=0.0, traits
 
 def p_of(z):
     return 2 * stats.norm.sf(np.minimum(np.abs(z), 37))
+
+
+def conditioned(z, signs, rho):
+    p, *traits = p_of(z)
+    given = [("q", q, own.astype(np.int8), rho) for q, own in zip(traits, signs, strict=True)]
+    return np.exp(_core.cfdr_condition(p, given))
 
 
 def analyse(z, signs, **options):
@@ -67,10 +75,11 @@ def test_the_correction_for_shared_samples_follows_the_definition(seed, rho, wro
     (p, q), options = p_of(z), {"signs": signs, "folds": np.arange(3000) % 3}
     kappa = twin.null_fit(p, q, signs, abs(rho))[1]
     result = bs.cfdr(p, given=q, **options, null_correlation=rho)
-    corrected = twin.conditioned(p, q, signs, abs(rho), kappa)
-    expected = bs.cfdr(corrected, given=q, **options, null_correlation=0)
+    corrected = conditioned(z, [signs], rho)
+    assert_allclose(corrected, twin.conditioned(p, q, signs, abs(rho), kappa), rtol=1e-3)
     assert result.null_correlation == np.copysign(rho, kappa)
-    assert_allclose(result.v_value, expected.v_value, rtol=2e-3)
+    expected = bs.cfdr(corrected, given=q, **options, null_correlation=0)
+    assert_allclose(result.v_value, expected.v_value, rtol=1e-9)
 
 
 @settings(max_examples=5)
@@ -84,24 +93,34 @@ def test_the_signed_correlation_follows_the_definition(seed, rho, wrong):
 
 @settings(max_examples=3)
 @given(seeds, st.sampled_from([0.4, -0.4]))
-def test_two_traits_follow_the_definition(seed, rho):
-    """Their correction for shared samples, and then the merge of levels that are cut by sign."""
+def test_the_correction_for_two_traits_follows_the_definition(seed, rho):
     z, signs, _ = draw(6000, seed, share=0.1, r=0.7, rho=rho, wrong=0.1, unknown=0.2, traits=2)
-    (p, a, b), folds = p_of(z), np.arange(6000) % 2
+    p, a, b = p_of(z)
     kappas = [twin.null_fit(p, q, own, 0.4)[1] for q, own in zip((a, b), signs, strict=True)]
     among = np.mean([twin.null_fit(*pair, signs.prod(axis=0))[0] for pair in [(a, b), (b, a)]])
     oriented = np.sign(rho) * signs
-    p = twin.conditioned_on_two(p, [a, b], oriented, [0.4, 0.4], among, np.abs(kappas).mean())
-    expected = analyse([stats.norm.isf(p / 2), *z[1:]], signs, folds=folds, null_correlation=0)
-    errors = analyse(z, signs, folds=folds, null_correlation=0.4).v_value / expected.v_value - 1
-    # The kernel takes z(q) at the middle of its cell, so a few tests cross p = 0.5 or a cut-off.
-    assert np.quantile(np.abs(errors[p < 0.05]), 0.9) < 0.05
+    expected = twin.conditioned_on_two(p, [a, b], oriented, [0.4] * 2, among, np.abs(kappas).mean())
+    # The kernel takes each z(q) at the middle of its cell, which is 0.01 wide.
+    assert_allclose(conditioned(z, signs, rho), expected, rtol=0.02)
 
+
+@settings(max_examples=3)
+@given(seeds)
+def test_further_covariates_follow_the_definition(seed):
+    """A second, weaker trait with signs, and an annotation."""
+    z, signs, is_true = draw(6000, seed, share=0.1, unknown=0.2, traits=2)
+    z[2, 1::2] = z[2, -1::-2]
+    (p, a, b), folds = p_of(z), np.arange(6000) // 3000
+    is_open = np.random.default_rng(seed + 1).random(6000) < np.where(is_true, 0.6, 0.1)
+    v = analyse(z, signs, annotations=is_open, folds=folds, null_correlation=0).v_value
     cuts = [2000, 666, 222, 74]
     levels = [3 * (stats.rankdata(q)[:, None] <= cuts).sum(axis=1) + 1 for q in (a, b)] + signs
-    tests = np.flatnonzero(folds)[np.argsort(p[1::2])[:600:40]]
-    by_twin = twin.merged_v_values(p, levels, folds, folds == 0, tests)
-    assert_allclose(expected.v_value[tests], by_twin, rtol=1e-7)
+    classes = cfdr_merge.classes(p, [*levels, is_open * 1], folds == 0)
+    tests = 3000 + np.argsort(v[3000:])[:900:60]
+    assert len(np.unique(classes)) > 1
+    assert_allclose(
+        v[tests], twin.v_values(p, a, signs[0], folds, folds == 0, tests, classes), 1e-7
+    )
 
 
 def with_mhc(z, rng):
@@ -260,7 +279,7 @@ REFUSED = [
     ({"signs": Z[0] * Z[1]}, "must hold 1, -1.*position 0"),
     ({"signs": SIGNS > 0}, "are alike"),
     ({"signs": SIGNS * (P < 0.05)}, "chosen by p"),
-    ({"signs": SIGNS * (P < 0.8), "annotations": FOLDS}, "rounded to 0"),
+    ({"signs": {"a": SIGNS * (P < 0.8)}, "given": {"a": Q, "b": Q[::-1]}}, "rounded to 0"),
     ({"signs": SIGNS[1:]}, "signs has 7999"),
     ({"signs": {"RA": SIGNS}}, "signs names RA"),
     ({"given": {"a": Q, "b": Q[::-1]}}, "dict or DataFrame by name"),

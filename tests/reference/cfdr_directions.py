@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import optimize, stats
 
-from . import cfdr, cfdr_merge, cfdr_smooth
+from . import cfdr, cfdr_smooth
 from .cfdr_smooth import Z_P
 
 SDS = [0, 1.5, 3, 6, 12]
@@ -42,24 +42,34 @@ def weights_by_em(masses, rows, signs, p):
     return weights
 
 
-def v_values(p, q, signs, folds, trains, tests):
+class RegionsByClass:
+    def __init__(self, each):
+        self.each = each
+
+    def score(self, p, row):
+        return self.each[row % len(self.each)].score(p, row // len(self.each))
+
+    def edge(self, level):
+        levels = np.broadcast_to(level, len(self.each) * len(self.each[0].denominators))
+        levels = levels.reshape(-1, len(self.each)).T
+        return np.transpose([x.edge(own) for x, own in zip(self.each, levels, strict=True)]).ravel()
+
+
+def v_values(p, q, signs, folds, trains, tests, classes=None):
     """v for some tests of the one fold that `trains` leaves out, if the noise is independent."""
     rows, masses = cfdr.graded_rows(q, 0.05), component_masses(cfdr.graded_edges(q, 0.05))
     signs = -signs if signs.sum() < 0 else signs
     weights = weights_by_em(masses, rows[trains], signs[trains], p[trains])
-    masses = masses.reshape(-1, len(Z_P), len(weights)) / 1.5
-    joint, null = masses @ weights, masses.sum(axis=1) @ (weights * (COMPONENTS[:, 0] == 0))
-    regions = cfdr_smooth.Regions(joint, null, trains.sum(), local=True)
-    return [cfdr.v_in_own_fold(regions, p, 3 * rows + signs + 1, folds, trains, i) for i in tests]
-
-
-def merged_v_values(p, levels, folds, trains, tests):
-    """The same from the levels of several covariates, those of the traits cut by sign."""
-    rows = cfdr_merge.rows_by_rank(cfdr_merge.fit_odds(p, levels, trains)[0])
-    z = cfdr.z_score(cfdr_merge.ROW_TAILS)
-    as_q = 2 * stats.norm.sf(z[rows] + 0.001)
-    joint = cfdr_smooth.kernel_joint(p[trains], as_q[trains], z, ordered=True)
-    regions = cfdr_smooth.Regions(*joint, trains.sum(), local=True)
+    masses, is_null = masses.reshape(-1, len(Z_P), len(weights)) / 1.5, COMPONENTS[:, 0] == 0
+    null, signal = masses @ (weights * is_null), masses @ (weights * ~is_null)
+    factors = [1] if classes is None else np.exp(0.6 * np.arange(-5, 6))
+    regions = RegionsByClass(
+        [
+            cfdr_smooth.Regions(null + factor * signal, null.sum(axis=1), trains.sum(), local=True)
+            for factor in factors
+        ]
+    )
+    rows = (3 * rows + signs + 1) * len(factors) + (0 if classes is None else classes)
     return [cfdr.v_in_own_fold(regions, p, rows, folds, trains, i) for i in tests]
 
 

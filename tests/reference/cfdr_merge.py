@@ -30,9 +30,9 @@ def shrunken_ratios(seen, expected):
     return common * (seen + shape) / (fitted + shape)
 
 
-def fit_odds(p, levels, trains):
+def fit_odds(p, levels, trains, offset=1.0):
     """Each test's odds of a small p, from six sweeps of iterative scaling on `trains`, and for each
-    sweep and covariate whether it took part."""
+    sweep and covariate whether it took part. The odds start as `offset` times the mean ones."""
     is_hit = p[trains] <= best_cut_off(p[trains])
     rate = is_hit.mean()
     ceiling = (1 + rate) / 2
@@ -40,7 +40,7 @@ def fit_odds(p, levels, trains):
 
     def odds():
         own = [factor[level] for factor, level in zip(factors, levels, strict=True)]
-        return rate / (ceiling - rate) * np.prod(own, axis=0)
+        return offset * rate / (ceiling - rate) * np.prod(own, axis=0)
 
     takes_part = np.zeros((6, len(levels)), bool)
     for sweep, k in np.ndindex(takes_part.shape):
@@ -52,6 +52,13 @@ def fit_odds(p, levels, trains):
         factors[k] = shrunken_ratios(seen, expected / factors[k])
         takes_part[sweep, k] = (factors[k] != 1).any()
     return odds(), takes_part
+
+
+def classes(p, levels, trains):
+    """How far the other covariates move the odds from those of the first alone, from 0 to 10."""
+    alone, mean = (fit_odds(p, [x], trains)[0] for x in (levels[0], 0 * levels[0]))
+    ratio = fit_odds(p, levels[1:], trains, alone / mean)[0] / alone
+    return np.clip(np.round(np.log(ratio) / 0.6) + 5, 0, 10).astype(int)
 
 
 def rows_by_rank(odds):

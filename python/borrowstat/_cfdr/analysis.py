@@ -109,7 +109,7 @@ def cfdr(
         for x, factor in zip(traits, factors, strict=True)
     ]
     traits = [replace(x, values=fixed.values) for x, fixed in zip(traits, related, strict=True)]
-    all_signs = {x.name: encoded(x, p, neg_log10, is_merged=not is_alone) for x in directions}
+    all_signs = {x.name: encoded(x, p, neg_log10, is_merged=len(traits) > 1) for x in directions}
     used_signs = {trait: values for trait, values in all_signs.items() if values.any()}
     codes, members = fold_codes(folds)
     levels: list[Levels] = []
@@ -165,7 +165,7 @@ def cfdr(
         _signs=all_signs,
         _null_fit=null_fit,
         _strata=strata,
-        estimator=analysis["signed_score"] or name,
+        estimator="directional" if analysis["is_directional"] else name,
         null=null,
         missing_annotations={
             x: y.missing for x, y in zip(names, levels, strict=False) if y.missing

@@ -190,8 +190,8 @@ class CfdrResult(VValues):
     """v-values for every test, in the order of the input and with its pandas labels, if any.
 
     Attributes:
-        estimator: The estimator's name, or ``"oracle"``. With `signs` it is ``"directional"``, or
-            ``"local-kernel"`` if covariates were merged.
+        estimator: The estimator's name, ``"oracle"``, or ``"directional"`` for the score of a trait
+            with `signs`.
         null: The `null` that was passed, or else that model fitted to a single `given`, which only
             describes it. It is None with annotations or several traits.
         missing_annotations: For each annotation that some tests lack, their number.

@@ -71,6 +71,6 @@ def _refuse_rounded(vector: Covariate, p: Floats, is_known: Mask, neg_log10: boo
     if high > low + _MOST_EXCESS + 4 * np.sqrt(2 * high * (1 - high) / least):
         raise ValueError(
             f"{vector.title} is unknown for {high:.0%} of the tests with p > 0.5 and {low:.0%} of "
-            "the rest, as when effects were rounded to 0. Beside other covariates, that adds false "
+            "the rest, as when effects were rounded to 0. Beside other traits, that adds false "
             "hits. Give those tests a random sign, or leave the signs out."
         )

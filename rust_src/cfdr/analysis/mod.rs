@@ -3,3 +3,4 @@
 pub mod adjust;
 pub mod curves;
 pub mod pipeline;
+pub mod study;

@@ -4,9 +4,11 @@
 //! z_q is positive, and z_p has the sign of the product of the two effects. In a component, the
 //! effects have standard deviations a and b and correlation r, and the noise is independent, since p
 //! was corrected for shared samples. The components with a = 0 are the null. A row of z(q) is cut
-//! into one row for each sign, and an unknown sign has the sum of the other two.
+//! into one row for each sign, and an unknown sign has the sum of the other two. Other covariates cut
+//! each of those again into classes, which multiply the weights of the components with a > 0.
 
-use super::surface::{COLUMNS, Joint, Line, column_edges};
+use super::region::{Edge, Score};
+use super::surface::{COLUMNS, Grid, Joint, Line, Ratio, Surface, column_edges};
 use crate::cfdr::input::signs::SIDES;
 use crate::numerics::dense::{add_scaled, dot, scale};
 use crate::numerics::special::normal;
@@ -67,11 +69,13 @@ pub struct Dictionary {
     mirrors: Vec<usize>,
     /// For the sign +1: by row of z(q), then by component.
     masses: Vec<Line>,
+    /// The factor of each class.
+    factors: Vec<f64>,
 }
 
 impl Dictionary {
     /// `z_q` holds the lower edges of the rows of z(q), of which the last is empty.
-    pub fn new(z_q: &[f64], workers: &Workers) -> Result<Self> {
+    pub fn new(z_q: &[f64], factors: Vec<f64>, workers: &Workers) -> Result<Self> {
         let (components, z_p) = (Component::all(), column_edges());
         let mirror = |own: &Component| {
             let mirrored = Component { r: -own.r, ..*own };
@@ -86,7 +90,7 @@ impl Dictionary {
                 *line = component.masses(edges[0], edges[1], &z_p);
             }
         })?;
-        Ok(Self { components, mirrors, masses })
+        Ok(Self { components, mirrors, masses, factors })
     }
 
     fn rows(&self) -> impl Iterator<Item = &[Line]> {
@@ -138,28 +142,45 @@ impl Dictionary {
         values.iter().zip(&self.mirrors).map(mixed)
     }
 
-    /// The mixture that fits the training tests in each row and column.
-    pub fn joint(&self, counts: &[Line]) -> Joint {
-        let weights = self.fit(counts);
-        let (mut all, mut null) = (Vec::new(), Vec::new());
+    /// The score of the mixture that fits the training tests in each row and column.
+    pub fn score<'a>(&self, counts: &[Line], grid: &'a Grid) -> ByClass<'a> {
+        let pooled = |lines: &[Line]| std::array::from_fn(|k| lines.iter().map(|x| x[k]).sum());
+        let counts: Vec<Line> = counts.chunks(self.factors.len()).map(pooled).collect();
+        // Each sign has the mass of half the tests, so the three have that of one and a half.
+        let mut weights = self.fit(&counts);
+        scale(&mut weights, 2.0 / 3.0);
+        let (mut nulls, mut signals) = (Vec::new(), Vec::new());
         for lines in self.rows() {
-            let [mut against, mut with] = [[0.0; COLUMNS]; 2];
-            let mut null_mass = 0.0;
+            let [mut null, mut against, mut with] = [[0.0; COLUMNS]; 3];
             for (k, line) in lines.iter().enumerate() {
-                add_scaled(&mut with, weights[k], line);
-                add_scaled(&mut against, weights[self.mirrors[k]], line);
                 if self.components[k].a == 0.0 {
-                    null_mass += weights[k] * line.iter().sum::<f64>();
+                    add_scaled(&mut null, weights[k], line);
+                } else {
+                    add_scaled(&mut with, weights[k], line);
+                    add_scaled(&mut against, weights[self.mirrors[k]], line);
                 }
             }
-            all.extend([against, std::array::from_fn(|k| 0.5 * (against[k] + with[k])), with]);
-            null.extend([null_mass; SIDES.len()]);
+            nulls.extend([null; SIDES.len()]);
+            signals.extend([against, std::array::from_fn(|k| 0.5 * (against[k] + with[k])), with]);
         }
-        all.resize(counts.len(), [0.0; COLUMNS]);
-        null.resize(counts.len(), 0.0);
-        // Each side has the mass of half the tests, so the three have that of one and a half.
-        scale(all.as_flattened_mut(), 2.0 / 3.0);
-        scale(&mut null, 2.0 / 3.0);
-        Joint { all, null }
+        nulls.resize(counts.len(), [0.0; COLUMNS]);
+        let size = counts.as_flattened().iter().sum();
+        let surface = |&factor: &f64| {
+            let mut all = nulls.clone();
+            all.iter_mut().zip(&signals).for_each(|(all, signal)| add_scaled(all, factor, signal));
+            let null = nulls.iter().map(|line| line.iter().sum()).collect();
+            Surface::new(Joint { all, null }, Ratio::Local, size, grid)
+        };
+        ByClass(self.factors.iter().map(surface).collect())
+    }
+}
+
+/// A surface for each class. The classes of one z(q) and sign are neighbouring rows.
+pub struct ByClass<'a>(Vec<Surface<'a>>);
+
+impl Score for ByClass<'_> {
+    fn row(&mut self, row: usize) -> (&Edge, f64) {
+        let classes = self.0.len();
+        self.0[row % classes].row(row / classes)
     }
 }

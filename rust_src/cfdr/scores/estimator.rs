@@ -36,7 +36,9 @@ impl Scorer<'_> {
     ) -> Box<dyn Score + 'a> {
         let counts = || grid.counts(training);
         let (joint, ratio) = match *self {
-            Self::Directional(ref dictionary) => (dictionary.joint(&counts()), Ratio::Local),
+            Self::Directional(ref dictionary) => {
+                return Box::new(dictionary.score(&counts(), grid));
+            }
             Self::Plain { estimator, z } => match estimator {
                 Estimator::Empirical => {
                     return Box::new(Empirical::new(training, bins, true));

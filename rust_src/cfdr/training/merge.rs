@@ -4,6 +4,10 @@
 //! are a product of one factor for each covariate. The factors are fitted together, so that
 //! covariates which tell the same story are not counted twice. Only the order of the odds is kept:
 //! it takes the place of the order of q, and any estimator can then weigh it.
+//!
+//! An order would waste signs, which call for next to no weight on one side. So if the strongest
+//! trait has signs, it *leads*: it keeps its own score, and the other covariates give each cell a
+//! *class*, by how far they move the odds from those of the lead alone.
 
 use std::f64::consts::LN_10;
 
@@ -28,14 +32,24 @@ const SWEEPS: usize = 6;
 const ENTRY_LEVEL: f64 = 1e-3;
 /// The z-score of the highest rank among 2³² tests.
 const HIGHEST_Z: f64 = 6.5;
+/// Classes are this far apart in log odds, and the middle one moves nothing.
+const CLASS_STEP: f64 = 0.6;
+pub const CLASSES: usize = 11;
+const NEUTRAL: usize = CLASSES / 2;
+
+/// What each class multiplies the odds of association by.
+pub fn class_factors() -> Vec<f64> {
+    (0..CLASSES).map(|class| ((class as f64 - NEUTRAL as f64) * CLASS_STEP).exp()).collect()
+}
 
 pub struct Merge<'a> {
     fold_of: &'a [u8],
     cell_of: Vec<u32>,
     rows: Rows,
-    /// For each fold, the row of each cell, unless no covariate takes part.
+    /// For each fold, the row of each cell, or with a lead its class, unless no covariate takes part.
     orders: Vec<Option<Vec<u8>>>,
-    /// The covariates that take part in any fold.
+    pub lead: Option<usize>,
+    /// The other covariates that take part in any fold.
     pub used: Vec<usize>,
     /// For each covariate and level: the tests, and those with a small p.
     pub strata: Vec<Vec<[u32; 2]>>,
@@ -99,6 +113,18 @@ impl<'a> Merge<'a> {
             }
         }
 
+        let by_level = workers.map(levels.iter(), |level| {
+            let mut sums = vec![[0; 2]; LEVELS];
+            for (&level, [all, small]) in level.iter().zip(&tested) {
+                let sum = &mut sums[level as usize];
+                *sum = [sum[0] + all, sum[1] + small];
+            }
+            sums
+        })?;
+        let strength = |&j: &usize| small_p_deviance(&by_level[j]);
+        let strongest = (0..signs.len()).max_by(|a, b| strength(a).total_cmp(&strength(b)));
+        let lead = strongest.filter(|&j| signs[j].are_given());
+
         let rows = Rows::graded(cell(HIGHEST_Z), GRADE);
         let tails: Vec<f64> = rows.z().iter().map(|&z| 2.0 * normal::sf(z)).collect();
         let (mut orders, mut used) = (vec![None; LEVELS], Vec::new());
@@ -110,22 +136,24 @@ impl<'a> Merge<'a> {
             let depth = best_cut_off(outside.clone(), sizes.iter().sum());
             let mut hits = memory::zeros::<u32>(cells)?;
             outside.filter(|test| test.depth >= depth).for_each(|t| hits[t.cell as usize] += 1);
-            if let Some((odds, taking_part)) = fit_odds(&levels, &sizes, &hits, workers)? {
+            let Some(mut model) = Odds::new(&sizes, &hits)? else { continue };
+            model.fit(&levels, lead.into_iter().collect(), workers)?;
+            let of_lead = lead.map(|_| memory::copy(&model.odds)).transpose()?;
+            let others = (0..width).filter(|&j| Some(j) != lead).collect();
+            let taking_part = model.fit(&levels, others, workers)?;
+            if !taking_part.is_empty() {
                 used.extend(taking_part);
-                orders[fold] = Some(rows_by_rank(&odds, &tested, &tails, workers)?);
+                orders[fold] = Some(match of_lead {
+                    Some(base) => workers.tabulate(cells, |k| class(model.odds[k] / base[k]))?,
+                    None => rows_by_rank(&model.odds, &tested, &tails, workers)?,
+                });
             }
         }
         used.sort_unstable();
         used.dedup();
-        let strata = workers.map(levels.iter().enumerate(), |(j, level)| {
-            let mut sums = vec![[0; 2]; LEVELS];
-            for (&level, [all, small]) in level.iter().zip(&tested) {
-                let sum = &mut sums[level as usize / sides(j)];
-                *sum = [sum[0] + all, sum[1] + small];
-            }
-            sums
-        })?;
-        Ok(Self { fold_of, cell_of, rows, orders, used, strata })
+        let pooled = |counts: &[[u32; 2]]| [0, 1].map(|k| counts.iter().map(|n| n[k]).sum());
+        let strata = (0..width).map(|j| by_level[j].chunks(sides(j)).map(pooled).collect());
+        Ok(Self { fold_of, cell_of, rows, orders, lead, used, strata: strata.collect() })
     }
 
     /// The lower edge of each row, as the z-score of a rank.
@@ -133,12 +161,13 @@ impl<'a> Merge<'a> {
         self.rows.z()
     }
 
-    /// Each test's row in the order that was learned without its fold.
-    pub fn own_rows(&self, workers: &Workers) -> Result<Vec<u16>> {
-        workers.tabulate(self.cell_of.len(), |i| {
+    /// The function from a test to its row or class, as learned without its fold.
+    pub fn own_place(&self) -> impl Fn(usize) -> u16 + Sync {
+        let unplaced = self.lead.map_or(0, |_| NEUTRAL as u16);
+        move |i| {
             let order = self.orders[self.fold_of[i] as usize].as_ref();
-            order.map_or(0, |row_of| row_of[self.cell_of[i] as usize].into())
-        })
+            order.map_or(unplaced, |places| places[self.cell_of[i] as usize].into())
+        }
     }
 
     /// The tests outside `fold`, in the order that was learned for it. The rows that they have as
@@ -172,51 +201,75 @@ fn best_cut_off<'a>(candidates: impl Iterator<Item = &'a Candidate>, size: u32) 
     best.1
 }
 
-/// Each cell's odds by iterative scaling, and the covariates that take part, if any do.
-fn fit_odds(
-    levels: &[Vec<u8>],
-    sizes: &[u32],
-    hits: &[u32],
-    workers: &Workers,
-) -> Result<Option<(Vec<f64>, Vec<usize>)>> {
-    let total = |counts: &[u32]| f64::from(counts.iter().sum::<u32>());
-    let rate = total(hits) / total(sizes);
-    if !(rate > 0.0 && rate < 1.0) {
-        return Ok(None);
+fn class(odds_ratio: f64) -> u8 {
+    (odds_ratio.ln() / CLASS_STEP + NEUTRAL as f64).round().clamp(0.0, (CLASSES - 1) as f64) as u8
+}
+
+/// How far the levels differ in their share of small p-values.
+fn small_p_deviance(counts: &[[u32; 2]]) -> f64 {
+    let [all, small] = [0, 1].map(|k| counts.iter().map(|n| f64::from(n[k])).sum::<f64>());
+    counts.iter().map(|n| deviance_term(f64::from(n[1]), f64::from(n[0]) * small / all)).sum()
+}
+
+/// The model Pr(small p) = ceiling × odds / (1 + odds), for each cell's `hits` among its `sizes`.
+struct Odds<'a> {
+    sizes: &'a [u32],
+    hits: &'a [u32],
+    /// Many associated tests miss the cut-off, so this is well below 1.
+    ceiling: f64,
+    odds: Vec<f64>,
+}
+
+impl<'a> Odds<'a> {
+    /// The same odds for every cell, unless all tests or none are hits.
+    fn new(sizes: &'a [u32], hits: &'a [u32]) -> Result<Option<Self>> {
+        let total = |counts: &[u32]| f64::from(counts.iter().sum::<u32>());
+        let rate = total(hits) / total(sizes);
+        let ceiling = 0.5 * (1.0 + rate);
+        let odds = memory::collect(sizes.len(), sizes.iter().map(|_| rate / (ceiling - rate)))?;
+        Ok((rate > 0.0 && rate < 1.0).then_some(Self { sizes, hits, ceiling, odds }))
     }
-    // The model is Pr(small p) = ceiling × odds / (1 + odds). Many associated tests miss the
-    // cut-off, so the ceiling is well below 1.
-    let ceiling = 0.5 * (1.0 + rate);
-    let mut odds = memory::collect(sizes.len(), sizes.iter().map(|_| rate / (ceiling - rate)))?;
-    let mut factors = vec![[1.0; LEVELS]; levels.len()];
-    for _ in 0..SWEEPS {
-        let mut has_moved = false;
-        for (level, factors) in levels.iter().zip(&mut factors) {
-            let parts = workers.map(ranges(sizes.len(), 4 * BLOCK), |cells| {
-                let mut sums = [[0.0; 2]; LEVELS];
-                for cell in cells {
-                    let [seen, expected] = &mut sums[level[cell] as usize];
-                    *seen += f64::from(hits[cell]);
-                    *expected += f64::from(sizes[cell]) * odds[cell] / (1.0 + odds[cell]);
+
+    /// Multiplies in a factor for each `chosen` covariate, by iterative scaling, and gives those
+    /// that take part.
+    fn fit(
+        &mut self,
+        levels: &[Vec<u8>],
+        chosen: Vec<usize>,
+        workers: &Workers,
+    ) -> Result<Vec<usize>> {
+        let Self { sizes, hits, ceiling, ref mut odds } = *self;
+        let mut factors = vec![[1.0; LEVELS]; chosen.len()];
+        for _ in 0..SWEEPS {
+            let mut has_moved = false;
+            for (level, factors) in chosen.iter().map(|&j| &levels[j]).zip(&mut factors) {
+                let parts = workers.map(ranges(sizes.len(), 4 * BLOCK), |cells| {
+                    let mut sums = [[0.0; 2]; LEVELS];
+                    for cell in cells {
+                        let [seen, expected] = &mut sums[level[cell] as usize];
+                        *seen += f64::from(hits[cell]);
+                        *expected += f64::from(sizes[cell]) * odds[cell] / (1.0 + odds[cell]);
+                    }
+                    sums
+                })?;
+                let sum =
+                    |k: usize, side: usize| parts.iter().map(|sums| sums[k][side]).sum::<f64>();
+                let next = shrunken_ratios(&std::array::from_fn(|k| {
+                    [sum(k, 0), ceiling * sum(k, 1) / factors[k]]
+                }));
+                if next != *factors {
+                    let change: [f64; LEVELS] = std::array::from_fn(|k| next[k] / factors[k]);
+                    workers.update(odds, |cell, odds| odds * change[level[cell] as usize])?;
+                    (*factors, has_moved) = (next, true);
                 }
-                sums
-            })?;
-            let sum = |k: usize, side: usize| parts.iter().map(|sums| sums[k][side]).sum::<f64>();
-            let next = shrunken_ratios(&std::array::from_fn(|k| {
-                [sum(k, 0), ceiling * sum(k, 1) / factors[k]]
-            }));
-            if next != *factors {
-                let change: [f64; LEVELS] = std::array::from_fn(|k| next[k] / factors[k]);
-                workers.update(&mut odds, |cell, odds| odds * change[level[cell] as usize])?;
-                (*factors, has_moved) = (next, true);
+            }
+            if !has_moved {
+                break;
             }
         }
-        if !has_moved {
-            break;
-        }
+        let taking_part = chosen.into_iter().zip(factors).filter(|(_, own)| *own != [1.0; LEVELS]);
+        Ok(taking_part.map(|(j, _)| j).collect())
     }
-    let used: Vec<usize> = (0..levels.len()).filter(|&j| factors[j] != [1.0; LEVELS]).collect();
-    Ok((!used.is_empty()).then_some((odds, used)))
 }
 
 /// Each level's ratio of observed to expected hits, shrunk towards the common ratio by a
@@ -266,7 +319,9 @@ mod tests {
     fn a_copy_of_a_covariate_is_not_counted_twice() {
         let (sizes, hits) = ([100_000; 4], [100, 400, 200, 800]);
         let levels = [vec![0, 1, 0, 1], vec![0, 1, 0, 1], vec![0, 0, 1, 1]];
-        let odds = fit_odds(&levels, &sizes, &hits, &Workers::new(1)).unwrap().unwrap().0;
+        let mut model = Odds::new(&sizes, &hits).unwrap().unwrap();
+        model.fit(&levels, vec![0, 1, 2], &Workers::new(1)).unwrap();
+        let odds = model.odds;
         for (odds_ratio, expected) in odds.iter().map(|x| x / odds[0]).zip([1.0, 4.0, 2.0, 8.0]) {
             assert!((odds_ratio / expected - 1.0).abs() < 0.03, "{odds:?}");
         }
@@ -274,7 +329,7 @@ mod tests {
 
     #[test]
     fn chance_differences_give_no_order() {
-        let odds = fit_odds(&[vec![0, 1, 2]], &[10_000; 3], &[95, 108, 101], &Workers::new(1));
-        assert_eq!(odds, Ok(None));
+        let mut model = Odds::new(&[10_000; 3], &[95, 108, 101]).unwrap().unwrap();
+        assert_eq!(model.fit(&[vec![0, 1, 2]], vec![0], &Workers::new(1)), Ok(vec![]));
     }
 }
