@@ -184,7 +184,7 @@ def test_the_correction_for_two_traits_follows_the_definition():
     z[:2, :600] *= 4
     p, a, b = 2 * stats.norm.sf(np.abs(z))
     among = np.mean(
-        [(twin.null_correlation(*x) ** 2 - 50 / len(p)) ** 0.5 for x in [(a, b), (b, a)]]
+        [(twin.null_correlation(*x, 1) ** 2 - 50 / len(p)) ** 0.5 for x in [(a, b), (b, a)]]
     )
     options = {"given": {"a": a, "b": b}, "folds": np.arange(len(p)) % 3}
     result = bs.cfdr(p, **options, null_correlation={"a": 0.4, "b": 0.1})

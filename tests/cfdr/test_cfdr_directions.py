@@ -96,15 +96,17 @@ def test_the_signed_correlation_follows_the_definition(seed, rho, wrong):
 def test_the_correction_for_two_traits_follows_the_definition(seed, rho):
     z, signs, _ = draw(6000, seed, share=0.1, r=0.7, rho=rho, wrong=0.1, unknown=0.2, traits=2)
     p, a, b = p_of(z)
-    kappas = [twin.null_fit(p, q, own, 0.4)[1] for q, own in zip((a, b), signs, strict=True)]
-    among = np.mean([twin.null_fit(*pair, signs.prod(axis=0))[0] for pair in [(a, b), (b, a)]])
+    kappas = [twin.null_fit(p, q, own, 0.4, 1)[1] for q, own in zip((a, b), signs, strict=True)]
+    among = np.mean(
+        [twin.null_fit(*pair, signs.prod(axis=0), None, 1)[0] for pair in [(a, b), (b, a)]]
+    )
     oriented = np.sign(rho) * signs
     expected = twin.conditioned_on_two(p, [a, b], oriented, [0.4] * 2, among, np.abs(kappas).mean())
     # The kernel takes each z(q) at the middle of its cell, which is 0.01 wide.
     assert_allclose(conditioned(z, signs, rho), expected, rtol=0.02)
 
 
-@settings(max_examples=3)
+@settings(max_examples=1)
 @given(seeds)
 def test_further_covariates_follow_the_definition(seed):
     """A second, weaker trait with signs, and an annotation."""

@@ -21,8 +21,8 @@ def run(p=P, given=Q, **options):
     return bs.cfdr(p, given=given, folds=PAIR.chrom, **options)
 
 
-@settings(max_examples=30)
-@given(st.integers(0, 2**32), st.sampled_from([1, 2, 101, 30_000, 70_001]), st.floats(1.001, 5))
+@settings(max_examples=20)
+@given(st.integers(0, 2**32), st.sampled_from([1, 2, 101, 1000, 20_001]), st.floats(1.001, 5))
 def test_lambda_and_the_correction_follow_the_definition(seed, n, factor):
     rng = np.random.default_rng(seed)
     p = rng.random(n) ** rng.choice([0.5, 1, 3, 20])

@@ -94,9 +94,9 @@ def clump_size(p, folds):
     return max(1, chi_square / (len(labels) - 1) / 4)
 
 
-def v_in_own_fold(regions, p, rows, folds, trains, i):
+def v_in_own_fold(regions, p, rows, folds, trains, i, classes=1):
     """The mean edge of test i's region over its fold's tests with p > 1/2, and its own clump."""
-    fold, each = folds == folds[i], np.arange(len(regions.edge(1.0)))[:, None]
+    fold, each = folds == folds[i], np.arange(len(regions.edge(1.0)))[:, None] // classes * classes
     own, training = (rows[fold] >= each).sum(axis=1), (rows[trains] >= each).sum(axis=1)
     crowding = 1 + own * trains.sum() / (~fold).sum() / (1 + training)
     level = crowding[rows[i]] * max(regions.score(p[i], rows[i]), p[i] / 2)
@@ -134,10 +134,10 @@ def stretch(q):
     return 1 / np.clip((median - 0.628) * WIDTH / 0.6745, 0.1, 1)
 
 
-def scale_weights(q):
+def scale_weights(q, null_share=0.5):
     """EM for the weights of the scale mixture, on a histogram of z(q) with bins 0.1 wide.
 
-    Half of the associations are taken to be null for p.
+    `null_share` of the clear associations are taken to be null for p.
     """
     bins, counts = np.unique(row_of(q) // 10, return_counts=True)
     low, width = 0.1 * stretch(q) * bins[:, None], 0.1 * stretch(q)
@@ -146,7 +146,7 @@ def scale_weights(q):
     for _ in range(1000):
         joint = mass * weights
         weights = np.maximum(counts @ (joint / joint.sum(axis=1, keepdims=True)) / len(q), 1e-100)
-    return weights * np.where(SCALES >= 2, 0.5, 1)
+    return weights * np.where(SCALES >= 3, null_share, 1)
 
 
 def log_upper_tail(z_p, z_q, rho, weights, margin=0.0):
@@ -169,8 +169,8 @@ def conditioned(p, q, rho, margin=0.0):
     return np.minimum(1, np.exp(log_tail))
 
 
-def null_correlation(p, q):
-    weights = scale_weights(q)
+def null_correlation(p, q, null_share=0.5):
+    weights = scale_weights(q, null_share)
     p_edges, q_edges = np.linspace(0, 2, 21), np.linspace(0, 3, 31)
     counts = np.histogram2d(z_score(q) * stretch(q), z_score(p), [q_edges, p_edges])[0]
 
@@ -189,7 +189,9 @@ def regression_on_two(traits, rhos, among):
     means, sds = [], []
     for q in traits:
         z = stretch(q) * z_score(q)[:, None]
-        posterior = special.softmax(np.log(scale_weights(q)) + stats.norm.logpdf(z, 0, SCALES), 1)
+        posterior = special.softmax(
+            np.log(scale_weights(q, 1)) + stats.norm.logpdf(z, 0, SCALES), 1
+        )
         mean = (posterior * z / SCALES**2).sum(axis=1)
         square = (posterior * (1 - SCALES**-2 + (z / SCALES**2) ** 2)).sum(axis=1)
         means.append(mean)

@@ -70,12 +70,13 @@ def v_values(p, q, signs, folds, trains, tests, classes=None):
         ]
     )
     rows = (3 * rows + signs + 1) * len(factors) + (0 if classes is None else classes)
-    return [cfdr.v_in_own_fold(regions, p, rows, folds, trains, i) for i in tests]
+    return [cfdr.v_in_own_fold(regions, p, rows, folds, trains, i, len(factors)) for i in tests]
 
 
-def null_fit(p, q, signs, rho=None):
+def null_fit(p, q, signs, rho=None, null_share=0.5):
     """The likeliest size of the null correlation, unless it is given, and the likeliest kappa."""
-    weights, z_p, z_q = cfdr.scale_weights(q), cfdr.z_score(p), cfdr.z_score(q) * cfdr.stretch(q)
+    weights = cfdr.scale_weights(q, null_share)
+    z_p, z_q = cfdr.z_score(p), cfdr.z_score(q) * cfdr.stretch(q)
     p_edges, q_edges = np.linspace(0, 2, 21), np.linspace(0, 3, 31)
     counts = {
         sign: np.histogram2d(z_q[signs == sign], z_p[signs == sign], [q_edges, p_edges])[0]

@@ -30,12 +30,12 @@ def shrunken_ratios(seen, expected):
     return common * (seen + shape) / (fitted + shape)
 
 
-def fit_odds(p, levels, trains, offset=1.0):
+def fit_odds(p, levels, trains, offset=1.0, ceiling=None):
     """Each test's odds of a small p, from six sweeps of iterative scaling on `trains`, and for each
     sweep and covariate whether it took part. The odds start as `offset` times the mean ones."""
     is_hit = p[trains] <= best_cut_off(p[trains])
     rate = is_hit.mean()
-    ceiling = (1 + rate) / 2
+    ceiling = ceiling or (1 + rate) / 2
     factors = [np.ones(level.max() + 1) for level in levels]
 
     def odds():
@@ -56,8 +56,8 @@ def fit_odds(p, levels, trains, offset=1.0):
 
 def classes(p, levels, trains):
     """How far the other covariates move the odds from those of the first alone, from 0 to 10."""
-    alone, mean = (fit_odds(p, [x], trains)[0] for x in (levels[0], 0 * levels[0]))
-    ratio = fit_odds(p, levels[1:], trains, alone / mean)[0] / alone
+    alone, mean = (fit_odds(p, [x], trains, ceiling=1)[0] for x in (levels[0], 0 * levels[0]))
+    ratio = fit_odds(p, levels[1:], trains, alone / mean, ceiling=1)[0] / alone
     return np.clip(np.round(np.log(ratio) / 0.6) + 5, 0, 10).astype(int)
 
 

@@ -93,6 +93,10 @@ impl Dictionary {
         Ok(Self { components, mirrors, masses, factors })
     }
 
+    pub fn classes(&self) -> usize {
+        self.factors.len()
+    }
+
     fn rows(&self) -> impl Iterator<Item = &[Line]> {
         self.masses.chunks(self.components.len())
     }

@@ -28,6 +28,14 @@ pub enum Scorer<'a> {
 }
 
 impl Scorer<'_> {
+    /// So many neighbouring rows differ only in their class.
+    pub fn classes(&self) -> usize {
+        match self {
+            Self::Plain { .. } => 1,
+            Self::Directional(dictionary) => dictionary.classes(),
+        }
+    }
+
     pub fn fit<'a>(
         &self,
         training: Training<'a>,

@@ -23,9 +23,9 @@ const SCALES: [f64; 9] = [1.0, 1.25, 1.5, 2.0, 3.0, 5.0, 8.0, 16.0, 32.0];
 type PerScale = [f64; SCALES.len()];
 
 /// The weights are fitted to all tests, but are needed among those that are null for p. Of a related
-/// trait's associations, which have a scale of 2 or more, this share is taken to be. With all of
-/// them, too much of a z_q near 3 would pass for signal, and its noise would stay in z_p.
-const NULL_SHARE: f64 = 0.5;
+/// trait's clear associations, which have a scale of 3 or more, this share is taken to be null. With
+/// all of them, too much of a z_q near 3 would pass for signal, and its noise would stay in z_p.
+pub const NULL_SHARE: f64 = 0.5;
 
 const EM_STEPS: usize = 1000;
 /// Histograms here have bins of this many cells.
@@ -97,7 +97,7 @@ fn null_scale(counts: &[u32]) -> f64 {
 
 impl ScaleMixture {
     /// Fits the weights by EM to the counts in each cell of z(q).
-    pub fn fit(counts: &[u32]) -> Self {
+    pub fn fit(counts: &[u32], null_share: f64) -> Self {
         let stretch = 1.0 / null_scale(counts);
         let (width, mut bins) = (BIN_WIDTH * stretch, Vec::new());
         for (bin, cells) in counts.chunks(BIN_CELLS).enumerate() {
@@ -121,7 +121,7 @@ impl ScaleMixture {
             // The floor keeps unused weights out of the slow subnormal range.
             weights = std::array::from_fn(|k| (weights[k] * gains[k] / total).max(1e-100));
         }
-        let among_nulls = |k: usize| weights[k] * if SCALES[k] >= 2.0 { NULL_SHARE } else { 1.0 };
+        let among_nulls = |k: usize| weights[k] * if SCALES[k] >= 3.0 { null_share } else { 1.0 };
         Self { ln_weights: std::array::from_fn(among_nulls).map(f64::ln), stretch }
     }
 

@@ -1,6 +1,6 @@
 //! The correction for samples that p shares with several traits at once.
 
-use super::one_trait::{Correlation, DOUBT, MAX_CORRELATION, ScaleMixture};
+use super::one_trait::{Correlation, DOUBT, MAX_CORRELATION, NULL_SHARE, ScaleMixture};
 use super::opposed::fit_sign;
 use crate::cfdr::input::pairs::{Histogram, z_score};
 use crate::cfdr::input::rows::{CELL_WIDTH, cell};
@@ -56,7 +56,8 @@ pub fn condition_on_all(
     let (mut fits, mut correlations) = (Vec::new(), Vec::new());
     for given in traits {
         let cells = Histogram::new(ln_p, &given.z, workers)?.all;
-        let mixture = ScaleMixture::fit(&cells);
+        // The regression on several traits errs on the safe side as it is.
+        let mixture = ScaleMixture::fit(&cells, if width == 1 { NULL_SHARE } else { 1.0 });
         let test = |i: usize| match ln_p[i].is_nan() {
             true => (f64::NAN, f64::NAN, 0),
             false => (z_of(ln_p[i]), given.z[i], given.signs.of(i)),

@@ -125,6 +125,9 @@ impl<'a> Merge<'a> {
         let strongest = (0..signs.len()).max_by(|a, b| strength(a).total_cmp(&strength(b)));
         let lead = strongest.filter(|&j| signs[j].are_given());
 
+        // Many associated tests miss the cut-off, so rates level off well below 1. That helps an
+        // order, but odds near a ceiling grow without bound, and a lead takes them at their word.
+        let headroom = if lead.is_some() { 1.0 } else { 0.5 };
         let rows = Rows::graded(cell(HIGHEST_Z), GRADE);
         let tails: Vec<f64> = rows.z().iter().map(|&z| 2.0 * normal::sf(z)).collect();
         let (mut orders, mut used) = (vec![None; LEVELS], Vec::new());
@@ -136,7 +139,7 @@ impl<'a> Merge<'a> {
             let depth = best_cut_off(outside.clone(), sizes.iter().sum());
             let mut hits = memory::zeros::<u32>(cells)?;
             outside.filter(|test| test.depth >= depth).for_each(|t| hits[t.cell as usize] += 1);
-            let Some(mut model) = Odds::new(&sizes, &hits)? else { continue };
+            let Some(mut model) = Odds::new(&sizes, &hits, headroom)? else { continue };
             model.fit(&levels, lead.into_iter().collect(), workers)?;
             let of_lead = lead.map(|_| memory::copy(&model.odds)).transpose()?;
             let others = (0..width).filter(|&j| Some(j) != lead).collect();
@@ -215,17 +218,17 @@ fn small_p_deviance(counts: &[[u32; 2]]) -> f64 {
 struct Odds<'a> {
     sizes: &'a [u32],
     hits: &'a [u32],
-    /// Many associated tests miss the cut-off, so this is well below 1.
     ceiling: f64,
     odds: Vec<f64>,
 }
 
 impl<'a> Odds<'a> {
-    /// The same odds for every cell, unless all tests or none are hits.
-    fn new(sizes: &'a [u32], hits: &'a [u32]) -> Result<Option<Self>> {
+    /// The same odds for every cell, unless all tests or none are hits. The ceiling is `headroom`
+    /// of the way from the mean rate to 1.
+    fn new(sizes: &'a [u32], hits: &'a [u32], headroom: f64) -> Result<Option<Self>> {
         let total = |counts: &[u32]| f64::from(counts.iter().sum::<u32>());
         let rate = total(hits) / total(sizes);
-        let ceiling = 0.5 * (1.0 + rate);
+        let ceiling = rate + headroom * (1.0 - rate);
         let odds = memory::collect(sizes.len(), sizes.iter().map(|_| rate / (ceiling - rate)))?;
         Ok((rate > 0.0 && rate < 1.0).then_some(Self { sizes, hits, ceiling, odds }))
     }
@@ -319,7 +322,7 @@ mod tests {
     fn a_copy_of_a_covariate_is_not_counted_twice() {
         let (sizes, hits) = ([100_000; 4], [100, 400, 200, 800]);
         let levels = [vec![0, 1, 0, 1], vec![0, 1, 0, 1], vec![0, 0, 1, 1]];
-        let mut model = Odds::new(&sizes, &hits).unwrap().unwrap();
+        let mut model = Odds::new(&sizes, &hits, 0.5).unwrap().unwrap();
         model.fit(&levels, vec![0, 1, 2], &Workers::new(1)).unwrap();
         let odds = model.odds;
         for (odds_ratio, expected) in odds.iter().map(|x| x / odds[0]).zip([1.0, 4.0, 2.0, 8.0]) {
@@ -329,7 +332,7 @@ mod tests {
 
     #[test]
     fn chance_differences_give_no_order() {
-        let mut model = Odds::new(&[10_000; 3], &[95, 108, 101]).unwrap().unwrap();
+        let mut model = Odds::new(&[10_000; 3], &[95, 108, 101], 0.5).unwrap().unwrap();
         assert_eq!(model.fit(&[vec![0, 1, 2]], vec![0], &Workers::new(1)), Ok(vec![]));
     }
 }

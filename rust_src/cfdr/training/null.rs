@@ -112,8 +112,15 @@ impl Sizes {
 }
 
 impl RowNull {
-    /// `own` counts the tested fold, and `training` its training tests.
-    pub fn for_fold(&self, own: &Margins, training: &Margins, sizes: Sizes) -> FoldNull {
+    /// `own` counts the tested fold, and `training` its training tests. Each run of
+    /// `classes` rows is compared as one, since the folds differ in what a class is.
+    pub fn for_fold(
+        &self,
+        own: &Margins,
+        training: &Margins,
+        classes: usize,
+        sizes: Sizes,
+    ) -> FoldNull {
         let rows = 0..own.size.len();
         if let Self::Given(tails) = self {
             let (weights, crowding) = (masses(tails), vec![1.0; rows.len()]);
@@ -128,8 +135,10 @@ impl RowNull {
         FoldNull {
             weights: masses(&tails),
             sample_size: Some(own.high[0] / (CLUMP_SHARE * sizes.design_effect).max(1.0)),
-            crowding: rows.clone().map(crowding).collect(),
-            is_extreme: rows.clone().any(|r| is_excess(own.high[r], own.high[0], foretold(r))),
+            crowding: rows.clone().map(|row| crowding(row - row % classes)).collect(),
+            is_extreme: rows
+                .step_by(classes)
+                .any(|r| is_excess(own.high[r], own.high[0], foretold(r))),
         }
     }
 

@@ -53,7 +53,8 @@ pub fn v_values(
     let sizes = Sizes::of(&margins);
     let prepared = workers.try_map(layout.folds.iter().zip(&margins), |(fold, own)| {
         let Some(training_set) = training_set(fold)? else { return Ok(None) };
-        let null = null.for_fold(own, &training_set.training(layout).margins(), sizes);
+        let training = training_set.training(layout).margins();
+        let null = null.for_fold(own, &training, scorer.classes(), sizes);
         Ok(Some((training_set, null)))
     })?;
     let folds = || layout.folds.iter().zip(&prepared);
