@@ -99,8 +99,8 @@ def v_in_own_fold(regions, p, rows, folds, trains, i, classes=1):
     fold, each = folds == folds[i], np.arange(len(regions.edge(1.0)))[:, None] // classes * classes
     own, training = (rows[fold] >= each).sum(axis=1), (rows[trains] >= each).sum(axis=1)
     crowding = 1 + own * trains.sum() / (~fold).sum() / (1 + training)
-    level = crowding[rows[i]] * max(regions.score(p[i], rows[i]), p[i] / 2)
-    edge = np.minimum(regions.edge(level / crowding), 2 * level / crowding)
+    level = max(crowding[rows[i]] * regions.score(p[i], rows[i]), p[i] / 2)
+    edge = np.minimum(regions.edge(level / crowding), 2 * level)
     nulls, clump = rows[fold & (p > 0.5)], clump_size(p, folds)
     return (edge[nulls].sum() + clump * edge[rows[i]]) / (len(nulls) + clump)
 

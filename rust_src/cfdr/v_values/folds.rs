@@ -103,10 +103,10 @@ fn ln_v(
         let (counts, range) = (is_material(weight), piece.range(row));
         if counts || !range.is_empty() {
             let (edge, scale) = score.row(row);
+            let scale = scale * null.crowding[row];
             let scale = null.sample_size.map_or(scale, |_| scale.max(MOST_P_OVER_SCORE.recip()));
             let capped = null.sample_size.map(|_| edge.capped(MOST_P_OVER_SCORE * scale));
             let edge = capped.as_ref().unwrap_or(edge);
-            let scale = scale * null.crowding[row];
             edge.score(piece.group(row), scale.ln(), &mut levels[range.clone()]);
             if null.sample_size.is_some() {
                 edge.ln_p_at(&levels[range.clone()], scale.ln(), &mut own_edges[range]);
