@@ -28,6 +28,14 @@ pub enum Scorer<'a> {
 }
 
 impl Scorer<'_> {
+    /// So many neighbouring rows differ only in their class.
+    pub fn classes(&self) -> usize {
+        match self {
+            Self::Plain { .. } => 1,
+            Self::Directional(dictionary) => dictionary.classes(),
+        }
+    }
+
     pub fn fit<'a>(
         &self,
         training: Training<'a>,
@@ -36,7 +44,9 @@ impl Scorer<'_> {
     ) -> Box<dyn Score + 'a> {
         let counts = || grid.counts(training);
         let (joint, ratio) = match *self {
-            Self::Directional(ref dictionary) => (dictionary.joint(&counts()), Ratio::Local),
+            Self::Directional(ref dictionary) => {
+                return Box::new(dictionary.score(&counts(), grid));
+            }
             Self::Plain { estimator, z } => match estimator {
                 Estimator::Empirical => {
                     return Box::new(Empirical::new(training, bins, true));

@@ -53,7 +53,8 @@ pub fn v_values(
     let sizes = Sizes::of(&margins);
     let prepared = workers.try_map(layout.folds.iter().zip(&margins), |(fold, own)| {
         let Some(training_set) = training_set(fold)? else { return Ok(None) };
-        let null = null.for_fold(own, &training_set.training(layout).margins(), sizes);
+        let training = training_set.training(layout).margins();
+        let null = null.for_fold(own, &training, scorer.classes(), sizes);
         Ok(Some((training_set, null)))
     })?;
     let folds = || layout.folds.iter().zip(&prepared);
@@ -102,10 +103,10 @@ fn ln_v(
         let (counts, range) = (is_material(weight), piece.range(row));
         if counts || !range.is_empty() {
             let (edge, scale) = score.row(row);
+            let scale = scale * null.crowding[row];
             let scale = null.sample_size.map_or(scale, |_| scale.max(MOST_P_OVER_SCORE.recip()));
             let capped = null.sample_size.map(|_| edge.capped(MOST_P_OVER_SCORE * scale));
             let edge = capped.as_ref().unwrap_or(edge);
-            let scale = scale * null.crowding[row];
             edge.score(piece.group(row), scale.ln(), &mut levels[range.clone()]);
             if null.sample_size.is_some() {
                 edge.ln_p_at(&levels[range.clone()], scale.ln(), &mut own_edges[range]);
