@@ -17,8 +17,9 @@ const CELLS: usize = 8 * PER_DECADE;
 const THRESHOLDS: std::ops::RangeInclusive<usize> = 38..=6 * PER_DECADE;
 /// Cells in a bin: narrow bins find a mild step, and wide ones a step among few tests.
 const WIDTHS: [usize; 3] = [3, 12, 40];
-/// The density must drop by this much more than 1/p would.
-const MARGIN: f64 = 1.25;
+/// The density must drop by this much more than 1/p would, across narrow bins and across wider
+/// ones, which rounding to one digit fills unevenly.
+const MARGINS: [f64; 2] = [1.25, 1.75];
 /// In standard errors: of the counts, and of the differences between groups.
 const POISSON_Z: f64 = 4.5;
 const GROUP_Z: f64 = 3.0;
@@ -95,7 +96,8 @@ fn is_step(total: &Histogram, groups: &[Histogram], cell: usize, width: usize) -
     let bins = |first: usize| (0..3).map(move |k| first + k * width..first + (k + 1) * width);
     let below = bins(cell + 1).min_by(by_density).expect("three bins");
     let above = bins(cell - 3 * width).max_by(by_density).expect("three bins");
-    let factor = MARGIN / edge(width + 1) * mass(&below) / mass(&above);
+    let factor =
+        MARGINS[usize::from(width > WIDTHS[0])] / edge(width + 1) * mass(&below) / mass(&above);
     let excess = |counts: &Histogram| count(counts, &below) - factor * count(counts, &above);
     let variance = count(total, &below) + factor * factor * count(total, &above);
     if excess(total) <= POISSON_Z * variance.sqrt() {

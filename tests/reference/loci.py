@@ -59,7 +59,9 @@ def has_step(neg_log10_p, groups):
             masses = np.array([edges[a] - edges[b] for a, b in spans])
             density = bins.sum(axis=1) / masses
             below, above = density[:3].argmin(), 3 + density[3:].argmax()
-            factor = 1.25 / edges[width + 1] * masses[below] / masses[above]
+            factor = (
+                (1.25 if width == 3 else 1.75) / edges[width + 1] * masses[below] / masses[above]
+            )
             excess = bins[below] - factor * bins[above]
             is_large = excess.sum() > 4.5 * np.sqrt(
                 bins[below].sum() + factor**2 * bins[above].sum()

@@ -93,7 +93,10 @@ def _loci(page: Page, analysis: GwasAnalysis, first: str, files: list[str]) -> N
         "weakest, so more of them are false, and they need replication."
     )
     for caption, loci in (
-        ("All loci, best first.", found),
+        (
+            "All loci, best first. The adjusted value is the locus's, and the rest the lead's.",
+            found,
+        ),
         (gained, found[missed]),
         ("Lost: loci that only p alone finds.", analysis.lost),
     ):
@@ -110,18 +113,23 @@ def _locus_table(
     analysis: GwasAnalysis, loci: pd.DataFrame
 ) -> tuple[pd.DataFrame, dict[str, Callable[[Any], str]]]:
     leads, traits = analysis.variants.iloc[loci.index], analysis.given[:_MOST_TRAITS]
-    evidence = {"adjusted (locus)": loci["neg_log10_adj_p"], "p": loci["neg_log10_p"]}
+    evidence = {"adjusted": loci["neg_log10_adj_p"], "p": loci["neg_log10_p"]}
     evidence |= {f"p of {name}": leads[f"neg_log10_{name}"] for name in traits}
     v_values = {"forward_v": "v, forward", "reverse_v": "v, reverse"}
     for name, heading in (v_values if "forward_v_value" in loci else {"v": "v"}).items():
         evidence[heading] = loci[f"neg_log10_{name}"]
     columns = {"lead": _names(leads), "chrom": loci["chrom"], "position": loci["pos"]}
     columns |= {"span, kb": (loci["end"] - loci["start"] + 999) // 1000, **evidence}
-    for name in [name for name in loci.columns if name.startswith("effects_agree")][:_MOST_TRAITS]:
-        heading = "effects" + name.removeprefix("effects_agree").replace("_", ", ", 1)
-        columns[heading] = loci[name].map({True: "same", False: "opposite"})
-    columns["reaches 5e-8"] = loci["genome_wide"]
-    columns |= {"missed by p": loci["missed_by_p"]} if "missed_by_p" in loci else {}
+    for trait in traits:
+        name = "effects_agree" + f"_{trait}" * (len(analysis.given) > 1)
+        if name in loci:
+            # Without some evidence of the other trait, its direction is noise.
+            agree = loci[name].where(leads[f"neg_log10_{trait}"] > -np.log10(0.05))
+            heading = "effects" + f", {trait}" * (len(analysis.given) > 1)
+            columns[heading] = agree.map({True: "same", False: "opposite"})
+    is_gained = loci["missed_by_p"] if "missed_by_p" in loci else np.zeros(len(loci), bool)
+    status = np.select([is_gained, loci["genome_wide"]], ["gained", "p ≤ 5e-8"], "")
+    columns["status"] = pd.Series(status, loci.index)
     return pd.DataFrame(columns), dict.fromkeys(evidence, probability)
 
 

@@ -45,6 +45,6 @@ def summary_statistics(
         sizes = np.array([3, 4.5]) + rng.exponential(1.5, 2)
         z[:, near] += np.outer(np.minimum(sizes, 10) * (k < 120, k >= 40), linkage)
     alleles = {"effect_allele": "A", "other_allele": "G"}
-    p, effects = (2 * tails.norm_sf(np.abs(z))).astype(np.float32), (0.02 * z).round(4)
+    p, effects = (2 * tails.norm_sf(np.abs(z))).astype(np.float32), (0.02 * z).astype(np.float32)
     first, second = (identity | alleles | {"beta": effects[k], "p": p[k]} for k in (0, 1))
     return pd.DataFrame(first), pd.DataFrame(second)
