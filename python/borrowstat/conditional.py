@@ -7,15 +7,16 @@ folds or linked variants: to test, use `bs.cfdr`.
 
 import math
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 
 from . import _core, tails
 from ._base.arrays import Floats, as_vector
 from ._base.checks import listing
 from ._base.results import Result
+from ._base.types import FloatVector, Number, VectorLike
 from ._cfdr.conjunction import Conjunction, conjunction
 from ._cfdr.null import Null, degrees_of_freedom, parameters
 from ._cfdr.oracle import Oracle
@@ -23,6 +24,9 @@ from ._cfdr.views import estimated_cfdr, stratified_qq
 from ._data.labels import labelled_vector
 from ._data.vectors import aligned
 from ._inference.p_values import neg_log10_p_of_z
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 __all__ = [
     "Conjunction",
@@ -60,7 +64,7 @@ class LCurves(Result):
     z_given: Floats
     _ln_level: Floats
     _ln_p: Floats
-    labels: Any
+    labels: "pd.Index[Any] | None"
 
     @property
     def level(self) -> Floats:
@@ -73,7 +77,7 @@ class LCurves(Result):
         return np.exp(self._ln_p)
 
     @property
-    def given(self) -> Any:
+    def given(self) -> Floats:
         """The largest `given` in each row."""
         return 2 * tails.norm_sf(self.z_given)
 
@@ -88,7 +92,7 @@ class LCurves(Result):
         return 0.0 - self._ln_p / _LN_10
 
     @property
-    def neg_log10_given(self) -> Any:
+    def neg_log10_given(self) -> Floats:
         """-log10 of `given`."""
         return neg_log10_p_of_z(self.z_given)
 
@@ -99,7 +103,7 @@ class LCurves(Result):
         return f"LCurves: {len(self):,} curves over {len(self.z_given):,} rows"
 
 
-def fit_null(given: ArrayLike, *, df: float = math.inf, neg_log10: bool = False) -> Null:
+def fit_null(given: VectorLike, *, df: float = math.inf, neg_log10: bool = False) -> Null:
     """Fit the null distribution by maximum likelihood to the `given` of tests whose p exceeds 0.5.
 
     With a finite `df`, its wide part has t tails: 1 is Cauchy.
@@ -114,12 +118,12 @@ def fit_null(given: ArrayLike, *, df: float = math.inf, neg_log10: bool = False)
 
 
 def l_curves(
-    p: ArrayLike,
+    p: VectorLike,
     *,
-    given: ArrayLike,
-    through: ArrayLike | None = None,
-    at: ArrayLike | None = None,
-    leave_out: ArrayLike | None = None,
+    given: VectorLike,
+    through: "int | VectorLike | None" = None,
+    at: "Number | VectorLike | None" = None,
+    leave_out: 'int | VectorLike | Literal["each"] | None' = None,
     neg_log10: bool = False,
 ) -> LCurves:
     """Contours of the estimated cFDR, either `through` chosen tests or `at` chosen levels.
@@ -170,7 +174,7 @@ def l_curves(
     return LCurves(z, ln_level, ln_p.reshape(len(ln_level), len(z)), labels)
 
 
-def integrate(curves: LCurves, null: Null, *, neg_log10: bool = False) -> Any:
+def integrate(curves: LCurves, null: Null, *, neg_log10: bool = False) -> FloatVector:
     """The probability of each L-region under `null`, or its -log10.
 
     For a curve through a test that was left out, this is the test's v-value.
@@ -187,7 +191,8 @@ def integrate(curves: LCurves, null: Null, *, neg_log10: bool = False) -> Any:
         raise TypeError(f"curves must come from l_curves, not be a {type(curves).__name__}.")
     ln_v = _core.cfdr_integrate(curves.z_given, curves._ln_p.ravel(), parameters(null))
     values = 0.0 - ln_v / _LN_10 if neg_log10 else np.exp(ln_v)
-    return labelled_vector(values, curves.labels)
+    labelled: FloatVector = labelled_vector(values, curves.labels)
+    return labelled
 
 
 def _positions(chosen: Any, name: str, n: int) -> NDArray[np.uintp]:
@@ -203,8 +208,8 @@ def _positions(chosen: Any, name: str, n: int) -> NDArray[np.uintp]:
     return array.astype(np.uintp)
 
 
-def _ln_levels(at: ArrayLike, neg_log10: bool) -> Floats:
-    levels = as_vector(np.atleast_1d(at), "at")
+def _ln_levels(at: "Number | VectorLike", neg_log10: bool) -> Floats:
+    levels = as_vector(np.atleast_1d(np.asanyarray(at)), "at")
     is_valid = (levels >= 0) & (levels < 1e299) if neg_log10 else (levels > 0) & (levels <= 1)
     if not is_valid.all():
         wanted = "finite and not negative" if neg_log10 else "in (0, 1]"

@@ -1,6 +1,5 @@
 """cFDR on the R package's vignette, and on type 1 diabetes given rheumatoid arthritis."""
 
-import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose

@@ -5,12 +5,12 @@ from dataclasses import replace
 from typing import Any, get_args
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from .. import _core
 from .._base.arrays import Mask, as_vector, is_pandas
 from .._base.checks import choice, listing, number_in
 from .._base.errors import core_options
+from .._base.types import VectorLike
 from .._data.vectors import aligned
 from . import diagnostics
 from .covariates import Covariate, Levels, check_names, is_table, levels_of, unpack
@@ -20,23 +20,23 @@ from .null import Null, degrees_of_freedom, parameters
 from .oracle import Oracle, groups
 from .result import CfdrResult
 from .signs import encoded, unpack_signs
-from .types import ByTrait, Covariates, EstimatorName, Folds, Inflation
+from .types import Annotations, ByTrait, EstimatorName, Folds, Inflation, Traits
 
 ESTIMATORS = get_args(EstimatorName)
 
 
 @core_options()
 def cfdr(
-    p: ArrayLike,
+    p: VectorLike,
     *,
-    given: "Covariates | None" = None,
-    signs: "Covariates | None" = None,
-    annotations: "Covariates | None" = None,
+    given: "Traits | None" = None,
+    signs: "Traits | None" = None,
+    annotations: "Annotations | None" = None,
     folds: Folds,
     inflation: Inflation | None = None,
     given_inflation: Inflation | Mapping[Any, Inflation] | None = None,
     estimator: EstimatorName | Oracle = "empirical",
-    train: ArrayLike | None = None,
+    train: "VectorLike | None" = None,
     neg_log10: bool = False,
     null: Null | None = None,
     null_df: float | None = None,

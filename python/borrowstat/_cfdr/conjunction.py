@@ -4,11 +4,11 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from .. import _core
 from .._base.arrays import as_vector
 from .._base.errors import in_context
+from .._base.types import VectorLike
 from .._data.vectors import aligned
 from .analysis import cfdr
 from .covariates import is_table
@@ -39,15 +39,15 @@ class Conjunction(VValues):
 
 
 def conjunction(
-    p: ArrayLike,
+    p: VectorLike,
     *,
-    given: ArrayLike,
-    signs: ArrayLike | None = None,
+    given: VectorLike,
+    signs: "VectorLike | None" = None,
     folds: Folds,
     inflation: Inflation | None = None,
     given_inflation: Inflation | None = None,
     estimator: EstimatorName = "empirical",
-    train: ArrayLike | None = None,
+    train: "VectorLike | None" = None,
     neg_log10: bool = False,
     null_correlation: float | None = None,
 ) -> Conjunction:

@@ -10,11 +10,12 @@ from .._base.arrays import Floats, Mask
 from .._base.checks import listing, number_in
 from .._base.results import frozen
 from .._base.summary import Fact, Summarised
+from .._base.types import FloatVector, MaskVector
 from .._data.labels import labelled_vector
 from .._inference.adjustment import p_adjust
 from . import diagnostics
 from .null import Null
-from .types import ByTrait, FloatVector, MaskVector, Signs, SignVector
+from .types import ByTrait, Signs, SignVector
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -1,17 +1,19 @@
 """Descriptions of the data that test nothing: the estimated cFDR, and a stratified Q-Q."""
 
 import math
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from .. import _core
 from .._base.arrays import as_vector
+from .._base.types import FloatVector, VectorLike
 from .._data.labels import labelled_vector
 from .._data.vectors import aligned, require_same_length
 from .._inference.p_values import as_neg_log10
-from .folds import LEAVE_ONE_OUT, fold_codes
+from .folds import fold_codes
+from .types import Folds
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -21,13 +23,13 @@ _QQ_POINTS = 1000
 
 
 def estimated_cfdr(
-    p: ArrayLike,
+    p: VectorLike,
     *,
-    given: ArrayLike,
-    folds: Any = LEAVE_ONE_OUT,
+    given: VectorLike,
+    folds: Folds = "leave-one-out",
     adjusted: bool = True,
     neg_log10: bool = False,
-) -> Any:
+) -> FloatVector:
     """Each test's estimate of Pr(null | P <= p, Given <= given), made monotone in p.
 
     It is not a v-value, and a threshold on it does not control the false discovery rate. It makes
@@ -55,7 +57,8 @@ def estimated_cfdr(
         neg_log10=bool(neg_log10),
     ).clip(max=0)
     values = 0.0 - ln_estimate / math.log(10) if neg_log10 else np.exp(ln_estimate)
-    return labelled_vector(values, index, "estimated_cfdr")
+    labelled: FloatVector = labelled_vector(values, index, "estimated_cfdr")
+    return labelled
 
 
 def stratified_qq(
