@@ -6,7 +6,7 @@
 //!
 //! The stages, each of which uses only those above it:
 //!
-//! 1. `input` turns (p, q) into ln p and z(q), and cuts the z(q) axis into *rows*.
+//! 1. `input` turns (p, q) into ln p, z(q) and a sign, and cuts the z(q) axis into *rows*.
 //! 2. `shared_samples` corrects p for the noise that it shares with the covariates.
 //! 3. `training` groups the tests by fold and row, counts them, and learns whether there is any
 //!    enrichment, one order for several covariates, and the null of each row.

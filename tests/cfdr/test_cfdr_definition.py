@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from scipy import stats
@@ -56,6 +56,19 @@ def test_a_training_mask_follows_the_definition(study, null_df):
     expected = twin.v_values(p, q, folds, None, tests=tests, train=train)
     assert_allclose(result.v_value[tests], expected, rtol=1e-9)
     assert null_df is None or result.null.df == null_df
+
+
+@settings(max_examples=10)
+@given(st.integers(0, 2**32))
+def test_linked_tests_follow_the_definition(seed):
+    """Clumps of 25 near copies, in six folds of unequal size."""
+    rng = np.random.default_rng(seed)
+    z = rng.standard_normal((2, 36)) * np.where(np.arange(36) % 4, 1, 5)
+    p, q = 2 * stats.norm.sf(np.abs(z.repeat(25, axis=1) + rng.normal(0, 0.1, (2, 900))))
+    folds, tests = np.sqrt(np.arange(36)).astype(int).repeat(25), np.arange(0, 900, 50)
+    assume(twin.clump_size(p, folds) > 2)
+    v = bs.cfdr(p, given=q, folds=folds, null_correlation=0).v_value
+    assert_allclose(v[tests], twin.v_values(p, q, folds, None, tests=tests), rtol=1e-9)
 
 
 @settings(max_examples=20)

@@ -147,12 +147,14 @@ def linked_loci():
     return *(2 * stats.norm.sf(np.abs(z))), chrom
 
 
-@pytest.mark.parametrize("route", ["one", "several", "conjunction", "logs"])
+@pytest.mark.parametrize("route", ["one", "signed", "several", "conjunction", "logs"])
 def test_a_locus_of_the_other_trait_alone_is_no_hit(route):
     p, q, chrom = linked_loci()
     options = {"folds": chrom, "null_correlation": 0}
+    signs = np.where(q < 1e-10, 1, (-1) ** np.arange(len(p)))
     result = {
         "one": lambda: bs.cfdr(p, given=q, **options),
+        "signed": lambda: bs.cfdr(p, given=q, signs=signs, **options),
         "several": lambda: bs.cfdr(p, given={"a": q, "b": q[::-1]}, **options),
         "conjunction": lambda: bs.conditional.conjunction(p, given=q, **options),
         "logs": lambda: bs.cfdr(-np.log10(p), given=-np.log10(q), neg_log10=True, **options),

@@ -37,8 +37,10 @@ fn middle_within(
     workers: &Workers,
 ) -> Result<Option<[f64; 2]>> {
     let parts = workers.try_map(values.chunks(BLOCK), |block| {
-        let count = |holds: &dyn Fn(f64) -> bool| block.iter().filter(|&&x| holds(x)).count();
-        let (below, above) = (count(&|x| x < low), count(&|x| x > high));
+        let outside = |sums: (usize, usize), &x: &f64| {
+            (sums.0 + usize::from(x < low), sums.1 + usize::from(x > high))
+        };
+        let (below, above) = block.iter().fold((0, 0), outside);
         let within = block.iter().copied().filter(|&x| (x >= low) & (x <= high));
         Ok((below, above, memory::collect(block.len() - below - above, within)?))
     })?;
