@@ -10,6 +10,7 @@ from .._base.arrays import Floats, Mask
 from .._base.checks import listing, number_in
 from .._base.results import frozen
 from .._base.summary import Fact, Summarised
+from .._base.types import FloatVector, MaskVector
 from .._data.labels import labelled_vector
 from .._data.vectors import aligned
 from .._inference.adjustment import p_adjust
@@ -19,7 +20,7 @@ from ..genome._places import REACH, Places
 from . import diagnostics
 from .loci import Evidence, LocusComparison
 from .null import Null
-from .types import ByTrait, FloatVector, MaskVector, Signs, SignVector
+from .types import ByTrait, Signs, SignVector
 
 if TYPE_CHECKING:
     import pandas as pd
