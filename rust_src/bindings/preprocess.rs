@@ -3,7 +3,7 @@ use pyo3::prelude::*;
 
 use super::arrays::{MatrixIn, VectorIn, VectorOut};
 use super::threads::run;
-use crate::preprocess::{self, batch, quantile, summary};
+use crate::preprocess::{self, batch, quantile, shared, summary};
 
 #[pyfunction]
 fn quantile_normalize<'py>(py: Python<'py>, y: MatrixIn<'py>) -> PyResult<VectorOut<'py>> {
@@ -15,6 +15,42 @@ fn quantile_normalize<'py>(py: Python<'py>, y: MatrixIn<'py>) -> PyResult<Vector
 fn median_center<'py>(py: Python<'py>, y: MatrixIn<'py>) -> PyResult<VectorOut<'py>> {
     let y = y.view();
     Ok(run(py, |workers| preprocess::median_center(y, workers))?.into_pyarray(py))
+}
+
+#[pyfunction]
+fn shifted_moments<'py>(
+    py: Python<'py>,
+    y: MatrixIn<'py>,
+    shifts: VectorIn<'py>,
+) -> PyResult<VectorOut<'py>> {
+    let (y, shifts) = (y.view(), shifts.as_slice()?);
+    Ok(run(py, |workers| shared::moments(y, shifts, workers))?.into_pyarray(py))
+}
+
+#[pyfunction]
+fn residual_sums<'py>(
+    py: Python<'py>,
+    y: MatrixIn<'py>,
+    weights: VectorIn<'py>,
+    scale: f64,
+    shifts: VectorIn<'py>,
+) -> PyResult<VectorOut<'py>> {
+    let (y, weights, shifts) = (y.view(), weights.as_slice()?, shifts.as_slice()?);
+    Ok(run(py, |workers| shared::residual_sums(y, weights, scale, shifts, workers))?
+        .into_pyarray(py))
+}
+
+#[pyfunction]
+fn matched_quantiles<'py>(
+    py: Python<'py>,
+    y: MatrixIn<'py>,
+    levels: VectorIn<'py>,
+    weights: VectorIn<'py>,
+    bins: usize,
+) -> PyResult<VectorOut<'py>> {
+    let (y, levels, weights) = (y.view(), levels.as_slice()?, weights.as_slice()?);
+    let means = run(py, |workers| shared::matched_quantiles(y, levels, weights, bins, workers))?;
+    Ok(means.into_pyarray(py))
 }
 
 #[pyfunction]
@@ -62,6 +98,9 @@ fn sample_summaries<'py>(py: Python<'py>, y: MatrixIn<'py>) -> PyResult<VectorOu
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(quantile_normalize, module)?)?;
     module.add_function(wrap_pyfunction!(median_center, module)?)?;
+    module.add_function(wrap_pyfunction!(shifted_moments, module)?)?;
+    module.add_function(wrap_pyfunction!(residual_sums, module)?)?;
+    module.add_function(wrap_pyfunction!(matched_quantiles, module)?)?;
     module.add_function(wrap_pyfunction!(normexp, module)?)?;
     module.add_function(wrap_pyfunction!(group_means, module)?)?;
     module.add_function(wrap_pyfunction!(remove_batch, module)?)?;

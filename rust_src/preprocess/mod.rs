@@ -4,6 +4,7 @@ pub mod batch;
 mod columns;
 pub mod normexp;
 pub mod quantile;
+pub mod shared;
 pub mod summary;
 
 use crate::data::matrix::Matrix;

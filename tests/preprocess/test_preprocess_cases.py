@@ -23,7 +23,7 @@ def test_the_worked_quantile_example(shared):
 @of_kind("quantile")
 def test_quantile(shared, case):
     y, expected = load_case(case, shared)
-    compare(bs.quantile_normalize(y), expected)
+    compare(bs.quantile_normalize(y, using="observed"), expected)
 
 
 @of_kind("normexp")

@@ -19,7 +19,7 @@ RAW = STUDY.intensities
 
 @given(matrices())
 def test_quantiles(y):
-    assert_close(bs.quantile_normalize(y), twin.quantile_normalize(y), 1e-12)
+    assert_close(bs.quantile_normalize(y, using="observed"), twin.quantile_normalize(y), 1e-12)
 
 
 def test_quantiles_of_long_arrays():
@@ -34,7 +34,10 @@ def test_quantiles_of_long_arrays():
     columns = [np.sort(x[~np.isnan(x)]) for x in tied.T]
     target = sum(np.interp(grid, np.linspace(0, 1, len(x)), x) for x in columns) / 2
     ranks = pd.DataFrame(tied).rank() - 1
-    assert_close(bs.quantile_normalize(tied), np.interp(ranks / (ranks.count() - 1), grid, target))
+    assert_close(
+        bs.quantile_normalize(tied, using="observed"),
+        np.interp(ranks / (ranks.count() - 1), grid, target),
+    )
 
 
 @settings(max_examples=24)
@@ -79,7 +82,7 @@ def test_replicates_and_centring(y, seed):
     ids, frame = np.random.default_rng(seed).integers(0, 6, len(y)), pd.DataFrame(y)
     assert_frame_equal(bs.average_replicates(y, ids), frame.groupby(ids, sort=False).mean())
     medians = [np.median(x) if len(x := column.dropna()) else np.nan for _, column in frame.items()]
-    assert_close(bs.median_center(y), y - medians, 1e-14)
+    assert_close(bs.median_center(y, using="observed"), y - medians, 1e-14)
 
 
 @given(matrices(samples=(12, 20)), seeds, st.booleans())

@@ -1,0 +1,108 @@
+//! The passes that compare samples on the features that they share. The model is
+//! value = the feature's level + the sample's shift, and a value that is not finite is left out.
+
+use crate::data::matrix::Matrix;
+use crate::numerics::dense::add_scaled;
+use crate::runtime::error::{Result, ensure};
+use crate::runtime::memory;
+use crate::runtime::parallel::{Workers, ranges};
+
+const ROWS: usize = 1024;
+
+fn count_and_mean(values: &[f64]) -> (f64, f64) {
+    let finite = values.iter().filter(|x| x.is_finite());
+    let (count, sum) = finite.fold((0.0, 0.0), |(count, sum), x| (count + 1.0, sum + x));
+    (count, sum / count)
+}
+
+/// For each feature, the count, mean and sum of squared deviations of its values less `shifts`.
+/// A shift of NaN leaves its sample out.
+pub fn moments(y: Matrix, shifts: &[f64], workers: &Workers) -> Result<Vec<f64>> {
+    ensure!(shifts.len() == y.samples(), "Give one shift for each sample.");
+    workers.flat_map(ranges(y.features(), ROWS), |features| {
+        let (mut row, room) = (vec![0.0; y.samples()], 3 * features.len());
+        let of_feature = |feature| {
+            y.copy_row(feature, &mut row);
+            add_scaled(&mut row, -1.0, shifts);
+            let (count, mean) = count_and_mean(&row);
+            let finite = row.iter().filter(|x| x.is_finite());
+            [count, mean, finite.map(|x| (x - mean).powi(2)).sum()]
+        };
+        memory::collect(room, features.flat_map(of_feature))
+    })
+}
+
+/// For each sample, the weighted sum of its residuals once each feature's level is fitted to
+/// `scale` × its values − `shifts`. With a scale of 1 this is zero at the least-squares shifts;
+/// with 0 it is minus the product of the normal equations' matrix with `shifts`.
+pub fn residual_sums(
+    y: Matrix,
+    weights: &[f64],
+    scale: f64,
+    shifts: &[f64],
+    workers: &Workers,
+) -> Result<Vec<f64>> {
+    ensure!(shifts.len() == y.samples(), "Give one shift for each sample.");
+    ensure!(weights.len() == y.features(), "Give one weight for each feature.");
+    let parts = workers.map(ranges(y.features(), ROWS), |features| {
+        let (mut row, mut sums) = (vec![0.0; y.samples()], vec![0.0; y.samples()]);
+        for feature in features.filter(|&feature| weights[feature] > 0.0) {
+            y.copy_row(feature, &mut row);
+            row.iter_mut().zip(shifts).for_each(|(x, shift)| *x = scale * *x - shift);
+            let (_, mean) = count_and_mean(&row);
+            for (sum, x) in sums.iter_mut().zip(&row).filter(|(_, x)| x.is_finite()) {
+                *sum += weights[feature] * (x - mean);
+            }
+        }
+        sums
+    })?;
+    let mut sums = vec![0.0; y.samples()];
+    parts.iter().for_each(|part| add_scaled(&mut sums, 1.0, part));
+    Ok(sums)
+}
+
+/// For each sample, the means of its values in `bins` slices of equal weight, and then those of
+/// the `levels` of the same features. They are NaN if none of its features has weight.
+pub fn matched_quantiles(
+    y: Matrix,
+    levels: &[f64],
+    weights: &[f64],
+    bins: usize,
+    workers: &Workers,
+) -> Result<Vec<f64>> {
+    let features = y.features();
+    ensure!(levels.len() == features && weights.len() == features, "Give one for each feature.");
+    workers.flat_map(0..y.samples(), |sample| {
+        let column = y.column(sample)?;
+        let used = (0..features).filter(|&g| column[g].is_finite() && weights[g] > 0.0);
+        let mut means = Vec::new();
+        for values in [&column[..], levels] {
+            let mut pairs =
+                memory::collect(features, used.clone().map(|g| (values[g], weights[g])))?;
+            pairs.sort_unstable_by(|a, b| a.0.total_cmp(&b.0));
+            means.extend(slice_means(&pairs, bins));
+        }
+        Ok(means)
+    })
+}
+
+/// `sorted` holds values with their weights. One at the edge of two slices is shared by them.
+fn slice_means(sorted: &[(f64, f64)], bins: usize) -> impl Iterator<Item = f64> {
+    let width = sorted.iter().map(|pair| pair.1).sum::<f64>() / bins as f64;
+    let (mut next, mut spent) = (0, 0.0);
+    (0..bins).map(move |_| {
+        // Summing from the first value keeps a slice of ties exact.
+        let first = sorted.get(next).or(sorted.last()).map_or(f64::NAN, |pair| pair.0);
+        let (mut room, mut sum) = (width, 0.0);
+        while let Some(&(value, weight)) = sorted.get(next) {
+            let taken = room.min(weight - spent);
+            sum += taken * (value - first);
+            if taken == room {
+                spent += taken;
+                break;
+            }
+            (room, next, spent) = (room - taken, next + 1, 0.0);
+        }
+        first + sum / width
+    })
+}

@@ -1,0 +1,95 @@
+"""Normalising with missing values invents no differences."""
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import borrowstat as bs
+from borrowstat import _core
+from expected import assert_close
+from label_free import label_free
+from reference import stable as twin
+from studies import allow_statuses, seeds
+
+pytestmark = allow_statuses
+both = pytest.mark.parametrize("normalize", [bs.median_center, bs.quantile_normalize])
+
+
+def with_gaps(seed, samples):
+    rng = np.random.default_rng(seed)
+    y = rng.normal(9, 2, (30, 1)) + rng.normal(size=samples) + rng.normal(0, 0.3, (30, samples))
+    return np.where(rng.random(y.shape) < 0.25, np.nan, y), rng
+
+
+@settings(max_examples=20)
+@given(seeds, st.integers(2, 7))
+def test_shifts_match_their_twin(seed, samples):
+    y, _ = with_gaps(seed, samples)
+    np.testing.assert_allclose(bs.median_center(y, using="stable"), y - twin.shifts(y), 0, 1e-6)
+
+
+@given(seeds, st.integers(1, 5), st.integers(1, 40))
+def test_matched_quantiles_match_their_twin(seed, samples, slices):
+    y, rng = with_gaps(seed, samples)
+    y, levels, weights = y.round(), rng.normal(9, 1, 30), rng.random(30)
+    ours = _core.matched_quantiles(y, levels, weights, slices).reshape(samples, 2, slices)
+    for column, pair in zip(y.T, ours, strict=True):
+        has = ~np.isnan(column)
+        assert_close(
+            pair, [twin.slice_means(x[has], weights[has], slices) for x in (column, levels)]
+        )
+
+
+@both
+@pytest.mark.parametrize(
+    "scenario",
+    [
+        {"n": 3},
+        {"n": 40},
+        {"n": 6, "changed": 0.4, "effect": 3},
+        {"n": 5, "changed": 0.15, "absent": 0.3},
+        {"n": 12, "changed": 0.1, "dropout": 0.5},
+    ],
+    ids=str,
+)
+def test_hits_are_those_of_the_true_loadings(normalize, scenario):
+    """The yardstick knows the true loadings: gaps bias a faint feature's own mean even then."""
+    false, found = np.zeros((2, 3))
+    for seed in range(110, 114):
+        y, sheet, truth = label_free(seed, **scenario)
+        for k, z in enumerate([normalize(y), y - sheet["loading"], normalize(y, using="observed")]):
+            table = bs.lm_fit(z, "~ group", sheet).e_bayes().top_table(n=None, sort=False)
+            hits = table["adj_p_value"].to_numpy() <= 0.05
+            false[k] += sum(hits & ~truth)
+            found[k] += sum(hits & truth)
+    assert false[0] <= 2 + 1.2 * false[1] < false[2]
+    assert found[0] >= 0.97 * found[1]
+
+
+def test_quantiles_undo_a_stretched_sample():
+    y, _, _ = label_free(203)
+    bent = y.assign(s7=25 + 1.25 * (y["s7"] - 25))
+    change = bs.quantile_normalize(bent) - bs.quantile_normalize(y)
+    error = change.pop("s7") - change.mean(axis=1)
+    assert error.std() < 0.15 * (bent - y)["s7"].std()
+
+
+def test_raw_intensities_are_normalised_as_their_logs():
+    y, _, _ = label_free(201)
+    assert_close(np.log2(bs.quantile_normalize(2**y)), bs.quantile_normalize(y), 1e-6)
+
+
+@both
+def test_complete_data_and_empty_rows_keep_the_classical_rule(normalize):
+    y = bs.simulate.two_groups(300).values.to_numpy(copy=True)
+    for _ in range(2):
+        np.testing.assert_array_equal(normalize(y), normalize(y, using="observed"))
+        y[5] = y[:, 3] = np.nan
+
+
+@both
+def test_samples_with_nothing_in_common_keep_their_values(normalize):
+    y = label_free(202, features=300)[0].to_numpy(copy=True)
+    y[:150, :4] = y[150:, 4:] = y[:, 0] = np.nan
+    np.testing.assert_array_equal(np.isfinite(normalize(y)), np.isfinite(y))
