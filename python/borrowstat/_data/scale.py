@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from .. import _core
 from .._base.checks import choice
 from .._base.errors import InputError, Option
+from .missing_codes import WIDEST_GAP, find_code
 
 Values = NDArray[np.floating[Any]]
 Scale = Literal["log", "as-is"]
@@ -16,8 +17,6 @@ Scale = Literal["log", "as-is"]
 
 LARGEST_LOG = 64
 """No log of an intensity is this large, and no instrument's intensities are all smaller."""
-# log2(x + 1) of a count goes from 0 to 1. A wider gap than this sets the zeros apart.
-_ZERO_GAP = 2
 # Fewer values than this have no distribution to speak of.
 _FEWEST_VALUES = 100
 # Features by samples: a glance that passes plain logs, and the sample that settles any doubt.
@@ -59,7 +58,7 @@ class Census(NamedTuple):
     @property
     def has_zeros_apart(self) -> bool:
         """Whether there are zeros so far below the rest that they may stand for missing values."""
-        return self.zeros > 0 and self.lowest_nonzero > _ZERO_GAP
+        return self.zeros > 0 and self.lowest_nonzero > WIDEST_GAP
 
 
 def sampling_step(features: int) -> int:
@@ -78,6 +77,8 @@ def require_logs(sample: Values, stated: Scale | None, *, any_measure: bool = Fa
         return
     glance = _some_features(sample, _GLANCE)
     census = Census.of(glance)
+    if meant is None and census.finite > census.zeros + census.fractions:
+        require_no_code(sample, "y", "set them to NaN")
     # So few features show the spread only roughly, so half as much growth calls for a closer look.
     is_doubtful = census.has_zeros_apart or unlike_logs(_thinned(sample, *_GLANCE), census, 0.2)
     if census.finite >= _FEWEST_VALUES and not is_doubtful:
@@ -94,6 +95,17 @@ def require_logs(sample: Values, stated: Scale | None, *, any_measure: bool = Fa
             ".",
         )
     require_measured_zeros(census, "y", "set them to NaN")
+
+
+def require_no_code(values: Values, name: str, way_out: str) -> None:
+    """Stops at a spike of a number that may stand for missing values. Only a sample is read."""
+    if found := find_code(_some_features(values, (_SAMPLE[0], 24)), LARGEST_LOG):
+        raise InputError(
+            f"About {100 * found[1]:.2g}% of the values of {name} are exactly {found[0]:g}, unlike "
+            f"the rest. If they stand for missing values, {way_out}. If they were measured, pass ",
+            Option("values", "log" if abs(found[0]) <= LARGEST_LOG else "as-is"),
+            ".",
+        )
 
 
 def require_measured_zeros(census: Census, name: str, way_out: str) -> None:
