@@ -50,7 +50,8 @@ def test_a_lost_group_costs_only_its_own_comparisons(formula):
     assert np.isnan(fit.compare("g", "b", "a").estimate()[0])
     assert fit.compare("g", "c", "b").estimate()[0] == pytest.approx(-13.5, rel=1e-13)
     assert fit.ordinary().statistics().df1[0] == 1
-    assert fit.status[0] == fit.compare("g", "b", "a").status[0] == "not_estimable"
+    assert fit.status[0] == "not_estimable"
+    assert fit.compare("g", "b", "a").status[0] == "one_group_only"
     assert fit.compare("g", "c", "b").status[0] == "ok"
 
 

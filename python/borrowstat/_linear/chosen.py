@@ -10,6 +10,7 @@ from .._base.results import Result
 from .._design.design import Design
 from .._design.model import Hypothesis, Solution
 from .._inference.tables import Term
+from .sides import Sides
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,6 +52,9 @@ class ChosenContrasts(Result):
             return parts[0]
         stacked = np.vstack([part.rows for part in parts])
         return Hypothesis(title, tuple(part.name for part in parts), stacked, stacked)
+
+    def sides(self, term: Term) -> Sides | None:
+        return Sides.of(self.design, self.solution, self.hypothesis(term))
 
     def single(self, term: Term) -> list[Floats]:
         """One contrast's estimates and unscaled standard errors."""

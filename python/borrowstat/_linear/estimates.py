@@ -13,12 +13,14 @@ from .._base.arrays import Floats, is_pandas
 from .._base.checks import listing
 from .._base.statuses import LINEAR
 from .._base.summary import Fact, Summarised
-from .._base.types import DesignLike, VectorLike
+from .._base.types import DesignLike, MatrixLike, VectorLike
+from .._data.matrix import as_matrix
 from .._data.samples import Samples
 from .._design.design import Design
 from .._design.model import Hypothesis, Model
 from .._inference.tables import Term
 from .chosen import ChosenContrasts
+from .sides import one_group_order
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -60,6 +62,9 @@ class Estimates(Summarised):
                 [LINEAR.code("no_residual_df"), LINEAR.code("zero_variance")],
             )
             codes = np.where(is_partial & np.isfinite(estimates).all(axis=0), own, codes)
+            if len(rows) == 1 and (sides := self._chosen.sides(None)):
+                is_alone = sides.in_one_only(self._chosen.design, self._chosen.solution)
+                codes[is_partial & is_alone] = LINEAR.code("one_group_only")
         return LINEAR.names(codes)
 
     @property
@@ -96,6 +101,42 @@ class Estimates(Summarised):
         array([1.])
         """
         return self._chosen.single(term)[1]
+
+    def observed(
+        self, y: MatrixLike, term: Term = None, *, layer: str | None = None
+    ) -> pd.DataFrame:
+        """How many values the fitted matrix `y` has in each of two compared groups.
+
+        The columns are ``n_level``, ``n_reference`` and ``only_in``, which names the group if the
+        other has no value.
+
+        >>> y = [[1, 2, 3, 5], [np.nan, 2, 7, 8]]
+        >>> bs.lm_fit(y, "~ g", {"g": list("aabb")}).observed(y)["n_reference"].tolist()
+        [2, 1]
+        """
+        if (sides := self._chosen.sides(term)) is None:
+            raise ValueError("This test is not of two groups. Choose them with compare().")
+        matrix = as_matrix(y, "y", layer)
+        labels = (matrix.features, self.features), (matrix.samples, self._samples.labels)
+        if matrix.values.shape != (len(self.s2), self._samples.count) or not all(
+            given is None or own is None or given.equals(own) for given, own in labels
+        ):
+            raise ValueError("y must be the matrix that was fitted, in the same order.")
+        return sides.observed(matrix.values, self.features)
+
+    def one_group_only(
+        self, y: MatrixLike, term: Term = None, *, layer: str | None = None
+    ) -> pd.DataFrame:
+        """The rows of `observed` that one group alone has, and so no test, with ``ave_expr``.
+
+        Those seen in most samples come first, and among them the brightest.
+
+        >>> y = [[1, 2, 3, 5], [np.nan, 2, 7, 8]]
+        >>> len(bs.lm_fit(y, "~ g", {"g": list("aabb")}).one_group_only(y))
+        0
+        """
+        table = self.observed(y, term, layer=layer).assign(ave_expr=self.ave_expr)
+        return table.iloc[one_group_order(table, self.ave_expr)]
 
     def compare(
         self,
