@@ -10,10 +10,15 @@ import numpy as np
 
 from .. import _core
 from .._base.arrays import Floats, Mask
+from .._base.errors import InputError, Option
 from .._base.results import Result
-from .._base.types import MatrixLike
+from .._base.types import ColumnLike, DesignLike, MatrixLike, SheetLike
+from .._data.factors import as_levels
 from .._data.labels import labels_or_positions
+from .._data.samples import Samples
+from .._design.design import Design
 from .pca import PrincipalComponents, components_of, read_for_pairs
+from .swaps import better_groups, without_covariates
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -23,11 +28,20 @@ _FENCE = 4.0
 
 
 def quality_control(
-    y: MatrixLike, *, components: int = 5, layer: str | None = None
+    y: MatrixLike,
+    groups: ColumnLike | None = None,
+    samples: SheetLike | None = None,
+    *,
+    adjust: DesignLike | None = None,
+    components: int = 5,
+    layer: str | None = None,
 ) -> QualityControl:
     """Describe each sample of log-scale values, and flag those that stand apart.
 
     A value that is not finite counts as missing. `components` is as for `pca`.
+
+    With `groups`, as labels or a column of the sheet `samples`, a sample that fits another group
+    far better than its own is flagged too. `adjust` is a design of what else sets samples apart.
 
     >>> y = bs.simulate.two_groups(seed=1).values
     >>> y["sample3"] = y["sample3"].to_numpy()[::-1]
@@ -54,9 +68,33 @@ def quality_control(
     principal = components_of(matrix, components)
     table[principal.scores.columns.tolist()] = principal.scores.to_numpy()
     flags = _flags(table)
+    if groups is not None:
+        table["resembles"] = _resembled(1 - correlations, groups, Samples(matrix, samples), adjust)
+        flags["group"] = table["resembles"].notna().to_numpy()
+    elif adjust is not None:
+        raise InputError(Option("adjust", ...), " needs ", Option("groups", ...), " too.")
     table["outlier"] = np.any(list(flags.values()), axis=0)
     table["reason"] = [", ".join(name for name in flags if flags[name][k]) for k in range(count)]
     return QualityControl(principal, table, correlations)
+
+
+def _resembled(
+    distances: Floats, groups: ColumnLike, samples: Samples, adjust: DesignLike | None
+) -> pd.Categorical:
+    """1 − r is the squared distance between standardised samples, so loading does not count."""
+    import pandas as pd
+
+    factor = as_levels(samples.column(groups, "groups"), "groups")
+    gaps = np.isnan(distances)
+    is_used = np.ones(len(gaps), dtype=bool)
+    while (lacking := gaps[:, is_used].sum(axis=1) * is_used).any():
+        is_used[lacking.argmax()] = False
+    distances, codes = distances[np.ix_(is_used, is_used)], factor.codes[is_used].astype(np.intp)
+    if adjust is not None and is_used.any():
+        distances = without_covariates(distances, codes, Design.of(adjust, samples).matrix[is_used])
+    better = np.full(samples.count, -1)
+    better[is_used] = better_groups(distances, codes)
+    return pd.Categorical.from_codes(better, factor.categories)
 
 
 def _flags(table: pd.DataFrame) -> dict[str, Mask]:
@@ -106,7 +144,12 @@ class QualityControl(Result):
         return pd.DataFrame(self._correlations, self._table.index, self._table.index, copy=True)
 
     def __repr__(self) -> str:
+        import pandas as pd
+
         reasons = self._table["reason"][self._table["outlier"]]
+        if "resembles" in self._table:
+            others = self._table["resembles"][self._table["outlier"]]
+            reasons = reasons + ["" if pd.isna(x) else f" (resembles {x})" for x in others]
         lines = [f"QualityControl: {len(self._table):,} samples, {len(reasons)} flagged"]
         lines += [f"{sample}: {reason}" for sample, reason in reasons.iloc[:8].items()]
         return "\n  ".join(lines + ([f"and {len(reasons) - 8} more"] if len(reasons) > 8 else []))
