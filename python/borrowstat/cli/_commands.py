@@ -82,8 +82,8 @@ def borrowstat() -> None:
 @option("--offset", type=FloatRange(0), metavar="X", help="Add X to intensities before the log.")
 @option(
     "--normalize",
-    type=_choice("none quantile median tmm"),
-    help="By default tmm for counts, and otherwise none.",
+    type=_choice("none stable quantile median tmm"),
+    help="By default tmm for counts, stable for TPM or intensities with gaps, and else none.",
 )
 @option("--average-replicates", is_flag=True, help="Average the rows that share an id.")
 @option("--label", metavar="COLUMN", help="The matrix's column that names features in plots.")

@@ -12,6 +12,7 @@ from matplotlib.axes import Axes
 from .. import plot
 from .._linear.moderated import ModeratedFit
 from .._preprocess.counts import Voom
+from .._preprocess.normalization import has_gaps
 from .._survival.kaplan_meier import kaplan_meier
 from ..plot._canvas import short
 from ..workflows import StudyAnalysis
@@ -23,6 +24,7 @@ from ._page import Page, probability
 _MOST_TESTS = 6
 _HEATMAP_ROWS = 40
 _SHOWN = ["estimate", "se", "hazard_ratio", "hr_low", "hr_high", "ave_expr", "t", "z", "f"]
+_COUNTS = ["n_level", "n_reference"]
 
 
 def study_page(analysis: StudyAnalysis, *, label: str | None = None) -> Page:
@@ -44,6 +46,8 @@ def study_page(analysis: StudyAnalysis, *, label: str | None = None) -> Page:
     ]
     for name in list(tests)[:_MOST_TESTS]:
         page.headlines.append((f"{tests[name]['hits']:,}", f"at FDR {analysis.fdr:g}: {name}"))
+        if alone := tests[name].get("one_group_only") if len(tests) <= 3 else 0:
+            page.headlines.append((f"{alone:,}", f"in one group only: {name}"))
     if len(tests) > _MOST_TESTS:
         page.section("All tests")
         counts = pd.DataFrame(tests).T.astype("Int64").reset_index(names="test")
@@ -95,13 +99,14 @@ def _test(page: Page, analysis: StudyAnalysis, name: str, table: pd.DataFrame, n
     top = table[table["p_value"].notna()].head(50)
     shown = top[[column for column in _SHOWN if column in top]]
     shown = shown.assign(p=top["neg_log10_p"], **{"adjusted p": top["neg_log10_adj_p"]})
-    text = analysis.features.iloc[top.index, :3]
-    text = text.set_axis(distinct(text.columns, ["id", *shown]), axis=1).reset_index(names="id")
+    if "n_level" in table and table[_COUNTS].nunique().max() > 1:
+        shown = shown.join(top[_COUNTS])
     page.table(
         "The top features. The results file has them all.",
-        pd.concat([text, shown.reset_index(drop=True)], axis=1),
+        _described(analysis, shown),
         dict.fromkeys(["p", "adjusted p"], probability),
     )
+    _one_group_only(page, analysis, table)
     values = analysis.prepared.values.iloc[top.index].set_axis(names[top.index])
     # The variable that the test's name mentions, or else the first.
     by = next((x for x in analysis.variables if re.match(_naming(x), name)), None)
@@ -138,6 +143,21 @@ def _test(page: Page, analysis: StudyAnalysis, name: str, table: pd.DataFrame, n
         )
 
 
+def _described(analysis: StudyAnalysis, rows: pd.DataFrame) -> pd.DataFrame:
+    text = analysis.features.iloc[rows.index, :3]
+    text = text.set_axis(distinct(text.columns, ["id", *rows]), axis=1).reset_index(names="id")
+    return pd.concat([text, rows.reset_index(drop=True)], axis=1)
+
+
+def _one_group_only(page: Page, analysis: StudyAnalysis, table: pd.DataFrame) -> None:
+    for group, rows in table.groupby("only_in", sort=False) if "only_in" in table else ():
+        page.table(
+            f"Seen only in {group}, and so not tested. Those in most samples come first, then the "
+            "brightest. A faint feature in few samples may be absent by chance.",
+            _described(analysis, rows[[*_COUNTS, "ave_expr"]]),
+        )
+
+
 def _naming(column: str) -> str:
     return rf"(C\()?`?{re.escape(column)}($|[`:)\[])"
 
@@ -165,7 +185,12 @@ def _samples(page: Page, analysis: StudyAnalysis) -> None:
     if values.shape != (len(analysis.features), len(analysis.samples)):
         page.text(f"From {len(values):,} features and {len(sheet):,} samples, evenly spaced.")
     page.plot(
-        "Each sample's values, as tested. A shifted curve calls for normalisation.",
+        "Each sample's values, as tested. "
+        + (
+            "A sample that lacks more of its faint features looks shifted, even when normalised."
+            if has_gaps(values.to_numpy())
+            else "A shifted curve calls for normalisation."
+        ),
         lambda ax: plot.densities(values, by, sheet, ax=ax),
     )
     flagged = quality.table[quality.table["outlier"]]
@@ -176,6 +201,7 @@ def _samples(page: Page, analysis: StudyAnalysis) -> None:
     )
     if len(flagged):
         columns = ["reason", "missing", "median", "rle_median", "best_correlation"]
+        columns[1:1] = ["resembles"] if "resembles" in flagged else []
         page.table("Samples that stand apart.", flagged[columns].reset_index(names="sample"))
     else:
         page.text("No sample stands apart in its missing values, level, spread or correlation.")

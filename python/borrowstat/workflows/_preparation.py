@@ -9,19 +9,22 @@ from numpy.typing import NDArray
 
 from .._base.checks import choice
 from .._base.errors import InputError, Option
-from .._data.scale import LARGEST_LOG, Census, require_measured_zeros, unlike_logs
+from .._data.scale import LARGEST_LOG, Census, require_measured_zeros, require_no_code, unlike_logs
 from .._preprocess.background import normexp
 from .._preprocess.counts import LibrarySizes, Voom, is_expressed, voom
-from .._preprocess.normalization import median_center, quantile_normalize
+from .._preprocess.normalization import has_gaps, median_center, quantile_normalize
 from .._preprocess.replicates import average_replicates
+from .._preprocess.stable import stable_shifts
 from .._preprocess.transforms import beta_to_m, log2
 from ..io import Study
 from ._log import Log
 
 Kind = Literal["log", "counts", "intensities", "beta", "as-is"]
-Normalization = Literal["none", "quantile", "median", "tmm"]
+Normalization = Literal["none", "quantile", "median", "stable", "tmm"]
 
 _BETA_CLIP = 0.001
+# In a smaller panel, most features may have been chosen because they change.
+_FEWEST_TO_SCALE = 100
 _MEANINGS = {
     "counts": "raw read counts, for voom",
     "intensities": "unlogged intensities, ratios or TPM, to take log2 of",
@@ -39,7 +42,8 @@ class Preparation:
         values: What the matrix holds. By default the file's format says, or it must look like logs.
         normexp: Correct intensities for background.
         offset: Add this to intensities before the logarithm.
-        normalize: By default ``"tmm"`` for counts, and otherwise ``"none"``.
+        normalize: By default ``"tmm"`` for counts; ``"stable"`` for intensities that have gaps or
+            zeros, or are shares of a total, as TPM is; and otherwise ``"none"``.
         average_replicates: Average the rows that share an id.
 
     >>> bs.workflows.Preparation(values="intensities", offset=16).normexp
@@ -89,25 +93,33 @@ def prepare(
         return _voom(values, how, design, samples, log)
     if how.normalize == "tmm":
         raise InputError(
-            Option("normalize", "tmm"), " is for counts. Choose quantile, median or none."
+            Option("normalize", "tmm"), " is for counts. Choose stable, quantile, median or none."
         )
     if (is_infinite := np.isinf(values.to_numpy())).any():
         values = values.mask(is_infinite)
         log.steps.append(f"Took {is_infinite.sum():,} infinite values as missing.")
+    normalize = how.normalize
     if kind == "intensities":
-        values = _logged(values, how, log)
+        if normalize is None and not how.normexp and _is_relative(values.to_numpy()):
+            normalize = "stable"
+        values = _logged(values, how, normalize == "stable", log)
     elif kind == "beta":
         values = beta_to_m(values, clip=_BETA_CLIP)
         log.steps.append(f"Turned beta values, kept {_BETA_CLIP} from 0 and 1, into M-values.")
     else:
         log.steps.append(f"Took the values as {'logs' if kind == 'log' else 'they are'}.")
-    if how.normalize == "quantile":
+    shared = "on the stable features that they share"
+    if normalize == "quantile":
+        over = f", {shared}" if has_gaps(values.to_numpy()) else ""
         values = quantile_normalize(values)
-        log.steps.append("Normalised the samples to the same quantiles.")
-    elif how.normalize == "median":
+        log.steps.append(f"Normalised the samples to the same quantiles{over}.")
+    elif normalize == "median" and not has_gaps(values.to_numpy()):
         values = median_center(values)
         log.steps.append("Subtracted each sample's median.")
-    else:
+    elif normalize == "median" or (normalize == "stable" and kind != "intensities"):
+        values = median_center(values, using="stable")
+        log.steps.append(f"Centred the samples {shared}.")
+    elif normalize != "stable":
         log.steps.append("Did not normalise the samples (normalize).")
     if not how.average_replicates:
         return Prepared(values, kind, np.arange(len(values)))
@@ -140,6 +152,7 @@ def _kind_of_values(study: Study, stated: Kind | None, log: Log) -> Kind:
         return stated
     if study.kind != "unknown":
         return study.kind
+    require_no_code(values, path, "leave those cells empty")
     if doubt := unlike_logs(values, census):
         raise _question(f"{path} may not hold log values: {doubt}.")
     require_measured_zeros(census, path, "leave those cells empty")
@@ -153,15 +166,39 @@ def _question(doubt: str) -> InputError:
     return InputError(*parts)
 
 
-def _logged(values: pd.DataFrame, how: Preparation, log: Log) -> pd.DataFrame:
+def _is_relative(values: NDArray[np.float64]) -> bool:
+    """Whether intensities have the marks of sequencing or mass spectrometry, which measure shares.
+
+    Those are zeros or gaps, one total for all samples, or what a filter leaves of a million.
+    """
+    if len(values) < _FEWEST_TO_SCALE or np.fmin.reduce(values, axis=None) < 0:
+        return False
+    totals = values.sum(axis=0)
+    is_closed = totals.max() < 1.01 * totals.min() or 5e5 < totals.min() <= totals.max() < 1.001e6
+    return bool(is_closed or not values.min() > 0)
+
+
+def _scaled(values: pd.DataFrame, log: Log) -> pd.DataFrame:
+    """Comes before any offset, so that zeros stay equal."""
+    logs = np.log2(values.where(values > 0).to_numpy())
+    shifts = stable_shifts(logs)
+    factors = np.exp2(shifts - shifts.mean())
+    log.steps.append(
+        f"Divided the samples by {factors.min():.3g} to {factors.max():.3g}, so that the stable "
+        "features that they share agree (normalize)."
+    )
+    return values.div(factors, axis="columns")
+
+
+def _logged(values: pd.DataFrame, how: Preparation, scale: bool, log: Log) -> pd.DataFrame:
     offset = how.offset or 0.0
     if how.normexp:
         values = normexp(values)
         log.steps.append("Corrected each sample for background by normexp.")
     elif (lowest := values.min().min()) < 0 and lowest + offset <= 0:
         raise InputError(
-            f"Intensities as low as {lowest:g} have no logarithm. If a background was subtracted, "
-            "use ",
+            f"Intensities as low as {lowest:g} have no logarithm. If that stands for a missing "
+            "value, leave those cells empty. If a background was subtracted, use ",
             Option("normexp"),
             " or a larger ",
             Option("offset"),
@@ -172,6 +209,8 @@ def _logged(values: pd.DataFrame, how: Preparation, log: Log) -> pd.DataFrame:
     elif not offset and (is_zero := values.to_numpy() == 0).any():
         values = values.mask(is_zero)
         log.notes.append(f"Took {is_zero.sum():,} zeros as missing. To keep them, add 1 (offset).")
+    if scale:
+        values = _scaled(values, log)
     log.steps.append(f"Took log2 of the intensities{f' plus {offset:g}' if offset else ''}.")
     return log2(values, offset=offset)
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from .._base.arrays import Floats
 from .._base.checks import listing, number_in
 from .._base.errors import InputError, Option
 from .._data.samples import Samples
@@ -16,8 +17,10 @@ from .._inference.adjustment import p_adjust
 from .._linear.fit import LinearFit, lm_fit
 from .._linear.inference import Inference
 from .._linear.moderated import ModeratedFit
+from .._linear.sides import one_group_order
 from .._survival.cox import CoxFit, CoxTest, cox_fit
 from ..io import Study
+from ._findings import note_samples, tell_tests
 from ._log import Log, distinct
 from ._preparation import Preparation, Prepared, prepare
 from ._sheet import Comparison, as_events, require_column, with_groups
@@ -127,11 +130,23 @@ def differential(
     moderated, tests = fit.e_bayes(trend=trend, robust=robust), {}
     for name, (chosen, own_term) in _chosen(fit, comparisons, contrast, term).items():
         own = moderated if chosen is fit else chosen.e_bayes(trend=trend, robust=robust)
-        tests[name] = _ranked(own.treat(threshold) if threshold else own, own_term)
+        table = _ranked(own.treat(threshold) if threshold else own, own_term)
+        tests[name] = _with_observed(table, chosen, own_term, prepared)
     beyond = f" for effects beyond {threshold:g}" if threshold else ""
     log.steps.append(f"Fitted {design} to each feature, with moderated tests{beyond}.")
     variables = [*compared, *used, block]
-    return _analysis(study, prepared, samples, variables, None, moderated, tests, fdr, log)
+    return _analysis(
+        study,
+        prepared,
+        samples,
+        variables,
+        None,
+        moderated,
+        tests,
+        fdr,
+        log,
+        *_groups(fit, [*compared, *term, *used]),
+    )
 
 
 def survival(
@@ -230,6 +245,34 @@ def _ranked(result: Inference | CoxFit, term: str | None) -> pd.DataFrame:
     return table.sort_values("neg_log10_p", ascending=False, kind="stable")
 
 
+def _with_observed(
+    table: pd.DataFrame, fit: LinearFit, term: str | None, prepared: Prepared
+) -> pd.DataFrame:
+    """Adds the counts of two compared groups. What only one has follows the tested features."""
+    if (sides := fit._chosen.sides(term)) is None:
+        return table
+    observed = sides.observed(prepared.values.to_numpy(), None)
+    alone = one_group_order(observed, fit.ave_expr)
+    table = table.join(observed.astype({"n_level": "Int64", "n_reference": "Int64"}))
+    table.loc[table["only_in"].notna(), "status"] = "one_group_only"
+    place = np.full(len(table), len(alone))
+    place[alone] = np.arange(len(alone))
+    return table.iloc[
+        np.argsort(np.where(table["p_value"].notna(), -1, place[table.index]), kind="stable")
+    ]
+
+
+def _groups(fit: LinearFit, names: Sequence[str]) -> tuple[str | None, Floats | None]:
+    """The first of `names` that is a factor, and the design's columns that do not involve it."""
+    design = fit._chosen.design
+    if (formula := design.formula) is None:
+        return None, None
+    factor = next((name for name in names if name in formula.levels), None)
+    others = [at for term, at in formula.terms.items() if factor not in formula.variables[term]]
+    columns = [column for at in others for column in at]
+    return factor, design.matrix[:, columns] if factor and columns else None
+
+
 def _analysis(
     study: Study,
     prepared: Prepared,
@@ -240,31 +283,23 @@ def _analysis(
     tests: dict[str, pd.DataFrame],
     fdr: float,
     log: Log,
+    groups: str | None = None,
+    covariates: Floats | None = None,
 ) -> StudyAnalysis:
-    fdr, counts = number_in(fdr, "fdr", 0, 1, "()"), {}
-    for name, table in tests.items():
-        hits = table[table["adj_p_value"] <= fdr]
-        own = {"tested": int(table["p_value"].notna().sum()), "hits": len(hits)}
-        line = f"{name}: {len(hits):,} of {own['tested']:,} features at FDR {fdr:g}"
-        if "estimate" in table:
-            own |= {
-                "up": int((hits["estimate"] > 0).sum()),
-                "down": int((hits["estimate"] < 0).sum()),
-            }
-            line += f" ({own['up']:,} up, {own['down']:,} down)"
-        counts[name] = own
-        log.findings.append(line)
+    fdr = number_in(fdr, "fdr", 0, 1, "()")
+    counts = tell_tests(tests, fdr, log)
     log.counts |= {"samples": len(samples), "features_read": len(study.values), "tests": counts}
     log.model += result.summary().without("terms").facts
 
     values = prepared.values
     steps = -(-np.array(values.shape) // (_MOST_FEATURES, _MOST_SAMPLES))
     overview = values.iloc[:: steps[0], :: steps[1]]
-    quality = quality_control(overview)
-    if len(flagged := quality.table.query("outlier").index):
-        log.notes.append(
-            f"These samples stand apart from the rest, and were kept: {listing(flagged)}."
-        )
+    labels = None if groups is None else samples[groups].iloc[:: steps[1]]
+    adjust = None if covariates is None else covariates[:: steps[1]]
+    quality = quality_control(
+        overview, None if labels is None else labels.to_numpy(), adjust=adjust
+    )
+    note_samples(quality, labels, log)
     shown = tuple(name for name in dict.fromkeys(variables) if name is not None)
     features = study.features.iloc[prepared.rows]
     return StudyAnalysis(
