@@ -7,6 +7,7 @@ pub mod data;
 pub mod numerics;
 pub mod runtime;
 
+pub mod cells;
 pub mod cfdr;
 pub mod counts;
 pub mod distance;

@@ -1,7 +1,6 @@
 """Test many features at once, borrowing strength across features and across traits."""
 
 import importlib
-from types import ModuleType
 from typing import TYPE_CHECKING
 
 from . import conditional, genome, simulate, tails
@@ -29,6 +28,7 @@ from ._preprocess.batches import remove_batch_effects
 from ._preprocess.counts import Voom, is_expressed, tmm_factors, voom
 from ._preprocess.normalization import median_center, quantile_normalize
 from ._preprocess.replicates import average_replicates
+from ._preprocess.sample_weights import sample_weights
 from ._preprocess.transforms import beta_to_m, log2, m_to_beta
 from ._survival.cox import CoxFit, CoxStatistics, cox_fit
 from ._survival.kaplan_meier import KaplanMeier, kaplan_meier
@@ -54,6 +54,7 @@ __all__ = [
     "ModeratedFit",
     "Option",
     "PrincipalComponents",
+    "Pseudobulk",
     "QValues",
     "QualityControl",
     "Summary",
@@ -82,10 +83,12 @@ __all__ = [
     "normexp",
     "p_adjust",
     "pca",
+    "pseudobulk",
     "q_values",
     "quality_control",
     "quantile_normalize",
     "remove_batch_effects",
+    "sample_weights",
     "set_threads",
     "simulate",
     "t_test",
@@ -100,10 +103,13 @@ if TYPE_CHECKING:
     from . import plot as plot
     from . import report as report
     from . import workflows as workflows
+    from .io._studies.pseudobulk import Pseudobulk, pseudobulk
 else:
 
-    def __getattr__(name: str) -> ModuleType:
+    def __getattr__(name: str) -> object:
         # These bring in large libraries, so they load when first used.
         if name in ("io", "plot", "report", "workflows"):
             return importlib.import_module(f"{__name__}.{name}")
+        if name in ("pseudobulk", "Pseudobulk"):
+            return getattr(importlib.import_module(f"{__name__}.io._studies.pseudobulk"), name)
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

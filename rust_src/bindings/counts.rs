@@ -1,7 +1,7 @@
 use numpy::IntoPyArray;
 use pyo3::prelude::*;
 
-use super::arrays::{MatrixIn, VectorOut};
+use super::arrays::{MatrixIn, VectorIn, VectorOut};
 use super::linear::ModelIn;
 use super::threads::run;
 use crate::counts;
@@ -35,14 +35,40 @@ fn voom<'py>(
     sizes: Vec<f64>,
     model: ModelIn<'py>,
     span: Option<f64>,
+    is_structural: Option<VectorIn<'py, bool>>,
 ) -> PyResult<[VectorOut<'py>; 5]> {
     let (counts, model) = (counts.view(), model.view()?);
-    let voom = run(py, |workers| counts::voom(counts, &sizes, &model, span, workers))?;
+    let zeros = is_structural.as_ref().map(|mask| mask.as_slice()).transpose()?;
+    let voom = run(py, |workers| counts::voom(counts, &sizes, &model, span, zeros, workers))?;
     let arrays = [voom.log_cpm, voom.weights, voom.mean_log_count, voom.root_sd, voom.trend];
     Ok(arrays.map(|values| values.into_pyarray(py)))
 }
 
+#[pyfunction]
+fn structural_zeros<'py>(
+    py: Python<'py>,
+    is_zero: VectorIn<'py, bool>,
+    model: ModelIn<'py>,
+) -> PyResult<VectorOut<'py, bool>> {
+    let (is_zero, model) = (is_zero.as_slice()?, model.view()?);
+    Ok(run(py, |workers| counts::structural_zeros(is_zero, &model, workers))?.into_pyarray(py))
+}
+
+#[pyfunction]
+fn compares_zeros<'py>(
+    py: Python<'py>,
+    is_structural: VectorIn<'py, bool>,
+    model: ModelIn<'py>,
+    hypotheses: Vec<Vec<f64>>,
+) -> PyResult<VectorOut<'py, bool>> {
+    let (zeros, model) = (is_structural.as_slice()?, model.view()?);
+    let answers = run(py, |workers| counts::compares_zeros(zeros, &model, &hypotheses, workers))?;
+    Ok(answers.into_pyarray(py))
+}
+
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
+    module.add_function(wrap_pyfunction!(structural_zeros, module)?)?;
+    module.add_function(wrap_pyfunction!(compares_zeros, module)?)?;
     module.add_function(wrap_pyfunction!(is_expressed, module)?)?;
     module.add_function(wrap_pyfunction!(tmm_factors, module)?)?;
     module.add_function(wrap_pyfunction!(voom, module)?)

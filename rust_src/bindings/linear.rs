@@ -101,6 +101,18 @@ fn block_correlation<'py>(
 }
 
 #[pyfunction]
+fn residual_shares<'py>(
+    py: Python<'py>,
+    y: MatrixIn<'py>,
+    weights: Option<MatrixIn<'py>>,
+    model: ModelIn<'py>,
+) -> PyResult<[VectorOut<'py>; 2]> {
+    let (y, weights, model) = (y.view(), weights.as_ref().map(MatrixIn::view), model.view()?);
+    let sums = run(py, |workers| linear::residual_shares(y, weights, &model, workers))?;
+    Ok(sums.map(|sums| sums.into_pyarray(py)))
+}
+
+#[pyfunction]
 fn contrasts<'py>(
     py: Python<'py>,
     solution: SolutionIn<'py>,
@@ -126,6 +138,7 @@ pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(design_basis, module)?)?;
     module.add_function(wrap_pyfunction!(lm_fit, module)?)?;
     module.add_function(wrap_pyfunction!(block_correlation, module)?)?;
+    module.add_function(wrap_pyfunction!(residual_shares, module)?)?;
     module.add_function(wrap_pyfunction!(contrasts, module)?)?;
     module.add_function(wrap_pyfunction!(joint_hypothesis, module)?)
 }

@@ -2,6 +2,7 @@
 //! kernel and converts back.
 
 mod arrays;
+mod cells;
 mod cfdr;
 mod counts;
 mod distance;
@@ -23,6 +24,7 @@ use pyo3::prelude::*;
 #[pymodule]
 fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add("__version__", env!("CARGO_PKG_VERSION"))?;
+    cells::register(module)?;
     cfdr::register(module)?;
     counts::register(module)?;
     distance::register(module)?;

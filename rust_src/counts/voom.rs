@@ -2,9 +2,9 @@
 
 use super::rows::{block_size, per_feature};
 use crate::data::matrix::Matrix;
-use crate::linear::{Model, fit};
+use crate::linear::{self, Model};
 use crate::numerics::dense::add_scaled;
-use crate::numerics::smooth::{Curve, adaptive_span, lowess};
+use crate::numerics::smooth::{Curve, adaptive_span, lowess, robust_weighted_lowess};
 use crate::runtime::error::{Result, ensure};
 use crate::runtime::memory;
 use crate::runtime::parallel::Workers;
@@ -22,15 +22,18 @@ pub struct Voom {
 }
 
 /// `sizes` are the effective library sizes. Without a `span`, it adapts to the number of features.
+/// The trend leaves out the counts that `is_structural` marks, one feature after another.
 pub fn voom(
     counts: Matrix,
     sizes: &[f64],
     model: &Model,
     span: Option<f64>,
+    is_structural: Option<&[bool]>,
     workers: &Workers,
 ) -> Result<Voom> {
     let (features, samples) = (counts.features(), counts.samples());
     ensure!(sizes.len() == samples && samples > 0, "Give one library size for each sample.");
+    ensure!(is_structural.is_none_or(|mask| mask.len() == features * samples), "Mark each count.");
     let fill_rows = |fill: &(dyn Fn(usize, &mut [f64]) + Sync)| {
         let (mut rows, size) = (memory::zeros(features * samples)?, block_size(counts));
         workers.for_each(rows.chunks_mut(size * samples).enumerate(), |(block, rows)| {
@@ -44,14 +47,30 @@ pub fn voom(
             .zip(sizes)
             .for_each(|(y, size)| *y = ((*y + 0.5) / (size + 1.0) * 1e6).log2());
     })?;
-    let fit = fit(Matrix::from_rows(&log_cpm, samples), None, model, workers)?;
+    let fit = linear::fit(Matrix::from_rows(&log_cpm, samples), None, model, workers)?;
 
     let to_log_count: Vec<f64> = sizes.iter().map(|size| ((size + 1.0) / 1e6).log2()).collect();
     let mean_shift = to_log_count.iter().sum::<f64>() / samples as f64;
     let is_seen = per_feature(counts, workers, |row| row.iter().any(|&count| count > 0.0))?;
     let if_seen = |g: usize, value: f64| if is_seen[g] { value } else { f64::NAN };
-    let mean_log_count = workers.tabulate(features, |g| if_seen(g, fit.mean[g] + mean_shift))?;
-    let root_sd = workers.tabulate(features, |g| if_seen(g, fit.s2[g].sqrt().sqrt()))?;
+    let mut mean_log_count =
+        workers.tabulate(features, |g| if_seen(g, fit.mean[g] + mean_shift))?;
+    let mut root_sd = workers.tabulate(features, |g| if_seen(g, fit.s2[g].sqrt().sqrt()))?;
+
+    let zeros_of = |g: usize| is_structural.map_or(&[][..], |mask| &mask[g * samples..][..samples]);
+    let has_zeros = |&g: &usize| is_seen[g] && zeros_of(g).contains(&true);
+    let partial = memory::collect(features, (0..features).filter(has_zeros))?;
+    let mut df = memory::copy(&fit.df)?;
+    if !partial.is_empty() {
+        let values = partial.iter().flat_map(|&g| log_cpm[g * samples..].iter().zip(zeros_of(g)));
+        let rest = values.map(|(&y, &is_zero)| if is_zero { f64::NAN } else { y });
+        let rest = memory::collect(partial.len() * samples, rest)?;
+        let own = linear::fit(Matrix::from_rows(&rest, samples), None, model, workers)?;
+        for (k, &g) in partial.iter().enumerate() {
+            mean_log_count[g] = own.mean[k] + mean_shift;
+            (root_sd[g], df[g]) = (own.s2[k].sqrt().sqrt(), own.df[k]);
+        }
+    }
     let smoothed = |values: &[f64]| {
         memory::collect(
             features,
@@ -59,9 +78,11 @@ pub fn voom(
         )
     };
     let (x, y) = (smoothed(&mean_log_count)?, smoothed(&root_sd)?);
+    let span = span.unwrap_or(adaptive_span(features, 50.0));
     let curve = match x.len() {
         ..2 => Curve { x: vec![0.0], y: vec![1.0] },
-        _ => lowess(&x, &y, span.unwrap_or(adaptive_span(features, 50.0)), 3, workers)?,
+        _ if partial.is_empty() => lowess(&x, &y, span, 3, workers)?,
+        _ => robust_weighted_lowess(&x, &y, &smoothed(&df)?, span, 3, workers)?,
     };
     ensure!(
         curve.y.iter().all(|&root_sd| root_sd > 0.0),

@@ -10,6 +10,7 @@ mod fit;
 mod gram_schmidt;
 pub mod hypothesis;
 mod model;
+mod sample_variances;
 mod tile;
 
 pub use basis::Basis;
@@ -17,3 +18,4 @@ pub use factor::Factor;
 pub use fit::{Fit, Status, fit};
 pub use hypothesis::Fitted;
 pub use model::{Blocks, Model};
+pub use sample_variances::residual_shares;

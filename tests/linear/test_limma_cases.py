@@ -33,7 +33,7 @@ def inputs(case, shared):
             y = y[bs.is_expressed(y, min_cpm=0.5, min_samples=2, min_total=0)]
         sizes = "tmm" if voom["normalisation"] == "TMM" else "total"
         span = None if voom["span"] == "adaptive" else voom["span"]
-        y = bs.voom(y, design, library_sizes=sizes, span=span)
+        y = bs.voom(y, design, library_sizes=sizes, span=span, structural_zeros=False)
     return y, design, options
 
 

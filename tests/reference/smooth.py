@@ -39,7 +39,8 @@ def lowess(x, y, span, passes):
     return lambda at: np.interp(at, anchors, fitted)
 
 
-def weighted_lowess(x, y, weights, span):
+def weighted_lowess(x, y, weights, span, passes=0):
+    """With `passes` for outliers, the weights must be whole numbers."""
     ordered, step = np.sort(x), 0
     if len(x) > 200:
         gaps = np.sort(np.diff(ordered))[::-1]
@@ -48,12 +49,18 @@ def weighted_lowess(x, y, weights, span):
     for at in ordered:
         if at - anchors[-1] > step or anchors[-1] < at == ordered[-1]:
             anchors.append(at)
-    fitted = []
-    for at in anchors:
-        distance = np.abs(x - at)
-        reach = min(h for h in distance if weights[distance <= h].sum() >= span * weights.sum())
-        w = weights * (1 - np.minimum(distance / max(reach, 1e-90), 1) ** 3) ** 3
-        fitted.append(_line(x, y, w, at, lambda spread: spread >= 1e-7))
+    trust = np.ones(len(x))
+    for _ in range(passes + 1):
+        fitted = []
+        for at in anchors:
+            distance = np.abs(x - at)
+            reach = min(h for h in distance if weights[distance <= h].sum() >= span * weights.sum())
+            w = trust * weights * (1 - np.minimum(distance / max(reach, 1e-90), 1) ** 3) ** 3
+            fitted.append(_line(x, y, w, at, lambda spread: spread >= 1e-7))
+        if passes:
+            errors = np.abs(y - np.interp(x, anchors, fitted))
+            middle = np.median(np.repeat(errors, weights.astype(int)))
+            trust = (1 - np.minimum(errors / (6 * middle), 1) ** 2) ** 2
     return lambda at: np.interp(at, anchors, fitted)
 
 

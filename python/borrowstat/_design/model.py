@@ -174,6 +174,10 @@ class Solution(Result):
         """For each contrast of the effects, its estimates and unscaled standard errors."""
         return _core.contrasts(self, rows.ravel()) if len(rows) else []
 
+    def joint(self, rows: Floats) -> tuple[Floats, Floats]:
+        """The sums of squares and df of the hypothesis that all these contrasts are zero."""
+        return _core.joint_hypothesis(self, rows.ravel())
+
 
 def _unit_rows(rows: Floats) -> Floats:
     return np.asarray(rows / np.linalg.norm(rows, axis=1, keepdims=True))

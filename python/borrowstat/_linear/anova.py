@@ -18,6 +18,7 @@ from .._data.samples import Samples
 from .._data.scale import Scale
 from .._design.design import Design
 from .._design.model import Model
+from .._design.zeros import with_structural
 from .._inference.tables import FStatistics, OwnResult, Term
 from .guards import guarded_fit
 from .weights import read_weights
@@ -33,6 +34,7 @@ def anova(
     ss_type: SumsOfSquares = 2,
     weights: WeightsLike | None = None,
     values: Scale | None = None,
+    cells_as_replicates: bool = False,
     layer: str | None = None,
 ) -> Anova:
     """The classical F-test of each term of a formula. With one factor, this is one-way ANOVA.
@@ -47,7 +49,7 @@ def anova(
     """
     if ss_type not in get_args(SumsOfSquares):
         raise ValueError(f"ss_type must be 1, 2 or 3, not {ss_type!r}.")
-    matrix = as_matrix(y, "y", layer)
+    matrix = as_matrix(y, "y", layer, allow_cells=cells_as_replicates)
     known = Samples(matrix, samples)
     design = Design.of(formula, known)
     terms = design.terms
@@ -74,8 +76,11 @@ def anova(
         larger, smaller = without(ignored) if ignored else model, without([*ignored, term])
         sums[term] = None
         if larger.rank > smaller.rank:
-            solution = larger.solve(matrix.values, value_weights) if ignored else full
-            sums[term] = _core.joint_hypothesis(solution, larger.beyond(smaller, term).ravel())
+            solution = full
+            if ignored:
+                own = larger.solve(matrix.values, value_weights)
+                solution = with_structural(own, matrix, value_weights)
+            sums[term] = solution.joint(larger.beyond(smaller, term))
     facts = (
         *design.facts(),
         Fact("ss_type", ss_type, f"sums of squares: type {'I' * int(ss_type)}"),

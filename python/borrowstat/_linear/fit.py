@@ -4,20 +4,25 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
+import numpy as np
+from numpy.typing import NDArray
+
 from .._base.errors import InputError, Option
 from .._base.statuses import LINEAR
 from .._base.types import ColumnLike, DesignLike, MatrixLike, SheetLike, VectorLike, WeightsLike
 from .._data.matrix import as_matrix
 from .._data.samples import Samples
 from .._data.scale import Scale
+from .._design.blocks import with_blocks
 from .._design.design import Design
 from .._design.model import Model
+from .._design.zeros import SolutionWithZeros
 from .chosen import ChosenContrasts
 from .estimates import Estimates
 from .guards import guarded_fit
 from .inference import Inference
 from .moderated import Estimator, ModeratedFit, moderate
-from .weights import read_weights, with_blocks
+from .weights import read_weights
 
 
 def lm_fit(
@@ -29,6 +34,7 @@ def lm_fit(
     block: ColumnLike | None = None,
     correlation: float | None = None,
     values: Scale | None = None,
+    cells_as_replicates: bool = False,
     layer: str | None = None,
 ) -> LinearFit:
     """Fit one linear model to each feature. A value that is not finite is left out.
@@ -46,6 +52,7 @@ def lm_fit(
         correlation: The correlation within blocks. By default it is estimated from all features.
         values: ``"as-is"`` tests values that look like counts or unlogged intensities, which are
             otherwise refused. So does ``"log"``, unless they are too large to be logs.
+        cells_as_replicates: Go on even if the samples look like single cells; see `pseudobulk`.
         layer: The layer of an AnnData to fit instead of ``X``.
 
     >>> study = bs.simulate.two_groups(seed=1)
@@ -55,7 +62,7 @@ def lm_fit(
       group: control, treated (baseline control)
       terms: group, age
     """
-    matrix = as_matrix(y, "y", layer, lazy=True)
+    matrix = as_matrix(y, "y", layer, lazy=True, allow_cells=cells_as_replicates)
     known = Samples(matrix, samples)
     named = Design.of(design, known)
     sample_weights, value_weights = read_weights(weights, y, matrix, known)
@@ -72,7 +79,9 @@ def lm_fit(
             Option("block", ...),
             " too.",
         )
-    solution = guarded_fit(matrix, value_weights, named, model, values)
+    solution = guarded_fit(
+        matrix, value_weights, named, model, values, allow_cells=cells_as_replicates
+    )
     LINEAR.warn(solution.status)
     return LinearFit(matrix.features, correlations, known, ChosenContrasts(named, solution))
 
@@ -85,6 +94,24 @@ class LinearFit(Estimates):
         features: The feature ids, if the matrix had any.
         feature_correlations: Each feature's own estimate of `correlation`, if it was estimated.
     """
+
+    @property
+    def status(self) -> NDArray[np.object_]:
+        """``"ok"``, or why a feature could not be fitted in full or, once chosen, answered.
+
+        With counts, ``"all_zero"`` marks a comparison of groups that are all zero: one of those
+        chosen or, until then, a coefficient.
+        """
+        names, chosen = super().status, self._chosen
+        if isinstance(solution := chosen.solution, SolutionWithZeros):
+            tested = [h.rows if h.joint is None else h.joint for h in chosen.hypotheses]
+            if not tested:
+                columns = np.eye(len(chosen.design.columns))
+                rows = (columns[k] for term in chosen.design.terms.values() for k in term)
+                model = solution.model
+                tested = [c[None] @ model.combinations.T for c in rows if model.can_estimate(c)]
+            names[solution.compares_zeros(tested)] = "all_zero"
+        return names
 
     def e_bayes(
         self,

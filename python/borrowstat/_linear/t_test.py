@@ -29,6 +29,7 @@ def t_test(
     equal_variances: bool = False,
     pair: ColumnLike | None = None,
     values: Scale | None = None,
+    cells_as_replicates: bool = False,
     layer: str | None = None,
 ) -> TTest:
     """Welch's, Student's or the paired t-test of `level` against `reference`, for each feature.
@@ -43,13 +44,14 @@ def t_test(
         equal_variances: Pool the two variances (Student) rather than keep them apart (Welch).
         pair: The column, or the labels, that pair each sample with one of the other level.
         values: ``"as-is"`` tests values that have the size of raw counts or intensities.
+        cells_as_replicates: Go on even if the samples look like single cells; see `pseudobulk`.
         layer: The layer of an AnnData to test instead of ``X``.
 
     >>> result = bs.t_test([1.0, 2.0, 4.0, 7.0], list("aabb"), "b", "a", equal_variances=True)
     >>> result.statistics().t.round(3)
     array([2.53])
     """
-    matrix = as_matrix(y, "y", layer)
+    matrix = as_matrix(y, "y", layer, allow_cells=cells_as_replicates)
     if matrix.weights is not None:
         raise ValueError("t_test cannot use voom's weights. Use lm_fit(...).ordinary() instead.")
     require_logs(FeatureSample.of(matrix.values).values, values, any_measure=True)

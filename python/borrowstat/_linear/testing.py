@@ -32,7 +32,7 @@ class Tester:
             raise ValueError(
                 f"A threshold applies to single contrasts, not to an F-test of {name}."
             )
-        ss, df1 = _core.joint_hypothesis(self.solution, contrasts.ravel())
+        ss, df1 = self.solution.joint(contrasts)
         f, p, neg_log10_p = _core.f_tests(ss, df1, self.s2, self.df)
         return FStatistics(name, p, neg_log10_p, estimates, ss, df1, self.df, f)
 

@@ -11,13 +11,25 @@ from .. import _core
 from .._base.arrays import Floats, Mask, as_vector, require_squarable
 from .._base.checks import choice, number_in, whole_number
 from .._base.results import Result
-from .._base.types import Array, DesignLike, FloatMatrix, Frame, MatrixLike, SheetLike, VectorLike
+from .._base.types import (
+    Array,
+    ColumnLike,
+    DesignLike,
+    FloatMatrix,
+    Frame,
+    MatrixLike,
+    SheetLike,
+    VectorLike,
+)
 from .._data.labels import labelled_vector
 from .._data.matrix import Matrix, as_matrix
 from .._data.samples import Samples
 from .._data.scale import LARGEST_LOG, Census
+from .._design.blocks import with_blocks
 from .._design.design import Design
 from .._design.model import Model
+from .._design.zeros import find_structural
+from .sample_weights import estimate_weights
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -36,6 +48,7 @@ def is_expressed(
     min_cpm: float | None = None,
     min_samples: int | None = None,
     min_total: float = 15,
+    cells_as_replicates: bool = False,
     layer: str | None = None,
 ) -> Mask: ...
 @overload
@@ -47,6 +60,7 @@ def is_expressed(
     min_cpm: float | None = None,
     min_samples: int | None = None,
     min_total: float = 15,
+    cells_as_replicates: bool = False,
     layer: str | None = None,
 ) -> pd.Series[bool]: ...
 def is_expressed(
@@ -57,6 +71,7 @@ def is_expressed(
     min_cpm: float | None = None,
     min_samples: int | None = None,
     min_total: float = 15,
+    cells_as_replicates: bool = False,
     layer: str | None = None,
 ) -> Any:
     """A mask of the features with enough counts to test (Chen, Lun and Smyth 2016).
@@ -69,12 +84,13 @@ def is_expressed(
         min_samples: How many samples must reach it. By default the size of the smallest group
             (one over the largest leverage), of which only 70% counts beyond ten.
         min_total: The least count over all samples.
+        cells_as_replicates: Go on even if the samples look like single cells; see `pseudobulk`.
         layer: The layer of an AnnData to use instead of ``X``.
 
     >>> bs.is_expressed([[0, 1, 0, 2], [0, 0, 40, 50], [90, 80, 70, 60]], min_samples=2)
     array([False,  True,  True])
     """
-    matrix, known, sizes = _read_counts(counts, samples, layer)
+    matrix, known, sizes = _read_counts(counts, samples, layer, cells_as_replicates)
     if min_samples is not None:
         needed = float(whole_number(min_samples, "min_samples", 0))
     elif design is None:
@@ -106,7 +122,7 @@ def tmm_factors(counts: MatrixLike, *, layer: str | None = None) -> Any:
     >>> bs.tmm_factors([[10, 20], [30, 60], [50, 100]])
     array([1., 1.])
     """
-    matrix, _, sizes = _read_counts(counts, None, layer)
+    matrix, _, sizes = _read_counts(counts, None, layer, allow_cells=True)
     return labelled_vector(_core.tmm_factors(matrix.values, sizes.tolist()), matrix.samples)
 
 
@@ -117,6 +133,10 @@ def voom(
     *,
     library_sizes: LibrarySizes | VectorLike = "tmm",
     span: float | None = 0.5,
+    block: ColumnLike | None = None,
+    sample_weights: bool | ColumnLike = False,
+    structural_zeros: bool = True,
+    cells_as_replicates: bool = False,
     layer: str | None = None,
 ) -> Voom:
     """Turn counts into log₂ counts per million with precision weights, ready for `lm_fit`.
@@ -129,6 +149,12 @@ def voom(
             effective size of each sample.
         span: The share of features in each local fit of the trend; ``None`` adapts it to their
             number.
+        block: The random factor, if `lm_fit` will be given one, so that the trend allows for it.
+        sample_weights: ``True`` estimates a weight for each sample (Liu et al. 2015); or give them.
+            They are multiplied into the result's weights, so do not pass them to `lm_fit` too.
+        structural_zeros: Leave the zeros that the design fits exactly, as in a group that is all
+            zero, out of the variances, here and in `lm_fit`. ``False`` is limma's voom.
+        cells_as_replicates: Go on even if the samples look like single cells; see `pseudobulk`.
         layer: The layer of an AnnData to use instead of ``X``.
 
     >>> counts = np.random.default_rng(1).poisson(np.linspace(5, 500, 300)[:, None], (300, 6))
@@ -137,7 +163,7 @@ def voom(
     >>> len(fit.e_bayes().top_table(n=None))
     300
     """
-    matrix, known, sizes = _read_counts(counts, samples, layer)
+    matrix, known, sizes = _read_counts(counts, samples, layer, cells_as_replicates)
     model = Model.of(Design.of(design, known).matrix)
     model.require_residual_df()
     if not isinstance(library_sizes, str):
@@ -151,12 +177,33 @@ def voom(
     elif choice(library_sizes, "library_sizes", get_args(LibrarySizes)) == "tmm":
         sizes *= _core.tmm_factors(matrix.values, sizes.tolist())
     span = None if span is None else number_in(span, "span", 0, 1, "(]")
-    values, weights, *trend = _core.voom(matrix.values, sizes.tolist(), model, span)
-    shape, sheet = matrix.values.shape, None if matrix.sheet is None else matrix.sheet.copy()
-    logged = replace(
-        matrix, values=values.reshape(shape), weights=weights.reshape(shape), sheet=sheet
-    )
-    return Voom(logged, sizes, *trend)
+    is_zero = np.equal(matrix.values, 0, order="C") if structural_zeros else None
+    sheet = None if matrix.sheet is None else matrix.sheet.copy()
+    matrix = replace(matrix, sheet=sheet, is_zero=is_zero)
+    zeros = find_structural(is_zero, model)
+
+    def fitted(model: Model) -> tuple[Matrix, list[Floats]]:
+        mask, shape = None if zeros is None else zeros.ravel(), matrix.values.shape
+        values, weights, *trend = _core.voom(matrix.values, sizes.tolist(), model, span, mask)
+        return replace(matrix, values=values.reshape(shape), weights=weights.reshape(shape)), trend
+
+    # Weights and correlation are estimated from a first trend, and then give a better one.
+    logged, trend = fitted(model)
+    if sample_weights is True:
+        model = replace(model, sample_weights=estimate_weights(logged, model))
+    elif sample_weights is not False:
+        given = as_vector(known.column(sample_weights, "sample_weights"), "sample_weights")
+        known.require((given >= 1e-100) & (given <= 1e100), "a weight outside 1e-100 to 1e100")
+        model = replace(model, sample_weights=given.copy())
+    if block is not None:
+        model, _ = with_blocks(model, logged, logged.weights, known.column(block, "block"), None)
+    if block is not None or sample_weights is not False:
+        logged, trend = fitted(model)
+    if sample_weights is False:
+        return Voom(logged, sizes, trend[0], trend[1], trend[2], None)
+    each = estimate_weights(logged, model) if sample_weights is True else model.sample_weights
+    logged = replace(logged, weights=np.asarray(logged.weights) * each)
+    return Voom(logged, sizes, trend[0], trend[1], trend[2], each)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -168,6 +215,7 @@ class Voom(Result):
         mean_log_count: For each feature, its place on the mean–variance trend.
         root_sd: For each feature, the square root of its residual standard deviation.
         trend: For each feature, the smoothed `root_sd`.
+        sample_weights: Each sample's factor in the `weights`, if there is one.
     """
 
     _matrix: Matrix
@@ -175,6 +223,7 @@ class Voom(Result):
     mean_log_count: Floats
     root_sd: Floats
     trend: Floats
+    sample_weights: Floats | None
 
     @property
     def values(self) -> FloatMatrix:
@@ -194,9 +243,11 @@ class Voom(Result):
         )
 
 
-def _read_counts(counts: Any, sheet: Any, layer: str | None) -> tuple[Matrix, Samples, Floats]:
+def _read_counts(
+    counts: Any, sheet: Any, layer: str | None, allow_cells: bool
+) -> tuple[Matrix, Samples, Floats]:
     """The counts, their samples, and each sample's total."""
-    matrix = as_matrix(counts, "counts", layer)
+    matrix = as_matrix(counts, "counts", layer, allow_cells=allow_cells)
     values, samples = matrix.values, Samples(matrix, sheet)
     if not (values.min() >= 0 and np.isfinite(values.max())):
         is_bad = ~((values >= 0) & np.isfinite(values))

@@ -85,7 +85,19 @@ pub fn weighted_lowess(
     span: f64,
     workers: &Workers,
 ) -> Result<Curve> {
-    let (points, len) = (Points::sorted(x, y, Some(weights), workers)?, x.len());
+    robust_weighted_lowess(x, y, weights, span, 0, workers)
+}
+
+/// As `weighted_lowess`, with `passes` of downweighting for outliers, which move no neighbourhood.
+pub fn robust_weighted_lowess(
+    x: &[f64],
+    y: &[f64],
+    weights: &[f64],
+    span: f64,
+    passes: usize,
+    workers: &Workers,
+) -> Result<Curve> {
+    let (mut points, len) = (Points::sorted(x, y, Some(weights), workers)?, x.len());
     if (len as f64) < 4.0 + 1.0 / span {
         return points.curve(&[0, len - 1], workers, |anchor| {
             let line =
@@ -102,13 +114,45 @@ pub fn weighted_lowess(
     }
     let mut before = memory::zeros::<f64>(len + 1)?;
     (0..len).for_each(|i| before[i + 1] = before[i] + points.weights[i]);
-    points.curve(&anchors, workers, |anchor| {
-        let holds_span = |w: Range<usize>| before[w.end] - before[w.start] >= span * before[len];
-        let reach = points.reach(anchor, holds_span);
-        let radius = if reach < 1e-7 { f64::INFINITY } else { reach };
-        let line = points.local_line(points.x[anchor], reach, radius, (0.0, 1.0));
-        line.value(reach >= 1e-7 && line.spread >= 1e-7)
-    })
+    let smooth = |points: &Points| {
+        points.curve(&anchors, workers, |anchor| {
+            let holds_span =
+                |w: Range<usize>| before[w.end] - before[w.start] >= span * before[len];
+            let reach = points.reach(anchor, holds_span);
+            let radius = if reach < 1e-7 { f64::INFINITY } else { reach };
+            let line = points.local_line(points.x[anchor], reach, radius, (0.0, 1.0));
+            match line.weight > 0.0 {
+                true => line.value(reach >= 1e-7 && line.spread >= 1e-7),
+                false => points.y[anchor],
+            }
+        })
+    };
+    let mut curve = smooth(&points)?;
+    let given = memory::copy(if passes > 0 { &points.weights[..] } else { &[] })?;
+    for _ in 0..passes {
+        let errors = workers.tabulate(len, |i| (points.y[i] - curve.at(points.x[i])).abs())?;
+        let limit = 6.0 * weighted_median(&errors, &given, workers)?;
+        if limit <= 1e-7 * errors.iter().sum::<f64>() / len as f64 {
+            break;
+        }
+        let bisquare = |share: f64| (1.0 - share * share).max(0.0).powi(2);
+        workers.update(&mut points.weights, |i, _| given[i] * bisquare(errors[i] / limit))?;
+        curve = smooth(&points)?;
+    }
+    Ok(curve)
+}
+
+/// The value with half of the weight on each side, or the mean of the two that the half lies between.
+fn weighted_median(values: &[f64], weights: &[f64], workers: &Workers) -> Result<f64> {
+    let Ranking { sorted, order } = rank(values.len(), |i| values[i], workers)?;
+    let (half, mut below) = (weights.iter().sum::<f64>() / 2.0, 0.0);
+    for (pair, &index) in sorted.windows(2).zip(&order) {
+        below += weights[index as usize];
+        if below >= half {
+            return Ok(if below == half { pair[0].midpoint(pair[1]) } else { pair[0] });
+        }
+    }
+    Ok(sorted[sorted.len() - 1])
 }
 
 /// The spacing that gives about 200 anchors, spending none on wide gaps.

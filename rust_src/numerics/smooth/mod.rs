@@ -3,5 +3,5 @@
 mod lowess;
 mod spline;
 
-pub use lowess::{Curve, adaptive_span, lowess, weighted_lowess};
+pub use lowess::{Curve, adaptive_span, lowess, robust_weighted_lowess, weighted_lowess};
 pub use spline::NaturalSpline;

@@ -9,6 +9,8 @@ import pyarrow as pa
 
 from ..._base.checks import choice, listing
 from ..._base.errors import settled_by
+from ..._data.cells import refuse_cells
+from ..._data.h5ad import open_h5ad, read_frame
 from .._tables.cells import is_number
 from .._tables.opening import open_table
 from .formats import TABLE, Format
@@ -66,33 +68,27 @@ def read_folder(folder: Path, sheet: Sheet | None, quantity: str | None) -> RawM
     return RawMatrix(TABLE, np.hstack(columns), ids, samples, notes=notes)
 
 
-def read_h5ad(path: Path, sheet: Sheet | None, layer: str | None) -> RawMatrix:
-    """Follows AnnData's on-disk format, as written by version 0.8 and later."""
-    import h5py
-
+def read_h5ad(path: Path, sheet: Sheet | None, layer: str | None, allow_cells: bool) -> RawMatrix:
     notes: list[str] = []
-    try:
-        with h5py.File(path) as file:
-            layers = list(file.get("layers", ()))
-            if layer not in layers if layer else "X" not in file:
-                raise settled_by(
-                    "quantity",
-                    f"{path} has no matrix {layer or 'X'!r}. Its layers are: "
-                    f"{listing(layers) or 'none'}. Choose one",
-                )
-            obs, var = _frame(file["obs"]), _frame(file["var"])
-            chosen, samples = _samples(str(path), obs.index.tolist(), obs, sheet, notes)
-            if len(chosen) * len(var) > _MOST_VALUES:
-                raise ValueError(
-                    f"{path} has {len(chosen):,} samples by {len(var):,} features, over the limit "
-                    f"of {_MOST_VALUES:,} values. Sum the cells of each sample first."
-                )
-            values = _rows(file["layers"][layer] if layer else file["X"], chosen)
-    except (OSError, KeyError, TypeError, AttributeError) as error:
-        raise ValueError(
-            f"{path} is incomplete, or is not an h5ad file from AnnData 0.8 or later ({error}). "
-            "Write it again."
-        ) from None
+    with open_h5ad(path) as file:
+        layers = list(file.get("layers", ()))
+        if layer not in layers if layer else "X" not in file:
+            raise settled_by(
+                "quantity",
+                f"{path} has no matrix {layer or 'X'!r}. Its layers are: "
+                f"{listing(layers) or 'none'}. Choose one",
+            )
+        node = file["layers"][layer] if layer else file["X"]
+        if not allow_cells:
+            refuse_cells(node, str(path), samples_in_rows=True)
+        obs, var = read_frame(file["obs"]), read_frame(file["var"])
+        chosen, samples = _samples(str(path), obs.index.tolist(), obs, sheet, notes)
+        if len(chosen) * len(var) > _MOST_VALUES:
+            raise ValueError(
+                f"{path} has {len(chosen):,} samples by {len(var):,} features, over the limit "
+                f"of {_MOST_VALUES:,} values. Sum the cells of each sample first."
+            )
+        values = _rows(node, chosen)
     if layers and not layer:
         notes.append(f"Used X, not the layers {listing(layers)}.")
     features = {str(name): column.array for name, column in var.items()}
@@ -110,18 +106,3 @@ def _rows(node: Any, chosen: list[int]) -> Any:
     else:
         values = node[()] if len(chosen) == len(node) else node[chosen]
     return values if values.dtype in (np.float32, np.float64) else values.astype(np.float64)
-
-
-def _frame(group: Any) -> pd.DataFrame:
-    index = pd.Index([str(name) for name in _column(group[group.attrs["_index"]])])
-    return pd.DataFrame({name: _column(group[name]) for name in group.attrs["column-order"]}, index)
-
-
-def _column(node: Any) -> Any:
-    encoding = node.attrs["encoding-type"]
-    if encoding == "categorical":
-        levels, is_ordered = _column(node["categories"]), bool(node.attrs["ordered"])
-        return pd.Categorical.from_codes(node["codes"][()], levels, ordered=is_ordered)
-    if encoding.startswith("nullable"):
-        return pd.Series(_column(node["values"])).mask(node["mask"][()]).to_numpy()
-    return node.asstr()[()] if encoding == "string-array" else node[()]

@@ -12,6 +12,7 @@ import pyarrow.compute as pc
 
 from ..._base.arrays import Mask
 from ..._base.checks import counted, listing
+from ..._data.cells import REPLICATES, refuse_cells
 from ..._data.scale import Census
 from .._source import Source
 from .._tables.cells import as_mask, key
@@ -67,6 +68,7 @@ def read_study(
     matrix_worksheet: str | None = None,
     sheet_worksheet: str | None = None,
     decimal: DecimalMark | None = None,
+    cells_as_replicates: bool = False,
 ) -> Study:
     """Read a matrix and its sample sheet, matching the samples by name.
 
@@ -83,6 +85,7 @@ def read_study(
         matrix_worksheet, sheet_worksheet: The worksheet of a workbook. The default is the first
             that holds a table.
         decimal: The decimal mark, ``"."`` or ``","``, if the files leave it in doubt.
+        cells_as_replicates: Go on even if the samples look like single cells; see `pseudobulk`.
 
     >>> from pathlib import Path
     >>> _ = Path("y.csv").write_text("gene;a;b\\n007;1,5;2,5\\n")
@@ -97,7 +100,7 @@ def read_study(
     if path.is_dir():
         raw = read_folder(path, sheet, quantity)
     elif first_bytes(path).startswith(b"\x89HDF"):
-        raw = read_h5ad(path, sheet, quantity)
+        raw = read_h5ad(path, sheet, quantity, cells_as_replicates)
     else:
         table = open_table(matrix_path, matrix_worksheet)
         raw = read_matrix_table(table, sheet, id_column, quantity, decimal)
@@ -108,6 +111,8 @@ def read_study(
     ids = pd.Index(raw.ids.to_pandas(), name=raw.roles.get("id") or None)
     features = pd.DataFrame(raw.features, ids)[keep]
     raw.values = raw.values if keep.all() else raw.values[keep]
+    if not cells_as_replicates:
+        refuse_cells(raw.values, str(matrix_path))
     kind = _kind(raw)
     notes = (*raw.notes, *_doubts(raw, raw.ids.filter(keep)))
     sources = [
@@ -117,6 +122,8 @@ def read_study(
         roles = {"sample": str(raw.samples.index.name or "")}
         sources += [Source(str(sheet_path), "sheet", len(sheet), {}, roles, tuple(sheet.notes))]
     values = pd.DataFrame(raw.values, features.index, raw.samples.index.rename(None), copy=False)
+    if cells_as_replicates:
+        values.attrs[REPLICATES] = True
     return Study(values, raw.samples, features, kind, tuple(sources))
 
 

@@ -1,0 +1,70 @@
+"""Sums the counts of cells by group, a part of the matrix at a time."""
+
+from collections.abc import Iterator
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .. import _core
+from .._base.arrays import Floats
+from .._base.errors import InputError, Option
+from .._data.h5ad import Compressed, as_stored
+from .._data.matrix import is_dask
+
+# Values that are read from the disk, or converted, at a time.
+_PART = 1 << 24
+_NATIVE = tuple(map(np.dtype, ("f4", "f8", "i4", "i8")))
+
+Lines = tuple[NDArray[Any], NDArray[Any] | None, NDArray[np.int64]]
+
+
+def sum_cells(values: Any, groups: NDArray[np.int32], count: int) -> Floats:
+    """The sums of cells (rows) as genes by `count` groups. A cell of group −1 is left out."""
+    stored = as_stored(values)
+    genes = stored.shape[1]
+    if isinstance(stored, Compressed):
+        are_cells = stored.format == "csr"
+    else:
+        are_cells = not (isinstance(stored, np.ndarray) and stored.flags.f_contiguous)
+        stored = stored if are_cells else stored.T
+    sums = np.zeros((count, genes) if are_cells else (genes, count))
+    for at, lines in _parts(stored):
+        own, into = (groups[at], sums) if are_cells else (groups, sums[at])
+        if (bad := _core.add_counts(lines, own, into, are_cells=are_cells)) is not None:
+            raise InputError(
+                f"Only raw counts can be summed, but the cells have the value {bad:g}. If the "
+                "counts are in a layer or in raw, choose it with ",
+                Option("layer", ...),
+                ".",
+            )
+    return sums.T if are_cells else sums
+
+
+def _parts(stored: Any) -> Iterator[tuple[slice, Lines]]:
+    """Consecutive lines of the matrix. What the core can read in place is one part."""
+    is_sparse = isinstance(stored, Compressed)
+    if is_sparse:
+        starts = np.asarray(stored.indptr, np.int64)
+    else:
+        starts = np.arange(stored.shape[0] + 1, dtype=np.int64) * stored.shape[1]
+    data = stored.data if is_sparse else stored
+    is_ready = isinstance(data, np.ndarray) and data.dtype in _NATIVE and data.flags.c_contiguous
+    cuts = [] if is_ready else np.searchsorted(starts, range(0, starts[-1], _PART)).tolist()
+    for first, last in pairwise(sorted({0, *cuts, len(starts) - 1})):
+        at, own = slice(first, last), starts[first : last + 1] - starts[first]
+        if is_sparse:
+            part = slice(starts[first], starts[last])
+            yield at, (_native(data[part], "f8"), _native(stored.indices[part], "i8"), own)
+            continue
+        block = data[at].compute() if is_dask(data) else data[at]
+        if hasattr(type(block), "tocsr"):
+            yield at, next(_parts(as_stored(block.tocsr().astype(float))))[1]
+        else:
+            yield at, (_native(block, "f8").ravel(), None, own)
+
+
+def _native(values: Any, otherwise: str) -> NDArray[Any]:
+    array = np.ascontiguousarray(values, values.dtype if values.dtype in _NATIVE else otherwise)
+    return array if array.flags.aligned else array.copy()
