@@ -17,7 +17,7 @@ GENES, DONORS, TYPES, DISTINCT = 20_000, 100, 10, 2000
 
 
 def simulate(count):
-    """Cells with about 600 genes each. Their profiles repeat, which costs a sum no less."""
+    """Cells with about 760 genes each. Their profiles repeat, which costs a sum no less."""
     rng = np.random.default_rng(0)
     means = rng.lognormal(-4.9, 2, GENES)
     rows = [sparse.csr_matrix(rng.poisson(means), dtype="f4") for _ in range(DISTINCT)]
