@@ -89,3 +89,10 @@ def test_real_traits_pass(shared):
         x = x[(x.neg_log10_p > 2) | (x.index % 10 == 0)]
         with pytest.raises(ValueError, match=r"near p = 0\.01\."):
             bs.genome.loci(x.neg_log10_p, chrom=x.chrom, pos=x.pos, neg_log10=True)
+
+
+@pytest.mark.parametrize("threshold", [5e-8, 0.4])
+def test_a_list_of_only_the_significant_is_refused(threshold):
+    study = linked_study(0)
+    with pytest.raises(ValueError, match="filtered"):
+        loci(study, study.p[0], study.p[0] < threshold)

@@ -16,7 +16,7 @@ from .._inference.filtering import refuse_filtered
 from . import diagnostics
 from .covariates import Covariate, Levels, check_names, is_table, levels_of, unpack
 from .folds import LEAVE_ONE_OUT, fold_codes
-from .inflation import corrected, require_unfiltered
+from .inflation import corrected
 from .null import Null, degrees_of_freedom, parameters
 from .oracle import Oracle, groups
 from .result import CfdrResult
@@ -102,9 +102,10 @@ def cfdr(
         for group in (traits, others, directions)
     )
     p = as_vector(p, "p")
+    codes, members = fold_codes(folds)
+    if codes is None or len(codes) == len(p):
+        refuse_filtered(p, "p", codes, neg_log10=neg_log10)
     own = corrected(p, "p", inflation, "inflation", neg_log10)
-    if own.factor > 1:
-        require_unfiltered(p, neg_log10)
     related = [
         corrected(as_vector(x.values, x.title), x.title, factor, "given_inflation", neg_log10)
         for x, factor in zip(traits, factors, strict=True)
@@ -112,9 +113,6 @@ def cfdr(
     traits = [replace(x, values=fixed.values) for x, fixed in zip(traits, related, strict=True)]
     all_signs = {x.name: encoded(x, p, neg_log10, is_merged=len(traits) > 1) for x in directions}
     used_signs = {trait: values for trait, values in all_signs.items() if values.any()}
-    codes, members = fold_codes(folds)
-    if codes is None or len(codes) == len(p):
-        refuse_filtered(p, "p", codes, neg_log10=neg_log10)
     levels: list[Levels] = []
     complete = own.values
     if not is_alone:

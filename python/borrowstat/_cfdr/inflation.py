@@ -3,8 +3,6 @@
 import math
 from dataclasses import dataclass
 
-import numpy as np
-
 from .. import _core
 from .._base.arrays import Floats
 from .._base.checks import choice, number_in
@@ -35,13 +33,3 @@ def corrected(p: Floats, name: str, inflation: object, option: str, neg_log10: b
     return Corrected(
         _core.cfdr_divide_chi_square(p, name, factor, neg_log10=neg_log10), lambda_gc, factor
     )
-
-
-def require_unfiltered(p: Floats, neg_log10: bool) -> None:
-    """Significant p-values look like all p-values once they are corrected, so this comes first."""
-    high = np.count_nonzero(p < math.log10(2) if neg_log10 else p > 0.5)
-    if high < 0.05 * (tests := np.count_nonzero(~np.isnan(p))):
-        raise ValueError(
-            f"Only {high} of {tests} p-values exceed 0.5. That is no inflation: they look "
-            "filtered to the significant ones. Give every test, whatever its p-value."
-        )

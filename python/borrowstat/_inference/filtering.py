@@ -19,6 +19,13 @@ def refuse_filtered(
             f"{_roundest(*step):g}. Far more hits would be false than the FDR says. Give every "
             "test, or a subset that was chosen without a look at p, such as an array's variants."
         )
+    is_high = p < math.log10(2) if neg_log10 else p > 0.5
+    high, tests = np.count_nonzero(is_high), np.count_nonzero(~np.isnan(p))
+    if high < tests // 20:
+        raise ValueError(
+            f"Only {high:,} of {tests:,} values of {name} are above p = 0.5, where half of the null "
+            "tests lie. They look filtered to the significant ones. Give every test."
+        )
 
 
 def _roundest(low: float, high: float) -> float:
