@@ -18,7 +18,7 @@ from validate_runs import Outcome, command_line, validate
 from validate_scenarios import SCENARIOS, draw
 
 ESTIMATORS = ["empirical", "parametric", "kernel", "local-parametric", "local-kernel"]
-METHODS = [*ESTIMATORS, "leave-one-out", "t null", "Cauchy null", "oracle", "conjunction"]
+METHODS = [*ESTIMATORS, "leave-one-out", "oracle", "conjunction"]
 LEVELS = (0.1, 0.01)
 TAILS = (1e-2, 1e-4, 1e-6)
 # A share of null v-values is reported if at least this many are expected.
@@ -45,9 +45,8 @@ def methods(scenario):
         return chosen
     if scenario.block == 1:
         chosen["leave-one-out"] = {"folds": "leave-one-out"}
-    if scenario.heavy or scenario.mhc:
-        chosen |= {"t null": {"null_df": 3}, "Cauchy null": {"null_df": 1}}
-    elif scenario.shared and not scenario.unrelated and scenario.deflation == 1:
+    is_normal = not (scenario.heavy or scenario.mhc) and scenario.deflation == 1
+    if is_normal and scenario.shared and not scenario.unrelated:
         fields = ("p_only", "given_only", "shared", "effect_sd", "given_effect_sd")
         truth = bs.conditional.Oracle(**{field: getattr(scenario, field) for field in fields})
         chosen["oracle"] = {"estimator": truth}

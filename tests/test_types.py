@@ -14,24 +14,6 @@ import borrowstat as bs
 ROOT = Path(__file__).parent.parent
 CALLS, SLIPS = (ROOT / "tests" / "typed" / name for name in ("calls.py", "slips.py"))
 MODULES = "conditional genome io plot report simulate tails workflows"
-STILL_ANY = {
-    *(
-        f"{result}.{name}"
-        for result in ("CfdrResult", "Conjunction")
-        for name in ("v_value", "neg_log10_v", "adj_v_value", "neg_log10_adj_v")
-    ),
-    *(
-        f"{result}.{name}"
-        for result in ("CfdrResult", "Conjunction")
-        for name in ("hits", "gained", "lost")
-    ),
-    "CfdrResult.null_correlation",
-    "LCurves.given",
-    "LCurves.labels",
-    "LCurves.neg_log10_given",
-    "estimated_cfdr",
-    "integrate",
-}
 
 
 def test_mypy_reports_each_slip_and_nothing_else():
@@ -75,4 +57,4 @@ def test_nothing_public_gives_any():
     ]
     assert {"p_adjust", "Voom.weights", "ModeratedFit.s2_prior", "Page.html"} <= dict(found).keys()
     is_any = re.compile(r"(^|\| |Optional\[)(typing\.)?Any\b")
-    assert {name for name, hint in found if is_any.search(hint)} == STILL_ANY
+    assert not {name for name, hint in found if is_any.search(hint)}

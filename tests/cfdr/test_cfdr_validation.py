@@ -26,4 +26,4 @@ def test_the_fdr_is_held(scenario):
     for outcome in validate.measure(small, range(5), validate.methods(small)).values():
         assert outcome.fdr[0] <= 0.1 + 3 * outcome.se[0], outcome
         assert not outcome.null_shares[0] > 1.25, outcome
-        assert outcome.power[0] > 0.95 or outcome.method.endswith("null"), outcome
+        assert outcome.power[0] > 0.95, outcome

@@ -1,10 +1,11 @@
 """Descriptions of the data that test nothing: the estimated cFDR, and a stratified Q-Q."""
 
+from __future__ import annotations
+
 import math
 from typing import TYPE_CHECKING
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from .. import _core
 from .._base.arrays import as_vector
@@ -62,7 +63,7 @@ def estimated_cfdr(
 
 
 def stratified_qq(
-    p: ArrayLike, *, given: ArrayLike, at: ArrayLike | None = None, neg_log10: bool = False
+    p: VectorLike, *, given: VectorLike, at: VectorLike | None = None, neg_log10: bool = False
 ) -> "pd.DataFrame":
     """The points of a Q-Q plot of `p` among the tests whose `given` is at most each of `at`.
 

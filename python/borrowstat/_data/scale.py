@@ -137,6 +137,8 @@ def unlike_logs(values: Values, census: Census, growth: float = 0.4) -> str:
     if spread_ratio < 1.3:
         return ""
     is_skewed = high - middle > 6 * (middle - low)
+    # Where the spread about doubles with the level, as that of intensities does, less will do.
+    growth *= 2 / 3 if spread_ratio > 1.85 else 1
     grows = is_skewed if math.isnan(spread_correlation) else spread_correlation > growth
     # Subtracting a background leaves some raw values below zero, but only a little.
     if quarter < 0 and -lowest > high / 5 and not (is_skewed and grows):

@@ -23,8 +23,8 @@ def refuse_filtered(
     high, tests = np.count_nonzero(is_high), np.count_nonzero(~np.isnan(p))
     if high < tests // 20:
         raise ValueError(
-            f"Only {high:,} of {tests:,} values of {name} are above p = 0.5, where half of the null "
-            "tests lie. They look filtered to the significant ones. Give every test."
+            f"Only {high:,} of {tests:,} values of {name} are above p = 0.5, where half of the "
+            "null tests lie. They look filtered to the significant ones. Give every test."
         )
 
 

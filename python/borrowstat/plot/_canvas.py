@@ -1,5 +1,7 @@
 """What all plots share: axes, colours, literal text, and points thinned to what can be seen."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from typing import Any
 
@@ -7,9 +9,10 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 from matplotlib.ticker import FuncFormatter, NullLocator
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 
 from .._base.arrays import Floats, Mask
+from .._base.types import VectorLike
 from .._inference.p_values import as_neg_log10
 
 # Okabe and Ito's colours, which stay apart in colour blindness, then four more.
@@ -64,7 +67,7 @@ def above(count: int) -> dict[str, Any]:
     return {"loc": "lower right", "bbox_to_anchor": (1, 1), "ncols": count, "borderaxespad": 0}
 
 
-def heights(p: ArrayLike, name: str, neg_log10: bool) -> Floats:
+def heights(p: VectorLike, name: str, neg_log10: bool) -> Floats:
     """-log10 p, with an exact 0 just above all the rest."""
     values = as_neg_log10(p, name, neg_log10)
     if (is_zero := np.isinf(values)).any():

@@ -7,11 +7,11 @@ from collections.abc import Iterable
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
-from numpy.typing import ArrayLike
 from scipy.special import betaincinv
 
 from .._base.arrays import Floats, Mask
 from .._base.checks import listing, number_in, whole_number
+from .._base.types import VectorLike
 from .._linear.moderated import ModeratedFit
 from .._preprocess.counts import Voom
 from ._canvas import (
@@ -109,7 +109,7 @@ def _by_direction(ax: Axes, x: Floats, y: Floats, sign: Floats, is_hit: Mask, fd
     legend(ax, [*keys, (f"adjusted p > {fdr:g}", LIGHT)], **above(3))
 
 
-def p_histogram(p: ArrayLike, *, neg_log10: bool = False, ax: Axes | None = None) -> Axes:
+def p_histogram(p: VectorLike, *, neg_log10: bool = False, ax: Axes | None = None) -> Axes:
     """The distribution of p-values. Null tests make it flat, and real effects add a peak at 0.
 
     >>> len(bs.plot.p_histogram([0.01, 0.2, 0.7, np.nan]).patches)
@@ -124,7 +124,7 @@ def p_histogram(p: ArrayLike, *, neg_log10: bool = False, ax: Axes | None = None
     return ax
 
 
-def qq(p: ArrayLike, *, neg_log10: bool = False, ax: Axes | None = None) -> Axes:
+def qq(p: VectorLike, *, neg_log10: bool = False, ax: Axes | None = None) -> Axes:
     """Observed against uniform p-values, with the 95% band of independent null tests.
 
     >>> bool(bs.plot.qq([400, 2, 0.3], neg_log10=True).get_ylim()[1] > 400)
