@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from .. import _core
-from .._base.arrays import as_vector
+from .._base.arrays import as_floats, as_vector
 from .._base.types import FloatVector, VectorLike
 from .._data.labels import labelled_vector
 from .._data.vectors import aligned, require_same_length
@@ -64,7 +64,7 @@ def estimated_cfdr(
 
 def stratified_qq(
     p: VectorLike, *, given: VectorLike, at: VectorLike | None = None, neg_log10: bool = False
-) -> "pd.DataFrame":
+) -> pd.DataFrame:
     """The points of a Q-Q plot of `p` among the tests whose `given` is at most each of `at`.
 
     Curves that rise as `given` falls show enrichment, or shared samples. The columns are `given`
@@ -87,7 +87,7 @@ def stratified_qq(
     require_same_length(p, given=given)
     if at is None:
         at = [0, 1, 2, 3, 4] if neg_log10 else [1, 0.1, 0.01, 0.001, 0.0001]
-    thresholds = as_vector(np.atleast_1d(at), "at")
+    thresholds = as_vector(np.atleast_1d(as_floats(at, "at")), "at")
 
     curves, is_tested = [np.empty((0, 4))], ~np.isnan(p)
     for threshold, least in zip(thresholds, as_neg_log10(thresholds, "at", neg_log10), strict=True):
