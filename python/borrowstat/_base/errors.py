@@ -68,6 +68,19 @@ def in_context(text: str, error: ValueError) -> InputError:
 
 
 @contextmanager
+def reworded(option: str, name: str) -> Iterator[None]:
+    """For a caller that has another `name` for an option."""
+    try:
+        yield
+    except InputError as error:
+        parts = (
+            Option(name, x.value) if isinstance(x, Option) and x.name == option else x
+            for x in error.parts
+        )
+        raise InputError(*parts) from None
+
+
+@contextmanager
 def core_options() -> Iterator[None]:
     """Turns the core's requests for an option into an `InputError`."""
     try:

@@ -66,9 +66,24 @@ def borrowstat() -> None:
 @option("--block", metavar="COLUMN", help="A random factor, such as the donor.")
 @option("--correlation", type=float, metavar="R", help="The correlation within blocks, if known.")
 @option("--weights", metavar="COLUMN", help="A weight for each sample.")
+@option("--sample-weights", is_flag=True, help="Estimate a weight for each sample.")
 @option("--trend", is_flag=True, help="Let the prior variance follow the mean.")
 @option("--robust", is_flag=True, help="Keep outlying variances from distorting the prior.")
 @option("--threshold", type=FloatRange(0), metavar="SIZE", help="Test for effects beyond SIZE.")
+@option(
+    "--pseudobulk",
+    multiple=True,
+    metavar="COLUMN",
+    help="Sum the cells of each donor in an h5ad file. Repeatable, with the donor first.",
+)
+@option("--by", metavar="COLUMN", help="The cell types, each to be summed and tested apart.")
+@option(
+    "--min-cells",
+    type=click.IntRange(1),
+    metavar="N",
+    help="Drop sums of fewer cells (10 by default).",
+)
+@option("--cells-as-replicates", is_flag=True, help="Test samples that look like single cells.")
 @option("--time", metavar="COLUMN", help="Screen for survival, with these times.")
 @option("--event", metavar="COLUMN", help="1 for an event, and 0 for censoring.")
 @option("--event-value", metavar="LEVEL", help="What marks an event instead, such as dead.")

@@ -4,49 +4,81 @@ from types import SimpleNamespace
 from typing import Any
 
 import click
+import pandas as pd
 
 import borrowstat as bs
 
-from ._run import results_name, running
+from ._run import Run, results_name, running
+from ._terminal import as_flag
 
-_READING = "id_column sample_column quantity matrix_worksheet sheet_worksheet decimal"
+_READING = "id_column sample_column matrix_worksheet sheet_worksheet decimal cells_as_replicates"
+_CELLS = "pseudobulk by min_cells"
 _PREPARING = "values normexp offset normalize average_replicates"
-_LINEAR = "compare contrast term block correlation weights trend robust threshold"
+_LINEAR = "compare contrast term block correlation weights sample_weights trend robust threshold"
 _SURVIVAL = "time event event_value"
 
 
 def run_de(options: SimpleNamespace) -> None:
-    def chosen(names: str) -> dict[str, Any]:
-        return {name: getattr(options, name) for name in names.split()}
-
     _check_usage(options)
     inputs = [path for path in (options.matrix, options.sheet) if path is not None]
     with running(options, options.output, [results_name(options), "report.html"], inputs) as run:
-        with run.step("Reading the matrix"):
-            study = bs.io.read_study(options.matrix, options.sheet, **chosen(_READING))
-        run.tell(study.sources)
-        if study.samples.shape[1] == 0 and options.sheet is None:
-            raise ValueError(f"{options.matrix} does not describe its samples. Give a SHEET too.")
-        shared = chosen("design fdr")
-        shared["preparation"] = bs.workflows.Preparation(**chosen(_PREPARING))
-        with run.step("Fitting"):
-            if options.time is None:
-                analysis = bs.workflows.differential(study, **chosen(_LINEAR), **shared)
-            else:
-                test: Any = options.cox_test or "wald"
-                analysis = bs.workflows.survival(study, test=test, **chosen(_SURVIVAL), **shared)
-        run.adopt(analysis.log)
-        with run.step("Drawing the report"):
-            run.write_report(bs.report.study_page(analysis, label=options.label))
-        run.write(results_name(options), analysis.table())
+        shared = _given(options, "design fdr")
+        shared["preparation"] = bs.workflows.Preparation(**_given(options, _PREPARING))
+        analyse = _cells if options.pseudobulk else _study
+        run.write(results_name(options), analyse(run, options, shared))
+
+
+def _given(options: SimpleNamespace, names: str) -> dict[str, Any]:
+    return {name: x for name in names.split() if (x := getattr(options, name)) is not None}
+
+
+def _study(run: Run, options: SimpleNamespace, shared: dict[str, Any]) -> pd.DataFrame:
+    with run.step("Reading the matrix"):
+        reading = _given(options, f"{_READING} quantity")
+        study = bs.io.read_study(options.matrix, options.sheet, **reading)
+    run.tell(study.sources)
+    if study.samples.shape[1] == 0 and options.sheet is None:
+        raise ValueError(f"{options.matrix} does not describe its samples. Give a SHEET too.")
+    with run.step("Fitting"):
+        if options.time is None:
+            analysis = bs.workflows.differential(study, **_given(options, _LINEAR), **shared)
+        else:
+            test: Any = options.cox_test or "wald"
+            outcome = _given(options, _SURVIVAL)
+            analysis = bs.workflows.survival(study, test=test, **outcome, **shared)
+    run.adopt(analysis.log)
+    with run.step("Drawing the report"):
+        run.write_report(bs.report.study_page(analysis, label=options.label))
+    return analysis.table()
+
+
+def _cells(run: Run, options: SimpleNamespace, shared: dict[str, Any]) -> pd.DataFrame:
+    with run.step("Summing the cells, and fitting"):
+        own = _given(options, f"{_CELLS} quantity {_LINEAR}")
+        analysis = bs.workflows.differential_cells(options.matrix, **own, **shared)
+    run.tell(analysis.log.sources)
+    run.adopt(analysis.log)
+    with run.step("Drawing the report"):
+        run.write_report(bs.report.cell_types_page(analysis, label=options.label))
+    return analysis.table()
+
+
+def _refuse(options: SimpleNamespace, names: str, why: str) -> None:
+    for name in filter(vars(options).get, names.split()):
+        raise click.UsageError(f"{as_flag(bs.Option(name))} {why}.")
 
 
 def _check_usage(options: SimpleNamespace) -> None:
+    if not options.pseudobulk:
+        _refuse(options, _CELLS, "needs --pseudobulk")
+    elif options.sheet is not None:
+        raise click.UsageError("--pseudobulk reads the h5ad file's own columns. Leave SHEET out.")
+    else:
+        _refuse(options, f"{_READING} {_SURVIVAL}", "does not apply with --pseudobulk")
     if (options.time is None) != (options.event is None):
         raise click.UsageError("A survival screen needs both --time and --event.")
     if options.time is not None:
-        for name in filter(vars(options).get, _LINEAR.split()):
-            raise click.UsageError(f"--{name} does not apply to a survival screen.")
+        _refuse(options, _LINEAR, "does not apply to a survival screen")
     elif options.event_value is not None or options.cox_test is not None:
         raise click.UsageError("--event-value and --cox-test need --time and --event.")
     elif options.design is None and not options.compare:

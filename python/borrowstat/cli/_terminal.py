@@ -15,7 +15,8 @@ def as_flag(option: Option, file_number: int = 1) -> str:
     flag = "--" + option.name.replace("_", "-")
     if file_number > 1:
         return f"{flag} {file_number}:..."
-    return flag if option.value in (None, ...) else f"{flag} {option.value}"
+    is_bare = option.value is True or option.value in (None, ...)
+    return flag if is_bare else f"{flag} {option.value}"
 
 
 def say(text: str, *, error: bool = False, bold: bool = False) -> None:

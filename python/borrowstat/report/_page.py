@@ -19,7 +19,7 @@ from matplotlib.figure import Figure
 
 # Bytes. With the page's markup, these stay under 5 MB.
 _PLOTS_BUDGET, _TEXT_BUDGET = 3_600_000, 400_000
-_MOST_ROWS, _MOST_COLUMNS, _LONGEST_CELL, _LONGEST_TEXT = 50, 16, 80, 2000
+MOST_ROWS, _MOST_COLUMNS, _LONGEST_CELL, _LONGEST_TEXT = 50, 16, 80, 2000
 _STYLE = {
     # Text stays text, which the browser can draw in any script.
     "svg.fonttype": "none",
@@ -88,13 +88,13 @@ class Page:
         self, caption: str, table: pd.DataFrame, formats: Mapping[str, Callable[[Any], str]] = {}
     ) -> None:
         """Adds the first 50 rows. `formats` turns the values of some columns into text."""
-        head, columns = table.iloc[:_MOST_ROWS, :_MOST_COLUMNS], []
+        head, columns = table.iloc[:MOST_ROWS, :_MOST_COLUMNS], []
         for name, values in head.items():
             cells = [_cut(formats.get(str(name), _cell)(x), _LONGEST_CELL) for x in values]
             columns.append([(cell, values.dtype.kind in "iuf") for cell in cells])
         names = [(_cut(name, _LONGEST_CELL), x.dtype.kind in "iuf") for name, x in head.items()]
-        if len(table) > _MOST_ROWS:
-            caption += f" The first {_MOST_ROWS} of {len(table):,} are shown."
+        if len(table) > MOST_ROWS:
+            caption += f" The first {MOST_ROWS} of {len(table):,} are shown."
         self._add("table", text=_cut(caption), names=names, rows=list(zip(*columns, strict=True)))
 
     def plot(

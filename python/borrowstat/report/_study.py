@@ -19,7 +19,7 @@ from ..workflows import StudyAnalysis
 from ..workflows._log import distinct
 from ..workflows._sheet import require_column
 from ._method import add_method
-from ._page import Page, probability
+from ._page import MOST_ROWS, Page, probability
 
 _MOST_TESTS = 6
 _HEATMAP_ROWS = 40
@@ -52,11 +52,7 @@ def study_page(analysis: StudyAnalysis, *, label: str | None = None) -> Page:
         page.section("All tests")
         counts = pd.DataFrame(tests).T.astype("Int64").reset_index(names="test")
         page.table(f"The first {_MOST_TESTS} are plotted below.", counts)
-    names = analysis.features.index
-    if label is not None:
-        require_column(analysis.features, label, "The matrix's text")
-        labels = analysis.features[label].astype("string").fillna("")
-        names = pd.Index(np.where(labels == "", names, labels))
+    names = feature_names(analysis, label)
     for name, table in list(analysis.tests.items())[:_MOST_TESTS]:
         page.section(name)
         _test(page, analysis, name, table, names)
@@ -81,6 +77,32 @@ def study_page(analysis: StudyAnalysis, *, label: str | None = None) -> Page:
     return page
 
 
+def feature_names(analysis: StudyAnalysis, label: str | None) -> "pd.Index[Any]":
+    names = analysis.features.index
+    if label is not None:
+        require_column(analysis.features, label, "The matrix's text")
+        labels = analysis.features[label].astype("string").fillna("")
+        names = pd.Index(np.where(labels == "", names, labels))
+    return names
+
+
+def add_top(
+    page: Page, analysis: StudyAnalysis, table: pd.DataFrame, caption: str, rows: int
+) -> pd.DataFrame:
+    """Adds the first tested rows, and gives them."""
+    top = table[table["p_value"].notna()].head(rows)
+    shown = top[[column for column in _SHOWN if column in top]]
+    shown = shown.assign(p=top["neg_log10_p"], **{"adjusted p": top["neg_log10_adj_p"]})
+    if "n_level" in table and table[_COUNTS].nunique().max() > 1:
+        shown = shown.join(top[_COUNTS])
+    page.table(
+        f"{caption} The results file has them all.",
+        _described(analysis, shown),
+        dict.fromkeys(["p", "adjusted p"], probability),
+    )
+    return top
+
+
 def _test(page: Page, analysis: StudyAnalysis, name: str, table: pd.DataFrame, names: Any) -> None:
     named, fdr = table.set_axis(names[table.index]), analysis.fdr
     unit = {"as-is": "", "log": " on the log scale", "beta": " in M-value"}.get(
@@ -96,16 +118,7 @@ def _test(page: Page, analysis: StudyAnalysis, name: str, table: pd.DataFrame, n
             "Effect against mean level.",
             lambda ax: plot.ma(table, fdr=fdr, ax=ax).set_ylabel(effect),
         )
-    top = table[table["p_value"].notna()].head(50)
-    shown = top[[column for column in _SHOWN if column in top]]
-    shown = shown.assign(p=top["neg_log10_p"], **{"adjusted p": top["neg_log10_adj_p"]})
-    if "n_level" in table and table[_COUNTS].nunique().max() > 1:
-        shown = shown.join(top[_COUNTS])
-    page.table(
-        "The top features. The results file has them all.",
-        _described(analysis, shown),
-        dict.fromkeys(["p", "adjusted p"], probability),
-    )
+    top = add_top(page, analysis, table, "The top features.", MOST_ROWS)
     _one_group_only(page, analysis, table)
     values = analysis.prepared.values.iloc[top.index].set_axis(names[top.index])
     # The variable that the test's name mentions, or else the first.
@@ -199,9 +212,28 @@ def _samples(page: Page, analysis: StudyAnalysis) -> None:
         "The samples on their first two principal components.",
         lambda ax: plot.pca(quality.pca, by, sheet, labels=named, ax=ax),
     )
+    add_flagged(page, analysis)
+    if not len(flagged):
+        page.text("No sample stands apart in its missing values, level, spread or correlation.")
+    add_weights(page, analysis, MOST_ROWS)
+
+
+def add_flagged(page: Page, analysis: StudyAnalysis) -> None:
+    flagged = analysis.quality.table[analysis.quality.table["outlier"]]
     if len(flagged):
         columns = ["reason", "missing", "median", "rle_median", "best_correlation"]
         columns[1:1] = ["resembles"] if "resembles" in flagged else []
         page.table("Samples that stand apart.", flagged[columns].reset_index(names="sample"))
-    else:
-        page.text("No sample stands apart in its missing values, level, spread or correlation.")
+
+
+def add_weights(page: Page, analysis: StudyAnalysis, rows: int) -> None:
+    if (weights := analysis.prepared.sample_weights) is None:
+        return
+    sheet = analysis.samples[list(analysis.variables[:3])]
+    sheet = sheet.set_axis(distinct(sheet.columns, ["sample", "weight"]), axis=1)
+    table = sheet.assign(weight=weights).sort_values("weight", kind="stable")
+    page.table(
+        "The estimated weights, lowest first. A sample of weight 0.5 has twice the usual variance."
+        + f" The first {rows} of {len(table):,} are shown." * (len(table) > rows),
+        table.head(rows).reset_index(names="sample"),
+    )

@@ -30,6 +30,9 @@ def tell_tests(
             own["one_group_only"] = len(alone)
             each = " and ".join(f"{n:,} only in {x}" for x, n in alone.value_counts().items())
             line += f"; seen {each}, and so not tested"
+        if zeros := int((table["status"] == "all_zero").sum()):
+            own["all_zero"] = zeros
+            line += f"; {zeros:,} with no counts in the groups compared, and so not tested"
         counts[name] = own
         log.findings.append(line)
     log.notes[:0] = doubts

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from .._base.checks import choice
 from .._base.errors import InputError, Option
+from .._data.cells import REPLICATES
 from .._data.scale import LARGEST_LOG, Census, require_measured_zeros, require_no_code, unlike_logs
 from .._preprocess.background import normexp
 from .._preprocess.counts import LibrarySizes, Voom, is_expressed, voom
@@ -70,6 +71,13 @@ class Prepared:
     kind: Kind
     rows: NDArray[np.intp]
     """The rows of the matrix that `y` stands for."""
+    sample_weights: "pd.Series[float] | None" = None
+    """Each sample's weight, if they were estimated."""
+
+    @property
+    def weights_to_fit(self) -> "pd.Series[float] | None":
+        """Voom's own weights hold the `sample_weights` already."""
+        return None if isinstance(self.y, Voom) else self.sample_weights
 
     @property
     def values(self) -> pd.DataFrame:
@@ -77,8 +85,15 @@ class Prepared:
 
 
 def prepare(
-    study: Study, how: Preparation, design: str, samples: pd.DataFrame, log: Log
+    study: Study,
+    how: Preparation,
+    design: str,
+    samples: pd.DataFrame,
+    log: Log,
+    block: str | None = None,
+    sample_weights: bool = False,
 ) -> Prepared:
+    """The last two options are for voom."""
     kind, values = _kind_of_values(study, how.values, log), study.values
     if kind != "intensities" and (how.normexp or how.offset is not None):
         raise InputError(
@@ -90,7 +105,7 @@ def prepare(
             ".",
         )
     if kind == "counts":
-        return _voom(values, how, design, samples, log)
+        return _voom(values, how, design, samples, log, block, sample_weights)
     if how.normalize == "tmm":
         raise InputError(
             Option("normalize", "tmm"), " is for counts. Choose stable, quantile, median or none."
@@ -216,7 +231,13 @@ def _logged(values: pd.DataFrame, how: Preparation, scale: bool, log: Log) -> pd
 
 
 def _voom(
-    counts: pd.DataFrame, how: Preparation, design: str, samples: pd.DataFrame, log: Log
+    counts: pd.DataFrame,
+    how: Preparation,
+    design: str,
+    samples: pd.DataFrame,
+    log: Log,
+    block: str | None,
+    sample_weights: bool,
 ) -> Prepared:
     if how.normalize not in (None, "tmm", "none") or how.average_replicates:
         raise InputError(
@@ -226,7 +247,8 @@ def _voom(
             Option("average_replicates"),
             ".",
         )
-    rows = np.flatnonzero(is_expressed(counts, design, samples))
+    is_settled = REPLICATES in counts.attrs
+    rows = np.flatnonzero(is_expressed(counts, design, samples, cells_as_replicates=is_settled))
     if not len(rows):
         raise ValueError("No feature has enough counts to test. Check that these are raw counts.")
     sizes: LibrarySizes = "total" if how.normalize == "none" else "tmm"
@@ -235,4 +257,13 @@ def _voom(
         f"Left out {len(counts) - len(rows):,} of {len(counts):,} features with too few counts.",
         f"Took log2 counts per million by voom, with {sizes.replace('tmm', 'TMM')} library sizes.",
     ]
-    return Prepared(voom(counts.iloc[rows], design, samples, library_sizes=sizes), "counts", rows)
+    y = voom(
+        counts.iloc[rows],
+        design,
+        samples,
+        library_sizes=sizes,
+        block=block,
+        sample_weights=sample_weights,
+        cells_as_replicates=is_settled,
+    )
+    return Prepared(y, "counts", rows)

@@ -7,7 +7,8 @@ from typing import Any
 import pandas as pd
 
 from .._base.checks import listing
-from .._base.errors import settled_by
+from .._base.errors import InputError, Option, settled_by
+from .._design.formula_text import quoted
 from ._log import Log
 
 Comparison = tuple[str, object, object]
@@ -18,6 +19,14 @@ def require_column(table: pd.DataFrame, name: str, what: str = "The sample sheet
     if name not in table:
         known = listing(table.columns, 30) or "none"
         raise ValueError(f"{what} has no column {name!r}. Its columns are: {known}.")
+
+
+def default_design(design: str | None, compared: Sequence[str]) -> str:
+    if design is None and not compared:
+        raise InputError(
+            "Say what to test: give ", Option("compare"), " or ", Option("design"), "."
+        )
+    return design or "~ " + " + ".join(map(quoted, dict.fromkeys(compared)))
 
 
 def with_groups(

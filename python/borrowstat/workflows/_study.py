@@ -7,27 +7,27 @@ import numpy as np
 import pandas as pd
 
 from .._base.arrays import Floats
-from .._base.checks import listing, number_in
-from .._base.errors import InputError, Option
+from .._base.checks import number_in
+from .._base.errors import InputError
+from .._data.cells import REPLICATES, refuse_cells
 from .._data.samples import Samples
 from .._design.design import Design
 from .._design.formula_text import quoted
 from .._explore.quality import QualityControl, quality_control
-from .._inference.adjustment import p_adjust
 from .._linear.fit import LinearFit, lm_fit
-from .._linear.inference import Inference
 from .._linear.moderated import ModeratedFit
-from .._linear.sides import one_group_order
 from .._survival.cox import CoxFit, CoxTest, cox_fit
 from ..io import Study
 from ._findings import note_samples, tell_tests
 from ._log import Log, distinct
 from ._preparation import Preparation, Prepared, prepare
-from ._sheet import Comparison, as_events, require_column, with_groups
+from ._sheet import Comparison, as_events, default_design, require_column, with_groups
+from ._tables import chosen_tests, ranked, with_observed
+from ._weights import require_one_weighting, settling, weigh_samples
 
 # Samples are compared in pairs, so a very large study is described by an even share of it.
 _MOST_SAMPLES, _MOST_FEATURES = 1000, 50_000
-_UNPREPARED = Preparation()
+UNPREPARED = Preparation()
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -35,7 +35,8 @@ class StudyAnalysis:
     """The result of `differential` or `survival`.
 
     Attributes:
-        prepared: What was fitted: its ``values``, and their ``kind`` before preparation.
+        prepared: What was fitted: its ``values``, their ``kind`` before preparation, and any
+            estimated ``sample_weights``.
         features: The matrix's columns of text, for the features that were fitted.
         samples: The sample sheet, as it was fitted.
         variables: The sheet's columns that the model uses, the compared ones first.
@@ -82,10 +83,11 @@ def differential(
     block: str | None = None,
     correlation: float | None = None,
     weights: str | None = None,
+    sample_weights: bool = False,
     trend: bool = False,
     robust: bool = False,
     threshold: float | None = None,
-    preparation: Preparation = _UNPREPARED,
+    preparation: Preparation = UNPREPARED,
     fdr: float = 0.05,
 ) -> StudyAnalysis:
     """Prepare a study, and give its moderated tests, as ``borrowstat de`` does.
@@ -97,6 +99,7 @@ def differential(
         contrast: Weighted sums of levels, such as ``"(b + c)/2 - a"``.
         term: Terms or coefficients of the design.
         block, correlation, weights: As for `lm_fit`, with columns of the sheet.
+        sample_weights: Estimate a weight for each sample, instead of giving `weights`.
         trend, robust: As for `e_bayes`.
         threshold: Test for effects beyond this size, as `treat` does.
 
@@ -109,29 +112,32 @@ def differential(
     ('gene1721', ['treated - control'])
     """
     log = _new_log(study, preparation)
+    require_one_weighting(weights, sample_weights)
     samples, comparisons = with_groups(study.samples, compare, log)
     compared = list(dict.fromkeys(column for column, *_ in comparisons))
-    if design is None and not compared:
-        raise InputError(
-            "Say what to test: give ", Option("compare"), " or ", Option("design"), "."
-        )
-    design = design or "~ " + " + ".join(map(quoted, compared))
+    design = default_design(design, compared)
     used = _columns_in(design, samples, log)
-    prepared = prepare(study, preparation, design, samples, log)
+    with settling():
+        # Voom estimates the correlation, and a known one is often one that it could not.
+        blocks = block if correlation is None else None
+        prepared = prepare(study, preparation, design, samples, log, blocks, sample_weights)
+        if sample_weights:
+            prepared = weigh_samples(prepared, design, samples, log)
     fit = lm_fit(
         prepared.y,
         design,
         samples,
-        weights=weights,
+        weights=weights if weights is not None else prepared.weights_to_fit,
         block=block,
         correlation=correlation,
         values="as-is",
+        cells_as_replicates=REPLICATES in study.values.attrs,
     )
     moderated, tests = fit.e_bayes(trend=trend, robust=robust), {}
-    for name, (chosen, own_term) in _chosen(fit, comparisons, contrast, term).items():
+    for name, (chosen, own_term) in chosen_tests(fit, comparisons, contrast, term).items():
         own = moderated if chosen is fit else chosen.e_bayes(trend=trend, robust=robust)
-        table = _ranked(own.treat(threshold) if threshold else own, own_term)
-        tests[name] = _with_observed(table, chosen, own_term, prepared)
+        table = ranked(own.treat(threshold) if threshold else own, own_term)
+        tests[name] = with_observed(table, chosen, own_term, prepared)
     beyond = f" for effects beyond {threshold:g}" if threshold else ""
     log.steps.append(f"Fitted {design} to each feature, with moderated tests{beyond}.")
     variables = [*compared, *used, block]
@@ -157,7 +163,7 @@ def survival(
     event: str,
     event_value: object = None,
     test: CoxTest = "wald",
-    preparation: Preparation = _UNPREPARED,
+    preparation: Preparation = UNPREPARED,
     fdr: float = 0.05,
 ) -> StudyAnalysis:
     """Prepare a study, and fit a Cox model to each feature, as ``borrowstat de --time`` does.
@@ -188,7 +194,7 @@ def survival(
     )
     adjusted = f", adjusted for {design}" if design else ""
     log.steps.append(f"Fitted a Cox model to each feature{adjusted}.")
-    tests = {"survival": _ranked(fit, None).drop(columns=["wald_p_value", "lr_p_value"])}
+    tests = {"survival": ranked(fit, None).drop(columns=["wald_p_value", "lr_p_value"])}
     return _analysis(study, prepared, samples, [*used, event], (time, event), fit, tests, fdr, log)
 
 
@@ -198,7 +204,16 @@ def _new_log(study: object, preparation: object) -> Log:
             "A workflow takes the result of bs.io.read_study, and a bs.workflows.Preparation. For "
             "a matrix in memory, use lm_fit or cox_fit."
         )
-    return Log(study.sources)
+    log = Log(study.sources)
+    if REPLICATES in study.values.attrs and study.sources[0].format != "pseudobulk":
+        try:
+            refuse_cells(study.values.to_numpy(), "")
+        except InputError:
+            log.notes.append(
+                "The samples look like single cells, and were taken as independent. If several "
+                "come from one donor, many hits may be false."
+            )
+    return log
 
 
 def _columns_in(formula: str, samples: pd.DataFrame, log: Log) -> list[str]:
@@ -211,55 +226,6 @@ def _columns_in(formula: str, samples: pd.DataFrame, log: Log) -> list[str]:
                 f"{name!r} was fitted as a slope. If it numbers groups, write C({quoted(name)})."
             )
     return [] if design.formula is None else list(design.formula.data.columns)
-
-
-def _chosen(
-    fit: LinearFit, comparisons: list[Comparison], contrasts: Sequence[str], terms: Sequence[str]
-) -> dict[str, tuple[LinearFit, str | None]]:
-    """Each test's fit and term, by its name."""
-    contrasts, terms = ([x] if isinstance(x, str) else x for x in (contrasts, terms))
-    chosen: dict[str, tuple[LinearFit, str | None]] = {}
-    is_one_column = len({column for column, *_ in comparisons}) == 1
-    for column, level, reference in comparisons:
-        name = f"{level} - {reference}" if is_one_column else f"{column}: {level} - {reference}"
-        chosen[name] = fit.compare(column, level, reference), None
-    chosen |= {text: (fit.contrasts({text: text}), None) for text in contrasts}
-    if not (chosen or terms) and len(fit.terms) != 1:
-        raise InputError(
-            *("Say what to test with ", Option("compare"), ", ", Option("contrast"), " or "),
-            Option("term"),
-            f". The design's terms are: {listing(fit.terms, 30) or 'none'}.",
-        )
-    for term in terms or ([] if chosen else fit.terms):
-        # A factor of two levels has one coefficient, whose name says which way it points.
-        own = [x for x in fit.design.columns if x.startswith(f"{term}[") and "]:" not in x]
-        chosen[own[0] if len(own) == 1 else term] = fit, term
-    return chosen
-
-
-def _ranked(result: Inference | CoxFit, term: str | None) -> pd.DataFrame:
-    table = result.top_table(term, n=None, sort=False).reset_index(drop=True)
-    adjusted = p_adjust(table["neg_log10_p"].to_numpy(), neg_log10=True)
-    table.insert(list(table).index("neg_log10_p") + 1, "neg_log10_adj_p", adjusted)
-    table["status"] = result.status
-    return table.sort_values("neg_log10_p", ascending=False, kind="stable")
-
-
-def _with_observed(
-    table: pd.DataFrame, fit: LinearFit, term: str | None, prepared: Prepared
-) -> pd.DataFrame:
-    """Adds the counts of two compared groups. What only one has follows the tested features."""
-    if (sides := fit._chosen.sides(term)) is None:
-        return table
-    observed = sides.observed(prepared.values.to_numpy(), None)
-    alone = one_group_order(observed, fit.ave_expr)
-    table = table.join(observed.astype({"n_level": "Int64", "n_reference": "Int64"}))
-    table.loc[table["only_in"].notna(), "status"] = "one_group_only"
-    place = np.full(len(table), len(alone))
-    place[alone] = np.arange(len(alone))
-    return table.iloc[
-        np.argsort(np.where(table["p_value"].notna(), -1, place[table.index]), kind="stable")
-    ]
 
 
 def _groups(fit: LinearFit, names: Sequence[str]) -> tuple[str | None, Floats | None]:
