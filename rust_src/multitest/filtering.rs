@@ -21,8 +21,8 @@ const WIDTHS: [usize; 3] = [3, 12, 40];
 /// ones, which rounding to one digit fills unevenly.
 const MARGINS: [f64; 2] = [1.25, 1.75];
 /// In standard errors: of the counts, and of the differences between groups.
-const POISSON_Z: f64 = 4.5;
-const GROUP_Z: f64 = 3.0;
+const POISSON_Z: f64 = 4.0;
+const GROUP_Z: f64 = 2.5;
 const GROUPS: usize = 256;
 
 type Histogram = [u32; CELLS];
@@ -98,12 +98,17 @@ fn is_step(total: &Histogram, groups: &[Histogram], cell: usize, width: usize) -
     let above = bins(cell - 3 * width).max_by(by_density).expect("three bins");
     let factor =
         MARGINS[usize::from(width > WIDTHS[0])] / edge(width + 1) * mass(&below) / mass(&above);
-    let excess = |counts: &Histogram| count(counts, &below) - factor * count(counts, &above);
-    let variance = count(total, &below) + factor * factor * count(total, &above);
-    if excess(total) <= POISSON_Z * variance.sqrt() {
+    // The counts below, less what those above allow, in Poisson standard errors. Within a group
+    // that grows only as the root of the count, so that no single locus outweighs the rest.
+    let excess = |counts: &Histogram| {
+        let (below, above) = (count(counts, &below), count(counts, &above));
+        (below - factor * above) / (below + factor * factor * above + 1.0).sqrt()
+    };
+    if excess(total) <= POISSON_Z {
         return false;
     }
-    let (n, mean) = (groups.len() as f64, excess(total) / groups.len() as f64);
+    let n = groups.len() as f64;
+    let mean = groups.iter().map(excess).sum::<f64>() / n;
     let squares: f64 = groups.iter().map(|counts| (excess(counts) - mean).powi(2)).sum();
     // One chromosome cannot tell a filter from a locus, except where null tests are the bulk.
     if n < 2.0 { edge(cell) > 5e-3 } else { mean > GROUP_Z * (squares / (n - 1.0) / n).sqrt() }

@@ -98,7 +98,9 @@ def test_files_filtered_on_p_are_refused():
         bs.cfdr(P[keep], given=Q[keep], folds=STUDY.chrom[keep])
     keep = (Q < 0.01) | (np.arange(len(Q)) % 10 == 0)
     with pytest.raises(ValueError, match=r"With given as.*filtered on p.* = 0\.01\. "):
-        bs.conditional.conjunction(P[keep], given=Q[keep], folds=STUDY.chrom[keep])
+        bs.conditional.conjunction(
+            P[keep], given=Q[keep], folds=STUDY.chrom[keep], null_correlation=0
+        )
 
 
 @pytest.mark.parametrize("threshold", [0.05, 0.01])
@@ -127,3 +129,34 @@ def test_type_1_diabetes_given_rheumatoid_arthritis(shared):
     assert count(loci, "12", 111, 113.5) == 1  # 12q24
     assert count(in_both, "1", 113, 115) == 1  # PTPN22
     assert (count(loci, "11", 2, 2.4), count(in_both, "11", 2, 2.4)) == (1, 0)  # INS
+
+
+def test_a_filtered_or_censored_trait_needs_disjoint_cohorts():
+    keep = Q < 0.05
+    for p, q, folds in (
+        (P[keep], Q[keep], STUDY.chrom[keep]),
+        (P, np.where(keep, Q, 1), STUDY.chrom),
+    ):
+        with pytest.raises(bs.InputError, match=r"filtered on given.* = 0\.05\. ") as refusal:
+            bs.cfdr(p, given=q, folds=folds)
+        assert refusal.value.options == (bs.Option("null_correlation", 0),)
+        assert bs.cfdr(p, given=q, folds=folds, null_correlation=0).hits().any()
+
+
+@pytest.mark.parametrize("decimals", [3, 4])
+def test_a_rounded_zero_is_no_locus(decimals, tmp_path):
+    p = np.random.default_rng(decimals).random(len(P)).round(decimals)
+    p[5] = 1e-30
+    assert (p == 0).sum() > 1
+    pd.DataFrame({"CHR": STUDY.chrom, "BP": STUDY.pos, "P": p}).to_csv(
+        tmp_path / "a.csv", index=False
+    )
+    read = bs.io.read_gwas(tmp_path / "a.csv").variants["neg_log10_p"].to_numpy()
+    result = bs.cfdr(p, given=Q, folds=STUDY.chrom)
+    for loci in (
+        bs.genome.loci(p, **PLACES),
+        bs.genome.loci(read, **PLACES, neg_log10=True),
+        result.loci(**PLACES),
+    ):
+        assert loci.index.tolist() == [5]
+    assert result.lost_loci(**PLACES).empty

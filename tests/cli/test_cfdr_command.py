@@ -101,3 +101,13 @@ def test_signs_and_inflation_are_the_librarys(run):
     assert "lambda: p" in run(f"{CFDR} --ignore-signs")
     assert "effects_agree" not in results("loci.tsv")
     assert "takes a number or median" in run(f"{CFDR} --inflation gc", 2)
+
+
+def test_signs_that_would_add_false_hits_are_left_out_with_a_note(run):
+    a, b = bs.simulate.summary_statistics(8000, seed=3)
+    other = bs.simulate.summary_statistics(8000, seed=4)[1]
+    bs.io.write_table(a.assign(beta=a["beta"].round(2)), "a.tsv")
+    bs.io.write_table(b, "b.tsv")
+    bs.io.write_table(b.assign(beta=other["beta"], p=other["p"]), "c.tsv")
+    told = run("cfdr a.tsv b.tsv c.tsv -o out")
+    assert "rounded to 0" in told and "but without the directions" in told

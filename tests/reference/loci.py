@@ -62,10 +62,8 @@ def has_step(neg_log10_p, groups):
             factor = (
                 (1.25 if width == 3 else 1.75) / edges[width + 1] * masses[below] / masses[above]
             )
-            excess = bins[below] - factor * bins[above]
-            is_large = excess.sum() > 4.5 * np.sqrt(
-                bins[below].sum() + factor**2 * bins[above].sum()
-            )
-            if is_large and excess.mean() > 3 * excess.std(ddof=1) / np.sqrt(len(excess)):
+            a, b = (np.append(x, x.sum()) for x in (bins[below], bins[above]))
+            *each, total = (a - factor * b) / np.sqrt(a + factor**2 * b + 1)
+            if total > 4 and np.mean(each) > 2.5 * np.std(each, ddof=1) / np.sqrt(len(each)):
                 return True
     return False

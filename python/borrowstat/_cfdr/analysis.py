@@ -9,10 +9,11 @@ import numpy as np
 from .. import _core
 from .._base.arrays import Mask, as_vector, is_pandas
 from .._base.checks import choice, listing, number_in
-from .._base.errors import core_options
+from .._base.errors import InputError, Option, core_options
 from .._base.types import VectorLike
 from .._data.vectors import aligned
 from .._inference.filtering import refuse_filtered
+from .._inference.p_values import without_rounded_zeros
 from . import diagnostics
 from .covariates import Covariate, Levels, check_names, is_table, levels_of, unpack
 from .folds import LEAVE_ONE_OUT, fold_codes
@@ -103,11 +104,16 @@ def cfdr(
     )
     p = as_vector(p, "p")
     codes, members = fold_codes(folds)
+    traits = [replace(x, values=as_vector(x.values, x.title)) for x in traits]
     if codes is None or len(codes) == len(p):
         refuse_filtered(p, "p", codes, neg_log10=neg_log10)
+        for trait, rho in zip(traits, known, strict=True):
+            if rho != 0 and len(trait.values) == len(p):
+                _refuse_filtered_trait(trait, codes, neg_log10)
+    p = without_rounded_zeros(p, "p", neg_log10)
     own = corrected(p, "p", inflation, "inflation", neg_log10)
     related = [
-        corrected(as_vector(x.values, x.title), x.title, factor, "given_inflation", neg_log10)
+        corrected(x.values, x.title, factor, "given_inflation", neg_log10)
         for x, factor in zip(traits, factors, strict=True)
     ]
     traits = [replace(x, values=fixed.values) for x, fixed in zip(traits, related, strict=True)]
@@ -174,6 +180,18 @@ def cfdr(
         widened_folds=labels(analysis["widened"]),
         p_alone_folds=labels(analysis["p_alone"]),
     )
+
+
+def _refuse_filtered_trait(trait: Covariate, codes: Any, neg_log10: bool) -> None:
+    """With shared samples, to choose tests by the other trait is to choose them by their noise."""
+    _core.check_p(trait.values, trait.title, neg_log10=neg_log10, of_every_test=True)
+    try:
+        refuse_filtered(trait.values, trait.title, codes, neg_log10=neg_log10)
+    except ValueError as error:
+        if np.nanmin(trait.values) == np.nanmax(trait.values):
+            return  # A constant chooses nothing.
+        way_out = " If the two studies share no samples, this does no harm: then pass "
+        raise InputError(str(error) + way_out, Option("null_correlation", 0), ".") from None
 
 
 def _by_trait(value: Any, option: str, traits: list[Covariate]) -> list[object]:

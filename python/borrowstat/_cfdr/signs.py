@@ -72,5 +72,5 @@ def _refuse_rounded(vector: Covariate, p: Floats, is_known: Mask, neg_log10: boo
         raise ValueError(
             f"{vector.title} is unknown for {high:.0%} of the tests with p > 0.5 and {low:.0%} of "
             "the rest, as when effects were rounded to 0. Beside other traits, that adds false "
-            "hits. Give those tests a random sign, or leave the signs out."
+            "hits. Give effects with more digits, or those tests a random sign."
         )

@@ -17,7 +17,7 @@ from .._base.errors import BorrowstatWarning
 from .._base.types import LabelsLike, VectorLike
 from .._data.vectors import aligned, require_same_length
 from .._inference.filtering import refuse_filtered
-from .._inference.p_values import as_neg_log10
+from .._inference.p_values import as_neg_log10, without_rounded_zeros
 from ._places import REACH, Places
 
 if TYPE_CHECKING:
@@ -57,6 +57,7 @@ def loci(
     _core.check_p(values, "p", neg_log10=neg_log10, of_every_test=True)
     require_places(values, places)
     refuse_filtered(values, "p", places.codes.astype(np.uint8), neg_log10=neg_log10)
+    values = without_rounded_zeros(values, "p", neg_log10)
     found = Loci.find(values, neg_log10, places, number_in(fdr, "fdr", 0, 1, "()"))
     return found.table(values, neg_log10, index)
 

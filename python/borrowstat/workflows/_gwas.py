@@ -7,15 +7,17 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .._base.arrays import Mask
+from .._base.arrays import Floats, Mask
 from .._base.checks import number_in
 from .._base.errors import InputError, Option
 from .._base.summary import Fact
 from .._cfdr import CfdrResult, cfdr
 from .._cfdr.conjunction import Conjunction
 from .._cfdr.conjunction import conjunction as test_both
+from .._cfdr.covariates import Covariate
 from .._cfdr.result import compare_loci
-from .._cfdr.types import EstimatorName, Inflation
+from .._cfdr.signs import encoded
+from .._cfdr.types import EstimatorName, Inflation, Signs
 from ..genome import Region
 from ..genome._places import Places
 from ..genome._regions import within
@@ -132,10 +134,7 @@ def conditional_fdr(
     places = Places.of(chrom, pos, 1000 * clump_kb)
     excluded = _excluded(places, [exclude] if isinstance(exclude, str | Region) else exclude, log)
     p = variants["neg_log10_p"].to_numpy()
-    signs = {} if ignore_signs else joined.signs()
-    if signs and estimator != "empirical":
-        log.notes.append(f"The {estimator} estimator cannot use the directions of effects.")
-        signs = {}
+    signs = {} if ignore_signs else _usable_signs(joined, p, estimator, log)
     by_trait: dict[str, Any] = {
         "given": {name: variants[f"neg_log10_{name}"].to_numpy() for name in joined.given} or None,
         "signs": signs or None,
@@ -175,6 +174,22 @@ def conditional_fdr(
     return GwasAnalysis(
         variants, joined.given, tuple(marks), excluded, result, found, lost, fdr, log
     )
+
+
+def _usable_signs(joined: JoinedGwas, p: Floats, estimator: str, log: Log) -> dict[str, Signs]:
+    """Nobody asked for the signs, so those that `cfdr` would refuse are left out, with a note."""
+    signs = joined.signs()
+    if signs and estimator != "empirical":
+        log.notes.append(f"The {estimator} estimator cannot use the directions of effects.")
+        return {}
+    for name, values in list(signs.items()):
+        try:
+            vector = Covariate(name, f"the sign of the effects against {name}", values)
+            encoded(vector, p, True, is_merged=len(joined.given) > 1)
+        except ValueError as error:
+            log.notes.append(f"Some directions of effects were not used: {error}")
+            del signs[name]
+    return signs
 
 
 def _of_only(value: Any, trait: str) -> Any:

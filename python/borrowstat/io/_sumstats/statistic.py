@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from ..._base.arrays import Floats
 from ..._base.checks import counted
 from ..._base.errors import settled_by
-from ..._inference.p_values import neg_log10_p_of_z
+from ..._inference.p_values import neg_log10_p_of_z, rounded_zero
 from .._tables.cells import as_mask, as_text
 
 # The range of each scale, its factor to -log10 p, and what lies below and above the range.
@@ -120,8 +120,9 @@ def settle_zeros(values: Floats, counts: Counter[str]) -> list[str]:
     if (is_zero := np.isinf(values)).any():
         others = values[np.isfinite(values)]
         top = max(_UNDERFLOW, math.floor(others.max(initial=0.0)) + 1.0)
-        if counts["rounded"] or _have_fixed_decimals(others):
-            # A 0 that was rounded says only that p is below half of the last decimal.
+        if (bound := rounded_zero(others)) is not None:
+            top = bound
+        elif counts["rounded"]:
             top = others.max(initial=0.0) + math.log10(2)
         values[is_zero] = top
         notes.append(
@@ -129,15 +130,6 @@ def settle_zeros(values: Floats, counts: Counter[str]) -> list[str]:
             "the file does not give the true size."
         )
     return notes
-
-
-def _have_fixed_decimals(neg_log10_p: Floats) -> bool:
-    """Whether the smallest p-value has one digit, and none has more decimals than it."""
-    decimals = math.ceil(neg_log10_p.max(initial=0.0) - 1e-9)
-    if not 0 < decimals <= 10:
-        return False
-    steps = 10.0 ** (decimals - neg_log10_p)
-    return bool((np.abs(steps - np.rint(steps)) < 1e-3).all())
 
 
 def _from_text(text: str) -> float:
