@@ -145,7 +145,8 @@ def test_a_spawned_child_gives_the_same_answer():
 def test_ctrl_c_stops_a_call_that_would_run_for_hours(options):
     """With blocks, the first sixteen features alone would outlast the script's time limit."""
     done = run_script(f"""
-        import os, threading, numpy as np, borrowstat as bs
+        import os, signal, threading, numpy as np, borrowstat as bs
+        signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores it
         rng = np.random.default_rng(0)
         row = np.where(rng.random(3000) < 0.1, np.nan, 1.0)
         y, design = np.broadcast_to(row, (20_000, 3000)), rng.normal(size=(3000, 1500))

@@ -183,7 +183,7 @@ def test_conjunction_takes_the_larger_v_and_doubles_its_adjustment():
     assert both.hits().index.equals(IDS)
     assert repr(both).startswith("Conjunction: 10,666 tests")
     with pytest.raises(ValueError, match=r"given as the trait of interest.*filtered"):
-        conjunction(P, given=Q * 0.4, folds=FOLDS)
+        conjunction(P, given=Q * 0.4, folds=FOLDS, null_correlation=0)
     with pytest.raises(TypeError, match="two traits"):
         conjunction(P, given={"q": Q}, folds=FOLDS)
 

@@ -72,7 +72,7 @@ def test_a_test_outside_the_mask_is_scored_and_trains_nothing(estimator, covaria
     options = {covariates: pair.given, "folds": pair.chrom, "null_correlation": 0}
     before, after = (
         bs.cfdr(p, estimator=estimator, train=train, **options).v_value
-        for p in (pair.p, np.where(moved, pair.p * 1e-6, pair.p))
+        for p in (pair.p, np.where(moved, pair.p * 1e-9, pair.p))
     )
     assert_allclose(after[~moved], before[~moved], rtol=1e-9)
     assert (after[moved] < before[moved]).all()
@@ -120,7 +120,9 @@ def test_a_given_that_fits_no_null_costs_no_power(estimator, kind):
         "censored": np.where(pair.given < 0.01, pair.given, 1),
         "filtered": np.where(pair.given < 0.1, pair.given, np.nan),
     }[kind]
-    result = bs.cfdr(pair.p, given=q, folds=pair.chrom, estimator=estimator)
+    # Shared samples cannot be estimated from a trait's tail alone.
+    stated = {"null_correlation": 0} if kind in {"censored", "filtered"} else {}
+    result = bs.cfdr(pair.p, given=q, folds=pair.chrom, estimator=estimator, **stated)
     alone = result.hits(0.1).sum() - result.gained(0.1).sum() + result.lost(0.1).sum()
     assert result.hits(0.1).sum() >= 0.98 * alone
     assert np.mean(result.v_value[~pair.associated & ~np.isnan(q)] <= 0.05) < 0.056

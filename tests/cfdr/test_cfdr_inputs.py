@@ -218,7 +218,7 @@ def test_results_are_immutable_and_pickle():
 REFUSED = [
     ({"p": changed(P, 4, 1.5)}, r"values of p are outside \[0, 1\].*position 4"),
     ({"given": changed(Q, 4, -0.1)}, "values of given are outside"),
-    ({"p": np.log10(P), "neg_log10": True}, "negative"),
+    ({"p": np.log10(P), "given": -np.log10(Q), "neg_log10": True}, "negative"),
     ({"given": Q[1:]}, "p has 2000 values and given has 1999"),
     ({"folds": FOLDS[1:]}, "folds has 1999 labels for 2000 tests"),
     ({"folds": np.ones(N)}, "one fold"),
