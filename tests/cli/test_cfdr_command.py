@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from scipy.stats import chi2
 
 import borrowstat as bs
 from commands import CFDR, page_text, record, results
@@ -101,6 +102,18 @@ def test_signs_and_inflation_are_the_librarys(run):
     assert "lambda: p" in run(f"{CFDR} --ignore-signs")
     assert "effects_agree" not in results("loci.tsv")
     assert "takes a number or median" in run(f"{CFDR} --inflation gc", 2)
+
+
+def test_a_conjunction_shows_the_corrected_p_of_both_traits(run):
+    a, b = bs.simulate.summary_statistics(8000, seed=2)
+    bs.io.write_table(a, "a.tsv")
+    bs.io.write_table(b, "b.tsv")
+    run(f"{CFDR} --conjunction --inflation 2:1.3")
+    assert len(results("loci.tsv"))
+    for table in results(), results("loci.tsv"):
+        corrected, own = 10 ** -table[["neg_log10_given", "neg_log10_uncorrected_given"]].values.T
+        np.testing.assert_allclose(corrected, chi2.sf(chi2.isf(own, 1) / 1.3, 1), rtol=1e-4)
+    np.testing.assert_allclose(10 ** -results()["neg_log10_uncorrected_given"], b["p"], rtol=1e-6)
 
 
 def test_signs_that_would_add_false_hits_are_left_out_with_a_note(run):

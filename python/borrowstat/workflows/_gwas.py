@@ -28,7 +28,7 @@ from ._log import Log, distinct
 _RESULTS = (
     "p_value v_value adj_v_value neg_log10_v neg_log10_adj_v hit gained excluded locus start end "
     "variants hits missed_by_p adj_p_value neg_log10_adj_p genome_wide effects_agree "
-    "neg_log10_uncorrected_p"
+    "neg_log10_uncorrected_p neg_log10_uncorrected_given"
 )
 
 
@@ -157,6 +157,10 @@ def conditional_fdr(
     forward = result.forward if isinstance(result, Conjunction) else result
     if result.inflation > 1:
         variants["neg_log10_uncorrected_p"], variants["neg_log10_p"] = p, forward.neg_log10_p
+    if isinstance(result, Conjunction) and result.reverse.inflation > 1:
+        column = f"neg_log10_{joined.given[0]}"
+        variants["neg_log10_uncorrected_given"] = variants[column]
+        variants[column] = result.reverse.neg_log10_p
     for name, gaps in forward.missing_annotations.items():
         log.notes.append(f"{gaps:,} variants have no {name}, and were ranked below the rest on it.")
     what = "conjunctional v-values" if conjunction else "v-values"
