@@ -8,7 +8,7 @@ use crate::linear::{self, Basis, Blocks, Fitted, Model, correlation};
 use crate::runtime::error::Result;
 use crate::runtime::parallel::Workers;
 
-/// The attributes of `borrowstat._linear.model.Model`.
+/// The attributes of `borrowstat._design.model.Model`.
 #[derive(FromPyObject)]
 pub struct ModelIn<'py> {
     basis: VectorIn<'py>,
@@ -25,7 +25,7 @@ impl ModelIn<'_> {
     }
 }
 
-/// The attributes of `borrowstat._linear.model.Solution`.
+/// The attributes of `borrowstat._design.model.Solution`.
 #[derive(FromPyObject)]
 pub struct SolutionIn<'py> {
     model: ModelIn<'py>,
@@ -49,7 +49,7 @@ impl SolutionIn<'_> {
     }
 }
 
-fn limited<'a>(workers: &Workers<'a>, one_thread: bool) -> Workers<'a> {
+pub fn limited<'a>(workers: &Workers<'a>, one_thread: bool) -> Workers<'a> {
     workers.at_most(if one_thread { 1 } else { usize::MAX })
 }
 

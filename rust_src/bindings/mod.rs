@@ -12,6 +12,7 @@ mod fisher;
 mod inference;
 mod linear;
 mod loci;
+mod mixed;
 mod multitest;
 mod preprocess;
 mod scale;
@@ -34,6 +35,7 @@ fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
     inference::register(module)?;
     linear::register(module)?;
     loci::register(module)?;
+    mixed::register(module)?;
     multitest::register(module)?;
     preprocess::register(module)?;
     scale::register(module)?;

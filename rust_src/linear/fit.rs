@@ -23,6 +23,8 @@ pub enum Status {
     RankDeficient,
     NoData,
     Overflow,
+    /// Only of a mixed model.
+    NotConverged,
 }
 
 pub struct Fit {

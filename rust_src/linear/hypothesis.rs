@@ -21,6 +21,8 @@ pub struct Fitted<'a> {
     effects: &'a [f64],
     irregular: &'a [u32],
     records: &'a [f64],
+    /// Records hold weights where the model says so, unless they are of a mixed model.
+    holds_factors: bool,
     /// The factor of all the features that are not irregular.
     common: Vec<f64>,
 }
@@ -34,9 +36,10 @@ impl<'a> Fitted<'a> {
         stop: &Stop,
     ) -> Result<Self> {
         let width = model.rank() + 1;
+        let holds_factors = records.len() == irregular.len() * (model.rank().pow(2) + 1);
         ensure!(
             effects.len().is_multiple_of(width)
-                && records.len() == irregular.len() * model.record_len()
+                && (holds_factors || records.len() == irregular.len() * model.record_len())
                 && irregular.last().is_none_or(|&last| (last as usize) < effects.len() / width),
             "The arrays of this fit do not belong together."
         );
@@ -47,7 +50,7 @@ impl<'a> Fitted<'a> {
         } else {
             gram_schmidt.prepare(&model, model.sample_weights, stop)?;
         }
-        Ok(Self { model, effects, irregular, records, common: gram_schmidt.factor })
+        Ok(Self { model, effects, irregular, records, holds_factors, common: gram_schmidt.factor })
     }
 
     pub fn features(&self) -> usize {
@@ -118,15 +121,20 @@ impl<'a> Fitted<'a> {
         Ok(contrasts.chunks(self.rank()).map(unit).collect())
     }
 
-    /// Each feature's sum of squares and df for the part that it can estimate of the hypothesis
-    /// that all the consecutive `contrasts` are zero. The sum is NaN if there is no such part.
-    pub fn joint(&self, contrasts: &[f64], workers: &Workers) -> Result<(Vec<f64>, Vec<f64>)> {
-        let (rank, stop) = (self.rank(), &workers.stop);
-        let mut span = Orthonormal::new(rank, rank);
+    pub(super) fn span_of(&self, contrasts: &[f64], stop: &Stop) -> Result<Orthonormal> {
+        let mut span = Orthonormal::new(self.rank(), self.rank());
         for (mut unit, _) in self.units(contrasts)? {
             span.extend(&mut unit, 1e-3 * UNOBSERVED);
             stop.poll_at(span.rank())?;
         }
+        Ok(span)
+    }
+
+    /// Each feature's sum of squares and df for the part that it can estimate of the hypothesis
+    /// that all the consecutive `contrasts` are zero. The sum is NaN if there is no such part.
+    pub fn joint(&self, contrasts: &[f64], workers: &Workers) -> Result<(Vec<f64>, Vec<f64>)> {
+        let (rank, stop) = (self.rank(), &workers.stop);
+        let span = self.span_of(contrasts, stop)?;
         let rows: Vec<Vec<f64>> = span.iter().map(|(row, _)| self.with_offset(row)).collect();
 
         let mut independent = Vec::new();
@@ -168,7 +176,7 @@ impl<'a> Fitted<'a> {
         workers: &Workers,
         visit: impl Fn(&mut S, usize, Factor, &mut Vec<R>) -> Result<()> + Sync,
     ) -> Result<Vec<R>> {
-        let (model, len) = (&self.model, self.model.record_len());
+        let (model, len) = (&self.model, self.common.len());
         let stop = &workers.stop;
         workers.flat_map(ranges(self.irregular.len(), block_size(model)), |block| {
             let (mut scratch, mut results) =
@@ -176,7 +184,7 @@ impl<'a> Fitted<'a> {
             let mut take = |index: usize, record: &[f64]| {
                 visit(&mut scratch, self.irregular[index] as usize, Factor(record), &mut results)
             };
-            if model.records_factors() {
+            if self.holds_factors {
                 block
                     .into_iter()
                     .try_for_each(|index| take(index, &self.records[index * len..][..len]))?;

@@ -6,11 +6,14 @@
 mod basis;
 pub mod correlation;
 mod factor;
+mod feature;
 mod fit;
 mod gram_schmidt;
 pub mod hypothesis;
+pub mod mixed;
 mod model;
 mod sample_variances;
+mod spectrum;
 mod tile;
 
 pub use basis::Basis;

@@ -1,6 +1,7 @@
 //! The mathematics that the methods share.
 
 pub mod dense;
+pub mod jet;
 pub mod quantiles;
 pub mod search;
 pub mod smooth;

@@ -55,6 +55,7 @@ LINEAR = Statuses(
         "not_estimable": "with too few samples left for some comparisons",
         "no_data": "with no data",
         "overflow": "with values too large to square",
+        "not_converged": "whose variance components did not converge",
         # The core knows no groups, so this follows all of its codes.
         "one_group_only": "seen in only one of the groups compared",
     }

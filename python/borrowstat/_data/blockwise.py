@@ -10,10 +10,11 @@ from .scale import sampling_step
 
 
 def map_blocks(
-    kernel: Callable[..., Any], y: Any, weights: Any, *shared: Any
+    kernel: Callable[..., Any], y: Any, weights: Any, *shared: Any, **by_feature: Any
 ) -> tuple[list[Any], FeatureSample]:
     """The result of `kernel(y, weights, *shared)` for each block of features, in their order, and
-    the features that `FeatureSample.of` would take from the matrix in memory."""
+    the features that `FeatureSample.of` would take from the matrix in memory. Each array in
+    `by_feature` has a row for each feature, and the kernel gets those of its block."""
     import dask
     import dask.array as da
 
@@ -28,8 +29,13 @@ def map_blocks(
     call = dask.delayed((kernel, shared), traverse=False)
     step, sizes = sampling_step(len(y)), y.chunks[0]
     starts = np.cumsum([0, *sizes]).tolist()
+
+    def rows(k: int) -> dict[str, Any]:
+        own = slice(starts[k], starts[k + 1])
+        return {name: None if x is None else x[own] for name, x in by_feature.items()}
+
     tasks = [
-        dask.delayed(_run)(call, blocks[k], weight_blocks[k], -starts[k] % step, step)
+        dask.delayed(_run)(call, blocks[k], weight_blocks[k], -starts[k] % step, step, **rows(k))
         for k, size in enumerate(sizes)
         if size
     ]
@@ -39,7 +45,12 @@ def map_blocks(
 
 
 def _run(
-    call: tuple[Callable[..., Any], tuple[Any, ...]], y: Any, weights: Any, first: int, step: int
+    call: tuple[Callable[..., Any], tuple[Any, ...]],
+    y: Any,
+    weights: Any,
+    first: int,
+    step: int,
+    **own: Any,
 ) -> tuple[Any, Any, Any]:
     kernel, shared = call
     y, weights = (
@@ -48,4 +59,4 @@ def _run(
     )
     sampled = (None if x is None else x[first::step].copy() for x in (y, weights))
     # dask already runs a task on each core.
-    return kernel(y, weights, *shared, one_thread=True), next(sampled), next(sampled)
+    return kernel(y, weights, *shared, **own, one_thread=True), next(sampled), next(sampled)

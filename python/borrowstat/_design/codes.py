@@ -4,6 +4,7 @@ A slope does not adjust for such groups, and does not find their differences. Th
 cannot settle which it is, so the features do, by the classical F-test of lack of fit.
 """
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -17,6 +18,7 @@ from .._data.matrix import FeatureSample
 from .design import Design
 from .formula_text import quoted
 from .model import MOST_COLUMNS, Model
+from .random_terms import Levels
 
 # A column is no slope if some share of the features departs from one at some FDR. Benjamini–
 # Hochberg keeps the chance of a needless question below that rate, also if features are correlated.
@@ -32,15 +34,20 @@ _VALUES_PER_DEGREE, _HIGHEST_DEGREE = 4, 6
 
 
 def require_true_slopes(
-    design: Design | None, sample: FeatureSample, model: Model | None = None
+    design: Design | None,
+    sample: FeatureSample,
+    model: Model | None = None,
+    factors: Sequence[Levels] = (),
 ) -> None:
     """Stops if a column that looks like codes is fitted as a slope, and the features are far from
-    linear in it. `model` is all that is fitted; by default, the design and a constant."""
+    linear in it. `model` is all that is fitted; by default, the design and a constant.
+    `factors` are the random ones, finest first."""
     if design is None:
         return
     for name, codes in design.possible_codes().items():
         model = model or Model.of(np.column_stack([np.ones(len(codes)), design.matrix]))
-        if doubt := _doubt(codes, sample, model):
+        units = [levels for levels in factors if _is_constant_within(codes, levels)]
+        if doubt := _doubt(codes, sample, replace(model, blocks=units[-1]) if units else model):
             values = listing((f"{code:.0f}" for code in np.unique(codes)), 4)
             raise InputError(
                 f"{name!r} holds numbers ({values}), which would be fitted as a slope, but "
@@ -86,7 +93,7 @@ def _is_confounded(codes: Floats, model: Model) -> bool:
 def _lack_of_fit(
     codes: Floats,
     used: NDArray[np.intp],
-    blocks: NDArray[np.uint32] | None,
+    blocks: Levels | None,
     sample: FeatureSample,
     model: Model,
 ) -> Floats:
@@ -121,14 +128,15 @@ def _lack_of_fit(
     return adjusted[~np.isnan(adjusted)]
 
 
-def _independent_samples(
-    codes: Floats, model: Model
-) -> tuple[NDArray[np.intp], NDArray[np.uint32] | None]:
+def _independent_samples(codes: Floats, model: Model) -> tuple[NDArray[np.intp], Levels | None]:
     """The samples to try, and the blocks if those still matter."""
     used, blocks = np.flatnonzero(model.sample_weights > 0), model.blocks
-    if blocks is not None:
-        _, firsts, own = np.unique(blocks[used], return_index=True, return_inverse=True)
-        # Samples of one donor share an age, and much else. Only donors are replicates of an age.
-        if np.array_equal(codes[used], codes[used[firsts]][own]):
-            return used[firsts], None
+    # Samples of one donor share an age, and much else. Only donors are replicates of an age.
+    if blocks is not None and _is_constant_within(codes[used], blocks[used]):
+        return used[np.unique(blocks[used], return_index=True)[1]], None
     return used, blocks
+
+
+def _is_constant_within(codes: Floats, blocks: Levels) -> bool:
+    _, firsts, own = np.unique(blocks, return_index=True, return_inverse=True)
+    return np.array_equal(codes, codes[firsts][own])

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -16,6 +16,8 @@ from .._data.factors import find_level
 from .._data.matrix import frame_values
 from .._data.samples import Samples
 from .contrast_text import parse_contrast
+from .formula_text import in_our_spelling, term_key
+from .random_terms import Levels, read_random, split_random, term_name
 
 if TYPE_CHECKING:
     from .formula import Formula
@@ -28,18 +30,27 @@ class Design(Result):
     matrix: Floats
     columns: tuple[str, ...]
     formula: Formula | None = None
+    random: Mapping[tuple[str, ...], Levels] = field(default_factory=dict)
+    """The factor of each random intercept, by the columns that make it."""
 
     @classmethod
-    def of(cls, design: Any, samples: Samples) -> Design:
+    def of(cls, design: Any, samples: Samples, *, may_be_mixed: bool = False) -> Design:
         """From a formula, or from numbers with a row for each sample."""
-        formula = None
+        formula, random = None, {}
         if hasattr(type(design), "to_pandas"):
             design = design.to_pandas()
         if isinstance(design, str):
             from .formula import Formula
 
-            formula, matrix = Formula.evaluate(design, samples)
-            columns = formula.columns
+            fixed, factors = split_random(in_our_spelling(design))
+            if factors and not may_be_mixed:
+                raise ValueError(
+                    f"The formula {design!r} has a random intercept, which only a linear fit takes "
+                    f"(lm_fit). Here, leave {term_name(factors[0])} out, or make it a fixed term."
+                )
+            formula, matrix = Formula.evaluate(fixed, samples)
+            formula, columns = replace(formula, text=design), formula.columns
+            random = read_random(factors, samples)
         elif is_pandas(design, "DataFrame") or is_pandas(design, "Series"):
             frame = design.to_frame() if design.ndim == 1 else design
             frame = samples.aligned(frame, "the design")
@@ -69,7 +80,7 @@ class Design(Result):
             require_squarable(matrix[:, column], f"the design's column {columns[column]!r}")
         if formula is None and np.ndim(design) == 1 and np.ptp(matrix) > 0:
             raise ValueError(f"One vector is no design: it has no intercept. {_USE_A_FORMULA}")
-        return cls(matrix, columns, formula)
+        return cls(matrix, columns, formula, random)
 
     @property
     def terms(self) -> dict[str, list[int]]:
@@ -79,10 +90,23 @@ class Design(Result):
         varies = (self.matrix != self.matrix[0]).any(axis=0) | (self.matrix[0] == 0)
         return {name: [k] for k, name in enumerate(self.columns) if varies[k]}
 
+    @property
+    def random_terms(self) -> dict[str, Levels]:
+        return {term_name(columns): levels for columns, levels in self.random.items()}
+
+    def spelling(self, name: str) -> str:
+        """The design's own name for a term or coefficient, if it has one."""
+        known = [*self.columns, *self.terms]
+        if name in known or self.formula is None:
+            return name
+        return next((own for own in known if term_key(own) == term_key(name)), name)
+
     def term(self, name: str | int) -> tuple[list[str], Floats]:
         """The labels and contrasts that test a term, or a coefficient by name or position."""
         if isinstance(name, int | np.integer) and -len(self.columns) <= name < len(self.columns):
             name = self.columns[name]
+        elif isinstance(name, str) and name not in self.columns:
+            name = self.spelling(name)
         if name in self.columns:
             return [str(name)], self._units([self.columns.index(str(name))])
         terms = self.terms

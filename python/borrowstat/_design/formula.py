@@ -17,12 +17,12 @@ from formulaic.errors import FormulaicError
 
 from .._base.arrays import Floats
 from .._base.checks import listing
-from .._base.errors import InputError, Option
 from .._base.summary import Fact
 from .._data.factors import as_levels, find_level, is_missing
 from .._data.samples import Samples
 from .formula_text import QUOTED, Names, unmarked
 from .model import require_few_columns
+from .splines import FUNCTIONS
 from .stray_words import refuse_numbers_as_text
 
 
@@ -207,11 +207,16 @@ def _check_syntax(text: str) -> None:
     if "~" in bare and bare.partition("~")[0].strip():
         raise ValueError(f"The matrix is the response, so begin the formula {text!r} at its ~.")
     if re.search(r"(^|[~+(])\s*[01]\s*\|", bare):
-        raise InputError(
-            f"The formula {text!r} has a random effect. Use ", Option("block", ...), " for it."
-        )
+        raise ValueError(_one_part(text))
     if re.search(r"(^|[~+(])\s*\.\s*($|[-+*:)^])", bare):
         raise ValueError(f"In the formula {text!r}, name each column in place of the dot.")
+
+
+def _one_part(text: str) -> str:
+    return (
+        f"The formula {text!r} must have one part. A random intercept is added to the other terms, "
+        "in parentheses, as in ~ group + (1|subject)."
+    )
 
 
 def _parse(text: str) -> Any:
@@ -219,11 +224,7 @@ def _parse(text: str) -> Any:
     pieces = [x if k % 2 else x.replace("^", "**") for k, x in enumerate(QUOTED.split(text))]
     formula = formulaic.Formula("".join(pieces))
     if not isinstance(formula, formulaic.SimpleFormula):
-        raise InputError(
-            f"The formula {unmarked(text)!r} must have one part. For a random effect, use ",
-            Option("block", ...),
-            ".",
-        )
+        raise ValueError(_one_part(unmarked(text)))
     return formulaic.ModelSpec(formula, na_action="ignore", output="numpy")
 
 
@@ -253,7 +254,7 @@ def _materialise(spec: Any, data: pd.DataFrame, names: Names) -> Any:
     data = data.rename(columns=names.aliases) if names.aliases else data
     # What these warn of, missing and infinite values, is refused afterwards by name.
     with np.errstate(all="ignore"), warnings.catch_warnings(action="ignore"):
-        return spec.get_model_matrix(data, context={})
+        return spec.get_model_matrix(data, context=FUNCTIONS)
 
 
 def _sources(variables: Any, data: pd.DataFrame) -> set[str]:

@@ -10,6 +10,7 @@ from .._base.checks import listing
 QUOTED = re.compile(r"""(`[^`]*`|'[^']*'|"[^"]*")""")
 _TOKEN = re.compile(QUOTED.pattern + r"|([\w.]+)(\s*(?:\(|=(?!=)))?|%in%|[(){}]")
 _NO_NAME = re.compile(r"[\d.]+|%in%|[(){}]")
+_R_FACTOR = re.compile(r"(?<![\w.])(?:as\.)?factor\s*\(")
 _MODULES = ("np", "contr")
 # Added to the name of a column while it is evaluated, so that it hides no function.
 _MARK = "__column"
@@ -18,6 +19,18 @@ _MARK = "__column"
 def quoted(column: str) -> str:
     """The column as a formula must name it."""
     return column if column.isidentifier() else f"`{column}`"
+
+
+def in_our_spelling(text: str) -> str:
+    """With C() for R's factor()."""
+    pieces = enumerate(QUOTED.split(text))
+    return "".join(x if k % 2 else _R_FACTOR.sub("C(", x) for k, x in pieces)
+
+
+def term_key(term: str) -> list[str]:
+    """The same for all spellings of one term, whatever their spaces and order of factors."""
+    pieces = enumerate(QUOTED.split(in_our_spelling(term)))
+    return sorted("".join(x if k % 2 else "".join(x.split()) for k, x in pieces).split(":"))
 
 
 def unmarked(text: object) -> str:

@@ -49,8 +49,14 @@ def with_structural(
     s2[rows], df[rows] = rest.s2, rest.df
     status[rows[rest.df == 0]] = LINEAR.code("no_residual_df")
     status[rows[rest.s2 == 0]] = LINEAR.code("zero_variance")
-    parts = vars(replace(solution, s2=s2, df=df, status=status))
-    return SolutionWithZeros(**parts, partial=rows, is_structural=found[rows])
+    return marking_structural(replace(solution, s2=s2, df=df, status=status), found)
+
+
+def marking_structural(solution: Solution, found: Mask | None) -> Solution:
+    if found is None:
+        return solution
+    rows = np.flatnonzero(found.any(axis=1))
+    return SolutionWithZeros(**vars(solution), partial=rows, is_structural=found[rows])
 
 
 @dataclass(frozen=True, eq=False)

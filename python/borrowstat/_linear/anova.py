@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Literal, get_args
+from typing import TYPE_CHECKING, get_args
 
 import numpy as np
 
@@ -17,13 +17,15 @@ from .._data.matrix import as_matrix
 from .._data.samples import Samples
 from .._data.scale import Scale
 from .._design.design import Design
-from .._design.model import Model
+from .._design.model import Model, Solution
 from .._design.zeros import with_structural
 from .._inference.tables import FStatistics, OwnResult, Term
 from .guards import guarded_fit
-from .weights import read_weights
+from .shares import SumsOfSquares, variance_shares, with_and_without
+from .weights import Weights, read_weights
 
-SumsOfSquares = Literal[1, 2, 3]
+if TYPE_CHECKING:
+    import pandas as pd
 
 
 def anova(
@@ -62,22 +64,13 @@ def anova(
     full = guarded_fit(matrix, value_weights, design, model, values)
     LINEAR.warn(full.status)
 
-    def without(dropped: list[str]) -> Model:
-        at = [column for term in dropped for column in terms[term]]
-        return Model.of(np.delete(columns, at, axis=1), sample_weights)
-
     sums: dict[str, tuple[Floats, Floats] | None] = {}
-    for position, term in enumerate(terms):
-        ignored = {
-            1: list(terms)[position + 1 :],
-            2: [t for t in terms if t != term and design.formula.contains(t, term)],
-            3: [],
-        }[ss_type]
-        larger, smaller = without(ignored) if ignored else model, without([*ignored, term])
+    for term in terms:
+        larger, smaller = with_and_without(design, columns, model, term, ss_type)
         sums[term] = None
         if larger.rank > smaller.rank:
             solution = full
-            if ignored:
+            if larger is not model:
                 own = larger.solve(matrix.values, value_weights)
                 solution = with_structural(own, matrix, value_weights)
             sums[term] = solution.joint(larger.beyond(smaller, term))
@@ -85,7 +78,19 @@ def anova(
         *design.facts(),
         Fact("ss_type", ss_type, f"sums of squares: type {'I' * int(ss_type)}"),
     )
-    return Anova(matrix.features, full.mean, full.status, facts, full.s2, full.df, sums)
+    noise = full.s2 * _mean_inverse(model.sample_weights, value_weights)
+    fitted = design, columns, full, ss_type
+    return Anova(
+        matrix.features, full.mean, full.status, facts, full.s2, full.df, sums, fitted, noise
+    )
+
+
+def _mean_inverse(sample_weights: Floats, value_weights: Weights) -> Floats:
+    """What the residual variance is multiplied by in a typical sample."""
+    weights = sample_weights if value_weights is None else value_weights * sample_weights
+    is_used = np.isfinite(weights) & (weights > 0)
+    inverses = np.divide(1, weights, np.zeros(weights.shape), where=is_used)
+    return np.asarray(inverses.sum(axis=-1) / np.maximum(is_used.sum(axis=-1), 1))
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -100,6 +105,8 @@ class Anova(OwnResult):
     s2: Floats
     df_residual: Floats
     _sums: dict[str, tuple[Floats, Floats] | None]
+    _fitted: tuple[Design, Floats, Solution, SumsOfSquares]
+    _noise: Floats
 
     @property
     def terms(self) -> list[str]:
@@ -117,3 +124,15 @@ class Anova(OwnResult):
             )
         f, p, neg_log10_p = _core.f_tests(*sums, self.s2, self.df_residual)
         return FStatistics(name, p, neg_log10_p, {}, *sums, self.df_residual, f)
+
+    def variance_shares(self) -> pd.DataFrame:
+        """Each feature's share of variance by term, and the ``residual``.
+
+        A term has what it adds to those that it is tested after, less what noise would add. What
+        correlated terms explain only together is ``shared``.
+
+        >>> bs.anova([1.0, 2, 4, 7, 8, 9], "~ g", {"g": list("aabbcc")}).variance_shares().round(2)
+              g  residual
+        0  0.83      0.17
+        """
+        return variance_shares(*self._fitted, {"residual": self._noise}, self.features)

@@ -44,7 +44,8 @@ def make_calls(
     elif strategy == "global":
         is_called = p_adjust(p, adjust) <= level
     else:
-        joint = p_adjust(tests.f_test(hypothesis.name, hypothesis.rows, {}).p_value, adjust)
+        f_test = tests.f_test(hypothesis.name, hypothesis.rows, {})
+        joint = p_adjust(f_test.p_value, adjust)
         is_selected = joint <= level
         inner = _inner_level(level, adjust, int(is_selected.sum()), int((~np.isnan(joint)).sum()))
         if strategy == "hierarchical":
@@ -54,7 +55,7 @@ def make_calls(
         else:
             t = np.where(is_selected[:, None], np.column_stack([one.t for one in each]), np.nan)
             rows = hypothesis.rows.ravel()
-            flat = _core.nested_f_calls(tests.solution, rows, t.ravel(), tests.df, inner)
+            flat = _core.nested_f_calls(tests.solution, rows, t.ravel(), f_test.df2, inner)
             is_called = flat.reshape(p.shape)
 
     is_called &= np.abs(estimates) >= min_estimate

@@ -10,6 +10,7 @@ from .._base.results import Result
 from .._design.design import Design
 from .._design.model import Hypothesis, Solution
 from .._inference.tables import Term
+from .mixed import Components
 from .sides import Sides
 
 
@@ -17,6 +18,7 @@ from .sides import Sides
 class ChosenContrasts(Result):
     design: Design
     solution: Solution
+    components: Components | None = None
     hypotheses: tuple[Hypothesis, ...] = ()
 
     @property

@@ -20,6 +20,7 @@ from .._design.design import Design
 from .._design.model import Hypothesis, Model
 from .._inference.tables import Term
 from .chosen import ChosenContrasts
+from .shares import variance_shares
 from .sides import one_group_order
 
 if TYPE_CHECKING:
@@ -31,7 +32,7 @@ class Estimates(Summarised):
     """All of a `LinearFit` that comes before any test, in the order of the features."""
 
     features: pd.Index[Any] | None
-    feature_correlations: Floats | None
+    _correlations: Floats | None
     _samples: Samples
     _chosen: ChosenContrasts
 
@@ -69,9 +70,58 @@ class Estimates(Summarised):
 
     @property
     def correlation(self) -> float | None:
-        """The correlation within blocks, if there are blocks."""
+        """With one factor of blocks, the correlation that was given, or else the consensus."""
+        if (components := self._chosen.components) is not None:
+            return components.mixed.correlation
         model = self._chosen.solution.model
         return None if model.blocks is None else model.correlation
+
+    @property
+    def feature_correlations(self) -> Floats | None:
+        """Each feature's part in the consensus, if there is one."""
+        components = self._chosen.components
+        return self._correlations if components is None else components.mixed.correlations
+
+    def variances(self) -> pd.DataFrame:
+        """Each feature's variance components: one for each random intercept, and then `s2`.
+
+        >>> sheet = {"mouse": list("aabbcc")}
+        >>> bs.lm_fit([1.0, 2, 4, 5, 7, 8], "~ (1|mouse)", sheet).variances().round(2)
+           (1|mouse)  residual
+        0       8.75       0.5
+        """
+        import pandas as pd
+
+        return pd.DataFrame(self._random_variances() | {"residual": self.s2}, self.features)
+
+    def variance_shares(self) -> pd.DataFrame:
+        """Each feature's share of variance by fixed term, random intercept and ``residual``.
+
+        A fixed term has what it adds to the terms that do not contain it, less what noise would
+        add. What correlated terms explain only together is ``shared``.
+
+        >>> sheet = {"mouse": list("aabbcc"), "day": list("xyxyxy")}
+        >>> fit = bs.lm_fit([1.0, 3, 4, 5, 7, 10], "~ day + (1|mouse)", sheet)
+        >>> fit.variance_shares().round(2)
+           day  (1|mouse)  residual
+        0  0.09       0.87      0.04
+        """
+        design, solution = self._chosen.design, self._chosen.solution
+        if (components := self._chosen.components) is None:
+            raise ValueError(
+                "This fit has no variance components. Use anova(...).variance_shares()."
+            )
+        unexplained = self._random_variances() | {"residual": components.variances[:, 0]}
+        return variance_shares(design, design.matrix, solution, 2, unexplained, self.features)
+
+    @property
+    def _has_blocks(self) -> bool:
+        return self._chosen.components is not None or bool(self.correlation)
+
+    def _random_variances(self) -> dict[str, Floats]:
+        if (own := self._chosen.components) is None:
+            return {}
+        return dict(zip(own.mixed.factors, own.variances.T[1:], strict=True))
 
     @property
     def design(self) -> pd.DataFrame:
@@ -194,7 +244,14 @@ class Estimates(Summarised):
         >>> bs.lm_fit(study.values, "~ group * age", study.samples).against("~ age").terms
         ['all beyond ~ age']
         """
-        model, design = self._chosen.solution.model, Design.of(reduced, self._samples)
+        model, components = self._chosen.solution.model, self._chosen.components
+        design = Design.of(reduced, self._samples, may_be_mixed=True)
+        own = self._chosen.design.random_terms or (components.mixed.factors if components else {})
+        if design.random and set(design.random_terms) != set(own):
+            raise ValueError(
+                "Only fixed terms can be tested. Give the smaller model the same random "
+                "intercepts, or none."
+            )
         name = reduced if isinstance(reduced, str) else listing(design.columns)
         rows = model.beyond(Model.of(design.matrix, model.sample_weights), name)
         return self._choosing(Hypothesis(f"all beyond {name}", (), rows[:0], rows))
@@ -209,7 +266,9 @@ class Estimates(Summarised):
         facts = [Fact("size", size, f"{features:,} features, {samples:,} samples"), *design.facts()]
         if solution.model.aliases.size:
             facts.append(Fact("rank", rank, f"rank: {rank} of {len(design.columns)} columns"))
-        if (within := self.correlation) is not None:
+        if (components := self._chosen.components) is not None:
+            facts += components.facts()
+        elif (within := self.correlation) is not None:
             facts.append(Fact("correlation", within, f"correlation within blocks: {within:.3f}"))
         facts.append(Fact("terms", self.terms, f"terms: {listing(self.terms) or 'none'}"))
         return facts + LINEAR.facts(solution.status)

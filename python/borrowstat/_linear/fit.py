@@ -13,14 +13,16 @@ from .._base.types import ColumnLike, DesignLike, MatrixLike, SheetLike, VectorL
 from .._data.matrix import as_matrix
 from .._data.samples import Samples
 from .._data.scale import Scale
-from .._design.blocks import with_blocks
+from .._design.blocks import Correlation, with_blocks
 from .._design.design import Design
 from .._design.model import Model
+from .._design.random_terms import finest_first, levels_of, term_name
 from .._design.zeros import SolutionWithZeros
 from .chosen import ChosenContrasts
 from .estimates import Estimates
-from .guards import guarded_fit
+from .guards import guarded_fit, guarded_mixed_fit
 from .inference import Inference
+from .mixed import MixedModel
 from .moderated import Estimator, ModeratedFit, moderate
 from .weights import read_weights
 
@@ -32,7 +34,7 @@ def lm_fit(
     *,
     weights: WeightsLike | None = None,
     block: ColumnLike | None = None,
-    correlation: float | None = None,
+    correlation: Correlation | None = None,
     values: Scale | None = None,
     cells_as_replicates: bool = False,
     layer: str | None = None,
@@ -41,15 +43,17 @@ def lm_fit(
 
     Args:
         y: Log-scale values with features in rows, an AnnData, or the result of `voom`. A
-            memory-mapped or dask array is read once, a block at a time.
-        design: A formula in the columns of the sample sheet, or numbers with a row per sample.
+            memory-mapped or dask array is read a block at a time.
+        design: A formula in the columns of the sample sheet, or numbers with a row per sample. A
+            term such as ``(1|subject)`` is a random intercept, with a variance for each feature.
         samples: The sample sheet, with the samples' names as its index or in a column. An
             AnnData's ``obs`` is the default.
         weights: Inverse variances: one for each sample, or for each value; or the name of a
             column of the sheet or of an AnnData layer. A value without a positive weight is left
             out.
-        block: The column, or the labels, of a random factor such as the donor.
-        correlation: The correlation within blocks. By default it is estimated from all features.
+        block: The column, or the labels, of one more random intercept, such as the donor's.
+        correlation: Give all features one correlation within blocks instead, as limma does: this
+            number, or the ``"consensus"`` of their own estimates.
         values: ``"as-is"`` tests values that look like counts or unlogged intensities, which are
             otherwise refused. So does ``"log"``, unless they are too large to be logs.
         cells_as_replicates: Go on even if the samples look like single cells; see `pseudobulk`.
@@ -64,26 +68,41 @@ def lm_fit(
     """
     matrix = as_matrix(y, "y", layer, lazy=True, allow_cells=cells_as_replicates)
     known = Samples(matrix, samples)
-    named = Design.of(design, known)
+    named = Design.of(design, known, may_be_mixed=True)
     sample_weights, value_weights = read_weights(weights, y, matrix, known)
     model = Model.of(named.matrix, sample_weights)
     model.require_residual_df()
-    correlations = None
+    factors, correlations = named.random_terms, None
     if block is not None:
-        block = known.column(block, "block")
-        model, correlations = with_blocks(model, matrix, value_weights, block, correlation)
-    elif correlation is not None:
+        name = term_name([block if isinstance(block, str) else "block"])
+        factors[name] = levels_of((known.column(block, "block"), "block"))
+    if correlation is not None and len(factors) != 1:
         raise InputError(
             Option("correlation", ...),
-            " applies within blocks, so pass ",
+            " applies within the blocks of one factor, so "
+            + ("leave it out, or give only " if factors else "pass "),
             Option("block", ...),
-            " too.",
+            "." if factors else " too.",
         )
-    solution = guarded_fit(
-        matrix, value_weights, named, model, values, allow_cells=cells_as_replicates
-    )
+    grouping = factors and correlation is None and finest_first(factors, model.sample_weights > 0)
+    if grouping:
+        mixed = MixedModel.of(matrix, value_weights, model, grouping)
+        solution, components = guarded_mixed_fit(
+            matrix, named, mixed, values, allow_cells=cells_as_replicates
+        )
+    else:
+        for blocks in factors.values():
+            model, correlations = with_blocks(
+                model, matrix, value_weights, blocks, correlation or 0
+            )
+        solution = guarded_fit(
+            matrix, value_weights, named, model, values, allow_cells=cells_as_replicates
+        )
+        components = None
     LINEAR.warn(solution.status)
-    return LinearFit(matrix.features, correlations, known, ChosenContrasts(named, solution))
+    return LinearFit(
+        matrix.features, correlations, known, ChosenContrasts(named, solution, components)
+    )
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -92,7 +111,6 @@ class LinearFit(Estimates):
 
     Attributes:
         features: The feature ids, if the matrix had any.
-        feature_correlations: Each feature's own estimate of `correlation`, if it was estimated.
     """
 
     @property
@@ -125,6 +143,8 @@ class LinearFit(Estimates):
     ) -> ModeratedFit:
         """Shrink the residual variances towards a prior that all the features estimate.
 
+        With random intercepts, the variance between the levels of each has a prior too.
+
         Args:
             trend: Let the prior variance follow the mean (``True``), or one value per feature.
             robust: Keep outlying variances from distorting the prior, and shrink them less.
@@ -145,6 +165,8 @@ class LinearFit(Estimates):
 
     def ordinary(self) -> Inference:
         """The classical t- and F-tests, in which each feature has only its own variance.
+
+        With random intercepts they are lmerTest's, on Satterthwaite's df.
 
         >>> fit = bs.lm_fit([1.0, 2.0, 4.0, 7.0], "~ g", {"g": list("aabb")})
         >>> fit.ordinary().statistics().t.round(3)

@@ -4,17 +4,18 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, overload
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any, Self, overload
 
 import numpy as np
 from numpy.typing import NDArray
 
 from .._base.arrays import Floats
 from .._base.checks import number_in
+from .._base.statuses import LINEAR
 from .._base.summary import Fact
 from .._inference.adjustment import Adjustment
-from .._inference.tables import FStatistics, Ranked, Term, TStatistics
+from .._inference.tables import FStatistics, Order, Ranked, Statistics, Term, TStatistics
 from .calls import Strategy, make_calls
 from .chosen import ChosenContrasts
 from .estimates import Estimates
@@ -32,7 +33,8 @@ class Inference(Ranked):
 
     Attributes:
         fit: The linear fit.
-        df_total: The df of each feature's tests.
+        df_total: The df of each feature's tests. With random intercepts it is their limit, and
+            each test's own are in `statistics` and in its table.
         threshold: The size that a true value must exceed; see `treat`.
     """
 
@@ -54,7 +56,12 @@ class Inference(Ranked):
     @property
     def status(self) -> NDArray[np.object_]:
         """``"ok"``, or why a feature could not be fitted in full."""
-        return self.fit.status
+        names, codes = self.fit.status, self._chosen.solution.status
+        if self._chosen.components is not None:
+            # Moderation searches again, with its own outcome.
+            names[names == "not_converged"] = "ok"
+            names[codes == LINEAR.code("not_converged")] = "not_converged"
+        return names
 
     # The overloads cover Term together, but mypy asks that one of them does.
     @overload  # type: ignore[override]
@@ -116,7 +123,18 @@ class Inference(Ranked):
 
     @property
     def _tester(self) -> Tester:
-        return Tester(self._chosen.solution, self._s2, self.df_total, self.threshold)
+        chosen = self._chosen
+        return Tester(chosen.solution, self._s2, self.df_total, self.threshold, chosen.components)
+
+    def _last_columns(self, statistics: Statistics, order: Order) -> dict[str, Floats]:
+        if self._chosen.components is None:
+            return {}
+        return {name: x for name, x in vars(statistics).items() if name in ("df", "df2")}
+
+    def _of(self, fit: Estimates) -> Self:
+        """These variances, for the contrasts that have since been chosen of the same fit."""
+        chosen = replace(self._chosen, hypotheses=fit._chosen.hypotheses)
+        return replace(self, fit=fit, _chosen=chosen)
 
     def _facts(self) -> list[Fact]:
         beyond = f", against a threshold of {self.threshold:.3g}" if self.threshold else ""

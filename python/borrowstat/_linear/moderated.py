@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-from typing import Any, Literal, get_args
+from dataclasses import dataclass, replace
+from typing import Any, Literal, NamedTuple, get_args
 
 import numpy as np
 
 from .. import _core
 from .._base.arrays import Floats, as_vector, is_pandas, require_squarable
 from .._base.checks import choice, listing, number_in
+from .._base.results import frozen
 from .._base.summary import Fact
 from .._data.labels import feature_order
 from .._inference.tables import Order, Statistics, TStatistics
@@ -18,6 +19,26 @@ from .estimates import Estimates
 from .inference import Inference
 
 Estimator = Literal["moments", "likelihood"]
+
+# As good as infinite, and small enough to leave the data's part of the criterion its digits.
+_MOST_PRIOR_DF = 1e6
+
+
+class StratumPrior(NamedTuple):
+    """The prior of one error stratum. Its fields are as those of `ModeratedFit`."""
+
+    estimator: Estimator | Literal["none"]
+    s2_prior: float | Floats
+    df_prior: float | Floats
+
+    def fact(self, name: str) -> Fact:
+        if self.estimator == "none":
+            return Fact(
+                name, None, f"{name}: none, since fewer than three features have a variance"
+            )
+        df, s2 = _range(self.df_prior), _range(self.s2_prior)
+        words = f"{name}: {_in_words(df)} df, variance {_in_words(s2)}, by {self.estimator}"
+        return Fact(name, {"df": df, "variance": s2, "estimator": self.estimator}, words)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -29,12 +50,15 @@ class ModeratedFit(Inference):
         s2_prior: The prior variance; with a trend, one for each feature.
         df_prior: The prior df; if robust, one for each feature.
         covariate: What the trend follows, if there is one.
+        random_priors: For each random intercept, those first three for its stratum: the mean
+            square between its levels. The fit's own are the residual stratum's.
     """
 
     estimator: Estimator | Literal["none"]
     s2_prior: float | Floats
     df_prior: float | Floats
     covariate: Floats | None
+    random_priors: dict[str, StratumPrior]
     _proportion: float
     _effect_sd: tuple[float, float]
 
@@ -44,22 +68,23 @@ class ModeratedFit(Inference):
         return self._s2
 
     def _last_columns(self, statistics: Statistics, order: Order) -> dict[str, Floats]:
+        columns = super()._last_columns(statistics, order)
         if not isinstance(statistics, TStatistics) or statistics.unscaled_se is None:
-            return {}
+            return columns
         evidence = [statistics.t, statistics.unscaled_se, statistics.df, statistics.neg_log10_p]
         prior = [np.atleast_1d(self.s2_prior), np.atleast_1d(self.df_prior)]
-        return {"b": _core.b_statistic(evidence, order, prior, self._proportion, self._effect_sd)}
+        if self.random_priors:
+            # No one prior stands behind a test of a mixed model, and its df are always finite.
+            prior = [self.s2_post, np.zeros(1)]
+        b = _core.b_statistic(evidence, order, prior, self._proportion, self._effect_sd)
+        return {"b": b} | columns
 
     def _facts(self) -> list[Fact]:
-        if self.estimator == "none":
-            none = Fact(
-                "prior", None, "prior: none, since fewer than three features have a variance"
-            )
-            return [*self.fit.summary().facts, none]
-        df, s2 = _range(self.df_prior), _range(self.s2_prior)
-        prior = {"df": df, "variance": s2, "estimator": self.estimator}
-        words = f"prior: {_in_words(df)} df, variance {_in_words(s2)}, by {self.estimator}"
-        return [*super()._facts(), Fact("prior", prior, words)]
+        priors = [StratumPrior(self.estimator, self.s2_prior, self.df_prior).fact("prior")]
+        priors += [own.fact(f"prior for {name}") for name, own in self.random_priors.items()]
+        if all(prior.value is None for prior in priors):
+            return [*self.fit.summary().facts, priors[0]]
+        return [*super()._facts(), *priors]
 
 
 def moderate(
@@ -80,13 +105,37 @@ def moderate(
     if effect_sd[0] > effect_sd[1]:
         raise ValueError(f"effect_sd must give its lower limit first, not {effect_sd}.")
     covariate = _covariate(fit, trend)
-    used, (s2_prior, df_prior, s2_post, df_total) = _core.moderate(
-        fit.s2,
-        fit.df_residual,
-        likelihood=None if estimator is None else estimator == "likelihood",
-        covariate=covariate,
-        robust=tails if robust else None,
-    )
+
+    def shrunk(s2: Floats, df: Floats) -> tuple[StratumPrior, Floats, Floats]:
+        used, (s2_prior, df_prior, s2_post, df_total) = _core.moderate(
+            s2,
+            df,
+            likelihood=None if estimator is None else estimator == "likelihood",
+            covariate=covariate,
+            robust=tails if robust else None,
+        )
+        prior = StratumPrior(
+            used,
+            frozen(s2_prior) if covariate is not None or used == "none" else float(s2_prior[0]),
+            frozen(np.resize(df_prior, len(s2))) if robust else float(df_prior[0]),
+        )
+        return prior, s2_post, df_total
+
+    priors = {}
+    if (components := chosen.components) is None:
+        residual, s2_post, df_total = shrunk(fit.s2, fit.df_residual)
+    else:
+        table = np.zeros((*components.df.shape, 2))
+        for k, name in enumerate(components.strata):
+            df = components.df[:, k].copy()
+            priors[name], _, df_total = shrunk(components.mean_squares[:, k].copy(), df)
+            table[:, k, 0] = np.clip(df_total - df, 0, _MOST_PRIOR_DF)
+            table[:, k, 1] = priors[name].s2_prior
+        table[~np.isfinite(table).all(axis=2)] = 0
+        solution, components = components.refitted(table)
+        chosen = replace(chosen, solution=solution, components=components)
+        residual, s2_post = priors.pop("residual"), solution.s2
+        df_total = solution.df + table[:, :, 0].sum(axis=1)
     options = [
         name for name, is_on in (("trend", covariate is not None), ("robust", robust)) if is_on
     ]
@@ -97,10 +146,9 @@ def moderate(
         df_total,
         0.0,
         ", ".join(["moderated", *options]),
-        used,
-        s2_prior if covariate is not None or used == "none" else float(s2_prior[0]),
-        np.resize(df_prior, len(s2_post)) if robust else float(df_prior[0]),
+        *residual,
         covariate,
+        priors,
         proportion,
         effect_sd,
     )

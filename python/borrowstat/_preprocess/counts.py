@@ -25,9 +25,10 @@ from .._data.labels import labelled_vector
 from .._data.matrix import Matrix, as_matrix
 from .._data.samples import Samples
 from .._data.scale import LARGEST_LOG, Census
-from .._design.blocks import with_blocks
+from .._design.blocks import consensus, feature_correlations
 from .._design.design import Design
 from .._design.model import Model
+from .._design.random_terms import levels_of
 from .._design.zeros import find_structural
 from .sample_weights import estimate_weights
 
@@ -98,7 +99,7 @@ def is_expressed(
             "Give the design or min_samples, so that features seen in only one group are kept."
         )
     else:
-        model = Model.of(Design.of(design, known).matrix)
+        model = Model.of(Design.of(design, known, may_be_mixed=True).matrix)
         smallest = 1 / (model.vectors**2).sum(axis=0).max()
         needed = min(smallest, 10 + 0.7 * (smallest - 10)) - 1e-9
     least = (
@@ -164,7 +165,8 @@ def voom(
     300
     """
     matrix, known, sizes = _read_counts(counts, samples, layer, cells_as_replicates)
-    model = Model.of(Design.of(design, known).matrix)
+    named = Design.of(design, known, may_be_mixed=True)
+    model, factors = Model.of(named.matrix), list(named.random.values())
     model.require_residual_df()
     if not isinstance(library_sizes, str):
         given = as_vector(known.column(library_sizes, "library_sizes"), "library_sizes")
@@ -196,8 +198,13 @@ def voom(
         known.require((given >= 1e-100) & (given <= 1e100), "a weight outside 1e-100 to 1e100")
         model = replace(model, sample_weights=given.copy())
     if block is not None:
-        model, _ = with_blocks(model, logged, logged.weights, known.column(block, "block"), None)
-    if block is not None or sample_weights is not False:
+        factors.append(levels_of((known.column(block, "block"), "block")))
+    if factors:
+        # The trend is one for all features, and so is the correlation that it allows for.
+        blocks = max(factors, key=np.max)
+        shared = consensus(feature_correlations(model, logged, logged.weights, blocks))
+        model = replace(model, blocks=blocks, correlation=shared or 0.0)
+    if factors or sample_weights is not False:
         logged, trend = fitted(model)
     if sample_weights is False:
         return Voom(logged, sizes, trend[0], trend[1], trend[2], None)

@@ -95,7 +95,7 @@ def sample_weights(
     """
     matrix = as_matrix(y, "y", layer)
     known = Samples(matrix, samples)
-    model = Model.of(Design.of(design, known).matrix)
+    model = Model.of(Design.of(design, known, may_be_mixed=True).matrix)
     if matrix.weights is None:
         require_logs(FeatureSample.of(matrix.values).values, values)
     groups = None if by is None else as_levels(known.column(by, "by"), "by").codes

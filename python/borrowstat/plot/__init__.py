@@ -2,6 +2,7 @@
 
 from ._features import ma, mean_variance, p_histogram, qq, shrinkage, volcano
 from ._heatmap import heatmap
+from ._repeated import trajectories, variance_shares
 from ._samples import densities, feature, kaplan_meier, pca
 from ._variants import l_curves, manhattan, stratified_qq, v_against_p
 
@@ -19,6 +20,8 @@ __all__ = [
     "qq",
     "shrinkage",
     "stratified_qq",
+    "trajectories",
     "v_against_p",
+    "variance_shares",
     "volcano",
 ]

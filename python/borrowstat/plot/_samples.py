@@ -15,11 +15,11 @@ from matplotlib.collections import LineCollection
 from matplotlib.colors import to_hex
 from scipy.ndimage import gaussian_filter1d
 
-from .._base.arrays import as_vector, require_squarable
+from .._base.arrays import Floats, as_vector, require_squarable
 from .._base.types import ColumnLike, MatrixLike, SheetLike
 from .._data.factors import as_levels
 from .._data.labels import labels_or_positions
-from .._data.matrix import as_matrix
+from .._data.matrix import Matrix, as_matrix
 from .._data.samples import Samples
 from .._explore.pca import PrincipalComponents
 from .._survival.kaplan_meier import KaplanMeier
@@ -78,6 +78,13 @@ def _span(values: pd.Series[Any]) -> str:
     return " to ".join(dict.fromkeys(f"{end:.4g}" for end in (values.min(), values.max())))
 
 
+def values_of(matrix: Matrix, name: object) -> Floats:
+    rows = np.flatnonzero(labels_or_positions(matrix.features, len(matrix.values)) == name)
+    if len(rows) != 1:
+        raise ValueError(f"The matrix must have one feature {name!r}, but it has {len(rows)}.")
+    return np.asarray(matrix.values[rows[0]], dtype=float)
+
+
 def feature(
     y: MatrixLike,
     name: object,
@@ -95,10 +102,7 @@ def feature(
     'gene7'
     """
     matrix = as_matrix(y, "y")
-    rows = np.flatnonzero(labels_or_positions(matrix.features, len(matrix.values)) == name)
-    if len(rows) != 1:
-        raise ValueError(f"The matrix must have one feature {name!r}, but it has {len(rows)}.")
-    values, groups = matrix.values[rows[0]], Groups.of(by, Samples(matrix, samples))
+    values, groups = values_of(matrix, name), Groups.of(by, Samples(matrix, samples))
     ax = axes(ax, groups.name, "Level", (4.2, 3.8))
     ax.set_title(short(name), **LITERAL)
     style: dict[str, Any] = {"s": 24, "alpha": 0.8, "lw": 0, "rasterized": len(values) > 500}

@@ -1,5 +1,7 @@
 //! Small symmetric systems, such as those of Newton's method.
 
+use super::vectors::{add_scaled, scale};
+
 /// A = LDLᵀ. A column whose pivot is too small is left out, and gets 0 in every solution.
 #[derive(Default)]
 pub struct Cholesky {
@@ -36,6 +38,20 @@ impl Cholesky {
 
     pub fn is_complete(&self) -> bool {
         (0..self.size).all(|column| self.pivot(column) > 0.0)
+    }
+
+    /// Replaces R, of one row for each column, by D^(−½)L⁻¹R. No pivot counts as less than `least`.
+    pub fn whiten(&self, rows: &mut [f64], least: f64) {
+        let width = rows.len() / self.size.max(1);
+        for i in 0..self.size {
+            let (above, row) = rows.split_at_mut(i * width);
+            for (other, multiplier) in above.chunks(width).zip(&self.factor[i * self.size..]) {
+                add_scaled(row, -multiplier, other);
+            }
+        }
+        for (i, row) in rows.chunks_mut(width.max(1)).enumerate() {
+            scale(row, self.pivot(i).max(least).sqrt().recip());
+        }
     }
 
     /// Replaces b by the x with Ax = b.

@@ -1,0 +1,88 @@
+"""Random intercepts: the terms such as (1|subject) in a formula, and the factors that they name."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .._data.factors import as_levels
+from .._data.samples import Samples
+from .formula_text import QUOTED, quoted
+
+Levels = NDArray[np.uint32]
+"""Each sample's level, numbered from 0."""
+
+_INSIDE = r"(?:[^()|]|\([^()]*\))*"
+_TERM = re.compile(rf"(^|[~+])\s*\(({_INSIDE})\|\|?({_INSIDE})\)(?=\s*(?:$|[+-]))")
+_NAME = re.compile(r"\s*(?:C\(\s*)?(?:`([^`]*)`|([\w.]+))\s*\)?\s*(:|/|$)")
+
+
+def split_random(text: str) -> tuple[str, list[tuple[str, ...]]]:
+    """The formula without its random terms, and the columns that make each random factor."""
+    if "|" not in text:
+        return text, []
+    masked = QUOTED.sub(lambda match: "x" * len(match[0]), text)
+    fixed, end, factors = "", 0, []
+    for term in _TERM.finditer(masked):
+        if masked.count("(", 0, term.start()) > masked.count(")", 0, term.start()):
+            continue
+        varying, groups = (text[slice(*term.span(k))].strip() for k in (2, 3))
+        if varying != "1":
+            raise ValueError(
+                f"The formula {text!r} has a random slope, and only random intercepts can be "
+                f"fitted. Write (1|{groups}). If each {groups} has several samples under each "
+                f"condition, and may respond in its own way, write (1|{groups}/condition)."
+            )
+        factors += _nested(groups, text)
+        fixed += text[end : term.start()] + ("" if term[1] == "+" else f"{term[1]} 1")
+        end = term.end()
+    return fixed + text[end:], list({frozenset(x): x for x in factors}.values())
+
+
+def _nested(groups: str, text: str) -> list[tuple[str, ...]]:
+    """a/b is a, and then a:b."""
+    parts = list(_NAME.finditer(groups))
+    if "".join(part[0] for part in parts) != groups or not parts or parts[-1][3]:
+        raise ValueError(
+            f"In the formula {text!r}, give each random factor a term of its own, as in "
+            "(1|subject) + (1|plate). Columns can be joined by : or nested by /."
+        )
+    names = [part[2] or part[1] for part in parts]
+    return [tuple(names[: k + 1]) for k, part in enumerate(parts) if part[3] != ":"]
+
+
+def read_random(
+    factors: Sequence[tuple[str, ...]], samples: Samples
+) -> dict[tuple[str, ...], Levels]:
+    return {
+        names: levels_of(*((samples.column(name, "The formula"), repr(name)) for name in names))
+        for names in factors
+    }
+
+
+def levels_of(*columns: tuple[Any, str]) -> Levels:
+    """Numbers the combinations of some columns' values. Each comes with its name, for messages."""
+    codes = np.column_stack([as_levels(values, name).codes for values, name in columns])
+    return np.unique(codes, axis=0, return_inverse=True)[1].ravel().astype(np.uint32)
+
+
+def term_name(columns: Sequence[str]) -> str:
+    return f"(1|{':'.join(map(quoted, columns))})"
+
+
+def finest_first(factors: Mapping[str, Levels], is_used: NDArray[np.bool_]) -> dict[str, Levels]:
+    """The factors that group some samples, by falling number of levels.
+
+    One with a level for each sample is the residual, and one that groups the samples as an earlier
+    one does is that one.
+    """
+    distinct: dict[bytes, tuple[int, str]] = {}
+    for name, levels in factors.items():
+        _, firsts, own = np.unique(levels[is_used], return_index=True, return_inverse=True)
+        if len(firsts) < len(own):
+            distinct.setdefault(firsts[own].tobytes(), (-len(firsts), name))
+    return {name: factors[name] for _, name in sorted(distinct.values())}

@@ -1,0 +1,102 @@
+//! Satterthwaite's df: ν = 2/Var(ln v), for a contrast's estimated variance v.
+//!
+//! With θ₀ profiled out, 1/ν = 1/d + hᵀI⁻¹h, for the Hessian I of the criterion and the gradient h
+//! of ln v along the profile. A feature's *spread* is d, followed by one symmetric matrix Tₖ for each
+//! factor, such that hᵀI⁻¹h = Σ(zᵀTₖz/zᵀz)², where z = Bc for the feature's `Factor` B.
+
+use crate::linear::factor::{Factor, UNOBSERVED};
+use crate::linear::hypothesis::Fitted;
+use crate::numerics::dense::{Orthonormal, add_scaled, diagonalise, dot, identity};
+use crate::runtime::error::{Result, ensure};
+use crate::runtime::parallel::Workers;
+
+/// With fewer df, the variance of a contrast rests on a stratum that has no replicates.
+const FEWEST_DF: f64 = 0.01;
+
+/// Each Tₖ is a lower triangle by rows.
+pub(super) fn spread_len(rank: usize, factors: usize) -> usize {
+    1 + factors * rank * (rank + 1) / 2
+}
+
+/// Each feature's denominator df for the hypothesis that the consecutive `contrasts` are zero; NaN
+/// if it has no test. Every feature of `fitted` must have a factor of its own.
+pub fn denominator_df(
+    fitted: &Fitted,
+    spreads: &[f64],
+    contrasts: &[f64],
+    workers: &Workers,
+) -> Result<Vec<f64>> {
+    let (rank, features, stop) = (fitted.rank(), fitted.features(), &workers.stop);
+    let len = spreads.len() / features.max(1);
+    ensure!(
+        fitted.irregular().count() == features && len > 1 && spreads.len() == len * features,
+        "The arrays of this fit do not belong together."
+    );
+    let span = fitted.span_of(contrasts, stop)?;
+    let largest = contrasts.iter().fold(0.0, |most, x| x.abs().max(most));
+    let contrasts: Vec<f64> = contrasts.iter().map(|x| x / largest).collect();
+
+    type Scratch = ((Orthonormal, Vec<f64>), Vec<f64>);
+    fitted.for_irregular(1, workers, |(space, axes): &mut Scratch, feature, factor, results| {
+        let whitened = |contrast: &[f64], axes: &mut Vec<f64>| {
+            axes.extend(Factor(factor.0).times(contrast).take(factor.rank()));
+        };
+        let is_lost = |row| factor.times(row).skip(factor.rank()).any(|x| x.abs() > UNOBSERVED);
+        axes.clear();
+        if span.iter().any(|(row, _)| is_lost(row)) {
+            let hypothesis = span.iter().map(|(row, _)| (row, row));
+            factor.whiten(hypothesis, space, stop, |contrast| whitened(contrast, axes))?;
+        } else if span.rank() == 1 {
+            span.iter().for_each(|(row, _)| whitened(row, axes));
+        } else {
+            contrasts.chunks(rank).for_each(|contrast| whitened(contrast, axes));
+            *axes = principal_axes(axes, factor.rank(), span.rank());
+        }
+        let spread = &spreads[feature * len..][..len];
+        results
+            .push(combined(axes.chunks(factor.rank().max(1)).map(|z| df_along(z, spread, rank))));
+        Ok(())
+    })
+}
+
+fn df_along(z: &[f64], spread: &[f64], rank: usize) -> f64 {
+    let length = dot(z, z);
+    let mut inverse = 1.0 / spread[0];
+    for triangle in spread[1..].chunks(rank * (rank + 1) / 2) {
+        let row = |i: usize| {
+            let own = &triangle[i * (i + 1) / 2..][..=i];
+            z[i] * (2.0 * dot(&own[..i], z) + own[i] * z[i])
+        };
+        inverse += ((0..z.len()).map(row).sum::<f64>() / length).powi(2);
+    }
+    if inverse < 1.0 / FEWEST_DF { 1.0 / inverse } else { f64::NAN }
+}
+
+/// The `count` uncorrelated combinations of whitened contrasts that have the largest variances.
+fn principal_axes(rows: &[f64], width: usize, count: usize) -> Vec<f64> {
+    let size = rows.len() / width;
+    let mut covariance: Vec<f64> =
+        rows.chunks(width).flat_map(|a| rows.chunks(width).map(|b| dot(a, b))).collect();
+    let mut vectors = identity(size);
+    let variances = diagonalise(&mut covariance, size, &mut vectors);
+    let mut order: Vec<usize> = (0..size).collect();
+    order.sort_by(|&a, &b| variances[b].total_cmp(&variances[a]));
+    let mut axes = vec![0.0; count * width];
+    for (axis, k) in axes.chunks_mut(width).zip(order) {
+        rows.chunks(width).zip(&vectors[k * size..]).for_each(|(row, &x)| add_scaled(axis, x, row));
+    }
+    axes
+}
+
+/// The df at which F has the mean of the average t² (Fai and Cornelius 1996). As the least df falls
+/// to 2, so does that; below, F has no mean, and the least df stands.
+fn combined(each: impl Iterator<Item = f64>) -> f64 {
+    let (mut count, mut excess, mut least) = (0.0, 0.0, f64::INFINITY);
+    for df in each {
+        if df.is_nan() {
+            return f64::NAN;
+        }
+        (count, excess, least) = (count + 1.0, excess + 1.0 / (df - 2.0), least.min(df));
+    }
+    if count == 1.0 || least <= 2.0 { least } else { 2.0 + count / excess }
+}
