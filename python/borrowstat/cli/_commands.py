@@ -25,6 +25,10 @@ def _choice(names: str) -> Any:
     return Choice(names.split(), case_sensitive=False)
 
 
+def _correlation(text: str) -> float | str:
+    return "consensus" if text.lower() == "consensus" else float(text)
+
+
 def _shared(command: Callable[..., None]) -> Callable[..., None]:
     level = FloatRange(0, 1, min_open=True, max_open=True)
     for add in (
@@ -53,7 +57,8 @@ def borrowstat() -> None:
 @click.argument("matrix", type=_INPUT)
 @click.argument("sheet", type=_INPUT, required=False)
 @_shared
-@option("--design", metavar="FORMULA", help='The model, such as "~ group + age".')
+@option("--no-report", is_flag=True, help="Write the results without report.html.")
+@option("--design", metavar="FORMULA", help='The model, such as "~ group + age + (1|donor)".')
 @option(
     "--compare",
     nargs=3,
@@ -63,10 +68,16 @@ def borrowstat() -> None:
 )
 @option("--contrast", multiple=True, metavar="SUM", help='Test "(b + c)/2 - a". Repeatable.')
 @option("--term", multiple=True, metavar="NAME", help="Test a term of the design. Repeatable.")
-@option("--block", metavar="COLUMN", help="A random factor, such as the donor.")
-@option("--correlation", type=float, metavar="R", help="The correlation within blocks, if known.")
+@option("--block", metavar="COLUMN", help="A random intercept, as (1|COLUMN) in the design is.")
+@option(
+    "--correlation",
+    type=_correlation,
+    metavar="R",
+    help='One correlation within blocks for all features: a number, or "consensus".',
+)
 @option("--weights", metavar="COLUMN", help="A weight for each sample.")
 @option("--sample-weights", is_flag=True, help="Estimate a weight for each sample.")
+@option("--equal-variances", is_flag=True, help="Pool the groups' variances even if they differ.")
 @option("--trend", is_flag=True, help="Let the prior variance follow the mean.")
 @option("--robust", is_flag=True, help="Keep outlying variances from distorting the prior.")
 @option("--threshold", type=FloatRange(0), metavar="SIZE", help="Test for effects beyond SIZE.")

@@ -14,14 +14,18 @@ from ._terminal import as_flag
 _READING = "id_column sample_column matrix_worksheet sheet_worksheet decimal cells_as_replicates"
 _CELLS = "pseudobulk by min_cells"
 _PREPARING = "values normexp offset normalize average_replicates"
-_LINEAR = "compare contrast term block correlation weights sample_weights trend robust threshold"
+_LINEAR = (
+    "compare contrast term block correlation weights sample_weights equal_variances trend robust "
+    "threshold"
+)
 _SURVIVAL = "time event event_value"
 
 
 def run_de(options: SimpleNamespace) -> None:
     _check_usage(options)
     inputs = [path for path in (options.matrix, options.sheet) if path is not None]
-    with running(options, options.output, [results_name(options), "report.html"], inputs) as run:
+    names = [results_name(options), *([] if options.no_report else ["report.html"])]
+    with running(options, options.output, names, inputs) as run:
         shared = _given(options, "design fdr")
         shared["preparation"] = bs.workflows.Preparation(**_given(options, _PREPARING))
         analyse = _cells if options.pseudobulk else _study
@@ -47,8 +51,9 @@ def _study(run: Run, options: SimpleNamespace, shared: dict[str, Any]) -> pd.Dat
             outcome = _given(options, _SURVIVAL)
             analysis = bs.workflows.survival(study, test=test, **outcome, **shared)
     run.adopt(analysis.log)
-    with run.step("Drawing the report"):
-        run.write_report(bs.report.study_page(analysis, label=options.label))
+    if not options.no_report:
+        with run.step("Drawing the report"):
+            run.write_report(bs.report.study_page(analysis, label=options.label))
     return analysis.table()
 
 
@@ -58,8 +63,9 @@ def _cells(run: Run, options: SimpleNamespace, shared: dict[str, Any]) -> pd.Dat
         analysis = bs.workflows.differential_cells(options.matrix, **own, **shared)
     run.tell(analysis.log.sources)
     run.adopt(analysis.log)
-    with run.step("Drawing the report"):
-        run.write_report(bs.report.cell_types_page(analysis, label=options.label))
+    if not options.no_report:
+        with run.step("Drawing the report"):
+            run.write_report(bs.report.cell_types_page(analysis, label=options.label))
     return analysis.table()
 
 

@@ -73,6 +73,11 @@ def study_page(analysis: StudyAnalysis, *, label: str | None = None) -> Page:
             "Each feature's standard deviation is drawn towards the prior.",
             lambda ax: plot.shrinkage(moderated, ax=ax),
         )
+        if moderated.random_priors:
+            page.plot(
+                "Each term's share of the variance: the median, half and 90% of the features.",
+                lambda ax: plot.variance_shares(moderated.fit.variance_shares(), ax=ax),
+            )
     add_method(page, log)
     return page
 

@@ -15,6 +15,7 @@ import pandas as pd
 from .._base.checks import counted, listing, number_in
 from .._base.errors import BorrowstatWarning, InputError, in_context
 from .._base.summary import Fact
+from .._design.blocks import Correlation
 from ..io import Source
 from ._log import Log, distinct
 from ._preparation import Preparation
@@ -71,9 +72,10 @@ def differential_cells(
     contrast: Sequence[str] = (),
     term: Sequence[str] = (),
     block: str | None = None,
-    correlation: float | None = None,
+    correlation: Correlation | None = None,
     weights: str | None = None,
     sample_weights: bool = False,
+    equal_variances: bool = False,
     trend: bool = False,
     robust: bool = False,
     threshold: float | None = None,
@@ -83,7 +85,7 @@ def differential_cells(
     """Sum cells by donor and test each cell type, as ``borrowstat de --pseudobulk`` does.
 
     A donor gets a sum for each level of the model's factors. If that gives it several, and it is
-    not in the design, it is the default `block`. The other options are those of `differential`.
+    not in the design, it gets a random intercept. The other options are those of `differential`.
 
     Args:
         cells: An AnnData of raw counts, or the path of an h5ad file.
@@ -108,12 +110,13 @@ def differential_cells(
     )
     test = partial(
         differential,
-        design=plan.design,
+        block=block,
         contrast=contrast,
         term=term,
         correlation=correlation,
         weights=weights,
         sample_weights=sample_weights,
+        equal_variances=equal_variances,
         trend=trend,
         robust=robust,
         threshold=threshold,
@@ -124,10 +127,10 @@ def differential_cells(
     for name in plan.cell_types:
         notes: list[str] = []
         try:
-            study, comparisons, own_block = plan.for_type(name, correlation, notes)
+            study, comparisons, own_design = plan.for_type(name, correlation, notes)
             with warnings.catch_warnings(record=True) as caught:
                 warnings.simplefilter("always", BorrowstatWarning)
-                analyses[name] = test(study, compare=comparisons, block=own_block)
+                analyses[name] = test(study, own_design, compare=comparisons)
         except ValueError as error:
             # A question about the model is for the user, unless one type's size raised it.
             if isinstance(error, InputError) and not _is_of_size(error):

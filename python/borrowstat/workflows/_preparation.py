@@ -1,6 +1,7 @@
 """Settles what a matrix holds, and brings it to the log scale."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Literal, get_args
 
 import numpy as np
@@ -11,21 +12,28 @@ from .._base.checks import choice
 from .._base.errors import InputError, Option
 from .._data.cells import REPLICATES
 from .._data.scale import LARGEST_LOG, Census, require_measured_zeros, require_no_code, unlike_logs
+from .._design.model import Model
 from .._preprocess.background import normexp
 from .._preprocess.counts import LibrarySizes, Voom, is_expressed, voom
 from .._preprocess.normalization import has_gaps, median_center, quantile_normalize
 from .._preprocess.replicates import average_replicates
-from .._preprocess.stable import stable_shifts
 from .._preprocess.transforms import beta_to_m, log2
 from ..io import Study
+from ._composition import (
+    has_detection_limit,
+    is_relative,
+    per_million_base,
+    scaled,
+    scaled_logs,
+    stable_sizes,
+)
 from ._log import Log
+from ._sheet import design_of
 
 Kind = Literal["log", "counts", "intensities", "beta", "as-is"]
 Normalization = Literal["none", "quantile", "median", "stable", "tmm"]
 
 _BETA_CLIP = 0.001
-# In a smaller panel, most features may have been chosen because they change.
-_FEWEST_TO_SCALE = 100
 _MEANINGS = {
     "counts": "raw read counts, for voom",
     "intensities": "unlogged intensities, ratios or TPM, to take log2 of",
@@ -43,8 +51,10 @@ class Preparation:
         values: What the matrix holds. By default the file's format says, or it must look like logs.
         normexp: Correct intensities for background.
         offset: Add this to intensities before the logarithm.
-        normalize: By default ``"tmm"`` for counts; ``"stable"`` for intensities that have gaps or
-            zeros, or are shares of a total, as TPM is; and otherwise ``"none"``.
+        normalize: By default ``"stable"`` where the values are relative: intensities with gaps,
+            zeros or one total, logs whose faint features have gaps, and logs of values per million.
+            Counts get ``"tmm"``, and ``"stable"`` too if that leaves the design's groups apart.
+            All else gets ``"none"``.
         average_replicates: Average the rows that share an id.
 
     >>> bs.workflows.Preparation(values="intensities", offset=16).normexp
@@ -113,9 +123,9 @@ def prepare(
     if (is_infinite := np.isinf(values.to_numpy())).any():
         values = values.mask(is_infinite)
         log.steps.append(f"Took {is_infinite.sum():,} infinite values as missing.")
-    normalize = how.normalize
+    normalize, is_scaled = how.normalize, kind == "intensities"
     if kind == "intensities":
-        if normalize is None and not how.normexp and _is_relative(values.to_numpy()):
+        if normalize is None and not how.normexp and is_relative(values.to_numpy()):
             normalize = "stable"
         values = _logged(values, how, normalize == "stable", log)
     elif kind == "beta":
@@ -123,6 +133,11 @@ def prepare(
         log.steps.append(f"Turned beta values, kept {_BETA_CLIP} from 0 and 1, into M-values.")
     else:
         log.steps.append(f"Took the values as {'logs' if kind == 'log' else 'they are'}.")
+    if kind == "log" and normalize in (None, "stable"):
+        if base := per_million_base(values.to_numpy()):
+            values, normalize, is_scaled = scaled_logs(values, base, log), "stable", True
+        elif has_detection_limit(values.to_numpy()):
+            normalize = "stable"
     shared = "on the stable features that they share"
     if normalize == "quantile":
         over = f", {shared}" if has_gaps(values.to_numpy()) else ""
@@ -131,7 +146,7 @@ def prepare(
     elif normalize == "median" and not has_gaps(values.to_numpy()):
         values = median_center(values)
         log.steps.append("Subtracted each sample's median.")
-    elif normalize == "median" or (normalize == "stable" and kind != "intensities"):
+    elif normalize == "median" or (normalize == "stable" and not is_scaled):
         values = median_center(values, using="stable")
         log.steps.append(f"Centred the samples {shared}.")
     elif normalize != "stable":
@@ -181,30 +196,6 @@ def _question(doubt: str) -> InputError:
     return InputError(*parts)
 
 
-def _is_relative(values: NDArray[np.float64]) -> bool:
-    """Whether intensities have the marks of sequencing or mass spectrometry, which measure shares.
-
-    Those are zeros or gaps, one total for all samples, or what a filter leaves of a million.
-    """
-    if len(values) < _FEWEST_TO_SCALE or np.fmin.reduce(values, axis=None) < 0:
-        return False
-    totals = values.sum(axis=0)
-    is_closed = totals.max() < 1.01 * totals.min() or 5e5 < totals.min() <= totals.max() < 1.001e6
-    return bool(is_closed or not values.min() > 0)
-
-
-def _scaled(values: pd.DataFrame, log: Log) -> pd.DataFrame:
-    """Comes before any offset, so that zeros stay equal."""
-    logs = np.log2(values.where(values > 0).to_numpy())
-    shifts = stable_shifts(logs)
-    factors = np.exp2(shifts - shifts.mean())
-    log.steps.append(
-        f"Divided the samples by {factors.min():.3g} to {factors.max():.3g}, so that the stable "
-        "features that they share agree (normalize)."
-    )
-    return values.div(factors, axis="columns")
-
-
 def _logged(values: pd.DataFrame, how: Preparation, scale: bool, log: Log) -> pd.DataFrame:
     offset = how.offset or 0.0
     if how.normexp:
@@ -225,7 +216,7 @@ def _logged(values: pd.DataFrame, how: Preparation, scale: bool, log: Log) -> pd
         values = values.mask(is_zero)
         log.notes.append(f"Took {is_zero.sum():,} zeros as missing. To keep them, add 1 (offset).")
     if scale:
-        values = _scaled(values, log)
+        values = scaled(values, log)
     log.steps.append(f"Took log2 of the intensities{f' plus {offset:g}' if offset else ''}.")
     return log2(values, offset=offset)
 
@@ -239,11 +230,11 @@ def _voom(
     block: str | None,
     sample_weights: bool,
 ) -> Prepared:
-    if how.normalize not in (None, "tmm", "none") or how.average_replicates:
+    if how.normalize not in (None, "tmm", "stable", "none") or how.average_replicates:
         raise InputError(
             "Counts take ",
             Option("normalize", "tmm"),
-            " or none, and no ",
+            ", stable or none, and no ",
             Option("average_replicates"),
             ".",
         )
@@ -257,13 +248,18 @@ def _voom(
         f"Left out {len(counts) - len(rows):,} of {len(counts):,} features with too few counts.",
         f"Took log2 counts per million by voom, with {sizes.replace('tmm', 'TMM')} library sizes.",
     ]
-    y = voom(
+    transform = partial(
+        voom,
         counts.iloc[rows],
         design,
         samples,
-        library_sizes=sizes,
         block=block,
         sample_weights=sample_weights,
         cells_as_replicates=is_settled,
     )
+    y = transform(library_sizes=sizes)
+    if how.normalize in (None, "stable"):
+        model = Model.of(design_of(design, samples).matrix)
+        if (better := stable_sizes(y, model, how.normalize == "stable", log)) is not None:
+            y = transform(library_sizes=better)
     return Prepared(y, "counts", rows)

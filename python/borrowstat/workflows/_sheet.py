@@ -8,6 +8,8 @@ import pandas as pd
 
 from .._base.checks import listing
 from .._base.errors import InputError, Option, settled_by
+from .._data.samples import Samples
+from .._design.design import Design
 from .._design.formula_text import quoted
 from ._log import Log
 
@@ -19,6 +21,11 @@ def require_column(table: pd.DataFrame, name: str, what: str = "The sample sheet
     if name not in table:
         known = listing(table.columns, 30) or "none"
         raise ValueError(f"{what} has no column {name!r}. Its columns are: {known}.")
+
+
+def design_of(formula: str, sheet: pd.DataFrame, *, may_be_mixed: bool = True) -> Design:
+    samples = Samples.labelled(sheet.index, len(sheet), sheet)
+    return Design.of(formula, samples, may_be_mixed=may_be_mixed)
 
 
 def default_design(design: str | None, compared: Sequence[str]) -> str:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -10,8 +11,7 @@ from .._base.arrays import Floats
 from .._base.checks import number_in
 from .._base.errors import InputError
 from .._data.cells import REPLICATES, refuse_cells
-from .._data.samples import Samples
-from .._design.design import Design
+from .._design.blocks import Correlation
 from .._design.formula_text import quoted
 from .._explore.quality import QualityControl, quality_control
 from .._linear.fit import LinearFit, lm_fit
@@ -21,9 +21,9 @@ from ..io import Study
 from ._findings import note_samples, tell_tests
 from ._log import Log, distinct
 from ._preparation import Preparation, Prepared, prepare
-from ._sheet import Comparison, as_events, default_design, require_column, with_groups
+from ._sheet import Comparison, as_events, default_design, design_of, require_column, with_groups
 from ._tables import chosen_tests, ranked, with_observed
-from ._weights import require_one_weighting, settling, weigh_samples
+from ._weights import group_weights, require_one_weighting, settling, weigh_samples
 
 # Samples are compared in pairs, so a very large study is described by an even share of it.
 _MOST_SAMPLES, _MOST_FEATURES = 1000, 50_000
@@ -81,9 +81,10 @@ def differential(
     contrast: Sequence[str] = (),
     term: Sequence[str] = (),
     block: str | None = None,
-    correlation: float | None = None,
+    correlation: Correlation | None = None,
     weights: str | None = None,
     sample_weights: bool = False,
+    equal_variances: bool = False,
     trend: bool = False,
     robust: bool = False,
     threshold: float | None = None,
@@ -100,6 +101,8 @@ def differential(
         term: Terms or coefficients of the design.
         block, correlation, weights: As for `lm_fit`, with columns of the sheet.
         sample_weights: Estimate a weight for each sample, instead of giving `weights`.
+        equal_variances: Pool the groups' variances even if that flatters a test, as when a small
+            group is the noisy one. Otherwise each group then gets a weight.
         trend, robust: As for `e_bayes`.
         threshold: Test for effects beyond this size, as `treat` does.
 
@@ -116,26 +119,36 @@ def differential(
     samples, comparisons = with_groups(study.samples, compare, log)
     compared = list(dict.fromkeys(column for column, *_ in comparisons))
     design = default_design(design, compared)
-    used = _columns_in(design, samples, log)
+    used = _columns_in(design, samples, log, may_be_mixed=True)
     with settling():
         # Voom estimates the correlation, and a known one is often one that it could not.
-        blocks = block if correlation is None else None
+        blocks = block if correlation in (None, "consensus") else None
         prepared = prepare(study, preparation, design, samples, log, blocks, sample_weights)
         if sample_weights:
             prepared = weigh_samples(prepared, design, samples, log)
-    fit = lm_fit(
+    fitted = partial(
+        lm_fit,
         prepared.y,
         design,
         samples,
-        weights=weights if weights is not None else prepared.weights_to_fit,
         block=block,
         correlation=correlation,
         values="as-is",
         cells_as_replicates=REPLICATES in study.values.attrs,
     )
+    given = weights if weights is not None else prepared.weights_to_fit
+    fit = fitted(weights=given)
+    asked = chosen_tests(fit, comparisons, contrast, term)
+    factor, covariates = _groups(fit, [*compared, *term, *used])
+    is_plain = weights is None and not sample_weights and not fit._has_blocks
+    if factor is not None and is_plain and not equal_variances:
+        by_group = group_weights(prepared, asked.values(), samples[factor], log)
+        if by_group is not None:
+            fit = fitted(weights=by_group)
+            asked = chosen_tests(fit, comparisons, contrast, term)
     moderated, tests = fit.e_bayes(trend=trend, robust=robust), {}
-    for name, (chosen, own_term) in chosen_tests(fit, comparisons, contrast, term).items():
-        own = moderated if chosen is fit else chosen.e_bayes(trend=trend, robust=robust)
+    for name, (chosen, own_term) in asked.items():
+        own = moderated._of(chosen)
         table = ranked(own.treat(threshold) if threshold else own, own_term)
         tests[name] = with_observed(table, chosen, own_term, prepared)
     beyond = f" for effects beyond {threshold:g}" if threshold else ""
@@ -151,7 +164,8 @@ def differential(
         tests,
         fdr,
         log,
-        *_groups(fit, [*compared, *term, *used]),
+        factor,
+        covariates,
     )
 
 
@@ -216,16 +230,19 @@ def _new_log(study: object, preparation: object) -> Log:
     return log
 
 
-def _columns_in(formula: str, samples: pd.DataFrame, log: Log) -> list[str]:
+def _columns_in(
+    formula: str, samples: pd.DataFrame, log: Log, may_be_mixed: bool = False
+) -> list[str]:
     """Also notes the slopes that a reader might take for groups."""
-    design = Design.of(formula, Samples.labelled(samples.index, len(samples), samples))
+    design = design_of(formula, samples, may_be_mixed=may_be_mixed)
     for name, codes in design.possible_codes().items():
         sizes = np.unique(codes, return_counts=True)[1]
         if len(sizes) <= 12 or np.ptp(sizes) == 0:
             log.notes.append(
                 f"{name!r} was fitted as a slope. If it numbers groups, write C({quoted(name)})."
             )
-    return [] if design.formula is None else list(design.formula.data.columns)
+    fixed = [] if design.formula is None else design.formula.data.columns
+    return [*fixed, *(column for columns in design.random for column in columns)]
 
 
 def _groups(fit: LinearFit, names: Sequence[str]) -> tuple[str | None, Floats | None]:

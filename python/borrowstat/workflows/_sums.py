@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from os import PathLike
 from typing import Any, Self
 
@@ -13,14 +13,14 @@ from .._base.checks import counted, listing
 from .._base.errors import InputError, Option, reworded
 from .._data.factors import as_levels, find_level
 from .._data.h5ad import open_h5ad, read_frame
-from .._data.samples import Samples
-from .._design.design import Design
-from .._design.formula_text import Names
+from .._design.blocks import Correlation
+from .._design.formula_text import Names, in_our_spelling
 from .._design.model import Model
+from .._design.random_terms import split_random, term_name
 from ..io import Study
 from ..io._studies.pseudobulk import Pseudobulk, pseudobulk
 from ._log import Log
-from ._sheet import Comparison, default_design, with_groups
+from ._sheet import Comparison, default_design, design_of, with_groups
 
 
 class Untestable(ValueError):
@@ -68,7 +68,8 @@ class Plan:
                 Option("by"),
                 " out.",
             )
-        factors = [name for name in used if _is_factor(name, design, obs)]
+        random = [x for columns in split_random(in_our_spelling(design))[1] for x in columns]
+        factors = [name for name in used if name in random or _is_factor(name, design, obs)]
         keys = [donor] if isinstance(donor, str) else list(donor)
         keys = list(dict.fromkeys([*keys, *compared, *factors, *filter(None, [block])]))
         with reworded("layer", "quantity"):
@@ -87,14 +88,16 @@ class Plan:
         for column, *pair in spelt:
             for level in pair:
                 find_level(as_levels(whole[column].array, column).categories, level, column)
-        formula = _design(design, whole).formula
+        named = design_of(design, whole)
+        formula = named.formula
         terms = [term] if isinstance(term, str) else term
         levels = {
             name: own
             for name, own in (formula.levels if formula else {}).items()
             if not (compare or contrast or terms) or any(name in _named(x, obs) for x in terms)
         }
-        has_donor = formula is not None and keys[0] in formula.levels
+        alone = [columns[0] for columns in named.random if len(columns) == 1]
+        has_donor = keys[0] in (*(formula.levels if formula else ()), *alone, block)
         others = bool(contrast or terms)
         return cls(sums, keys, by, design, has_donor, list(compare), others, levels, block)
 
@@ -112,25 +115,21 @@ class Plan:
         return len(table) if self.by is None else int((table[self.by].astype(str) == name).sum())
 
     def for_type(
-        self, name: str, correlation: float | None, notes: list[str]
-    ) -> tuple[Study, list[Comparison], str | None]:
-        """One cell type's study, the comparisons that it allows, and its block."""
+        self, name: str, correlation: Correlation | None, notes: list[str]
+    ) -> tuple[Study, list[Comparison], str]:
+        """One cell type's study, the comparisons that it allows, and its design."""
         if name not in self.sums:
             raise Untestable(f"No donor has {self.sums.min_cells} of its cells.")
-        study, block, donor = self.sums[name], self.block, self.keys[0]
-        repeats = int(study.samples[donor].duplicated().sum())
-        if repeats and not self.has_donor:
-            if block is None and repeats == 1 and correlation is None:
-                study = _without_repeat(study, donor, notes)
-            elif block is None:
-                block = donor
-                notes.append(f"Donors have several sums, so {donor!r} was taken as the block.")
-                tested = [*self.levels, *(column for column, *_ in self.compare)]
-                notes += _between_donors(study.samples, donor, tested)
-            elif study.samples.groupby(donor, observed=True)[block].nunique().max() > 1:
-                notes.append(
-                    f"A donor's sums in different {block!r} were taken as independent, which may "
-                    f"give false hits. Make {donor!r} the block, and put {block!r} in the design."
+        study, design, donor = self.sums[name], self.design, self.keys[0]
+        if study.samples[donor].duplicated().any() and not self.has_donor:
+            if correlation is None or not (self.block or split_random(design)[1]):
+                design += f" + {term_name([donor])}"
+                notes.append(f"Donors have several sums, so {donor!r} got a random intercept.")
+            else:
+                raise InputError(
+                    f"Donors have several sums, so {donor!r} needs a random intercept too. Leave ",
+                    Option("correlation"),
+                    " out, or make it the block.",
                 )
         sheet, spelt = with_groups(study.samples, self.compare, Log())
         for column, levels in self.levels.items():
@@ -143,9 +142,9 @@ class Plan:
         notes += [
             f"{lacks} Its comparisons were skipped." for lacks in dict.fromkeys(lacking) if lacks
         ]
-        if Model.of(_design(self.design, sheet).matrix).rank >= len(sheet):
+        if Model.of(design_of(self.design, sheet).matrix).rank >= len(sheet):
             raise Untestable(f"With {counted(len(sheet), 'sum')}, there are no residual df.")
-        return study, allowed, block
+        return study, allowed, design
 
 
 def _obs(cells: Any) -> pd.DataFrame:
@@ -166,35 +165,11 @@ def _named(formula: str, obs: pd.DataFrame) -> list[str]:
 
 
 def _is_factor(name: str, formula: str, obs: pd.DataFrame) -> bool:
-    is_coded = re.search(rf"\bC\(\s*`?{re.escape(name)}`?\s*[,)]", formula)
+    is_coded = re.search(rf"\bC\(\s*`?{re.escape(name)}`?\s*[,)]", in_our_spelling(formula))
     return bool(is_coded) or obs[name].dtype.kind not in "iuf"
-
-
-def _design(formula: str, sheet: pd.DataFrame) -> Design:
-    return Design.of(formula, Samples.labelled(sheet.index, len(sheet), sheet))
 
 
 def _lacking(sheet: pd.DataFrame, column: str, levels: Sequence[object]) -> str:
     present = {str(x) for x in sheet[column]}
     absent = [x for x in levels if str(x) not in present]
     return f"It has no sum whose {column} is {listing(absent)}." if absent else ""
-
-
-def _between_donors(sheet: pd.DataFrame, donor: str, tested: Sequence[str]) -> list[str]:
-    """One correlation for all genes understates the error of those that differ most by donor."""
-    return [
-        f"{name!r} differs only between donors, and one correlation for all genes gives some false "
-        "hits there. For a strict test, leave the factors that split a donor out of the model."
-        for name in dict.fromkeys(tested)
-        if sheet.groupby(donor, observed=True)[name].nunique().max() == 1
-    ]
-
-
-def _without_repeat(study: Study, donor: str, notes: list[str]) -> Study:
-    """One pair of sums cannot give a correlation, so its smaller one goes."""
-    by_size = study.samples.sort_values("n_cells", ascending=False, kind="stable")
-    spare = by_size.index[by_size[donor].duplicated()]
-    notes.append(f"Left out {spare[0]}, the smaller sum of the only donor with two.")
-    return replace(
-        study, values=study.values.drop(columns=spare), samples=study.samples.drop(spare)
-    )

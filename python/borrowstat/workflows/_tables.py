@@ -33,7 +33,7 @@ def chosen_tests(
             Option("term"),
             f". The design's terms are: {listing(fit.terms, 30) or 'none'}.",
         )
-    for term in terms or ([] if chosen else fit.terms):
+    for term in [fit._chosen.design.spelling(x) for x in terms] or ([] if chosen else fit.terms):
         # A factor of two levels has one coefficient, whose name says which way it points.
         own = [x for x in fit.design.columns if x.startswith(f"{term}[") and "]:" not in x]
         chosen[own[0] if len(own) == 1 else term] = fit, term
@@ -46,9 +46,8 @@ def ranked(result: Inference | CoxFit, term: str | None) -> pd.DataFrame:
     table.insert(list(table).index("neg_log10_p") + 1, "neg_log10_adj_p", adjusted)
     if isinstance(result, Inference) and term is not None:
         # The fit's own status speaks of every coefficient, and this table of one term.
-        table["status"] = result.fit._choosing(result.fit._chosen.hypothesis(term)).status
-    else:
-        table["status"] = result.status
+        result = result._of(result.fit._choosing(result.fit._chosen.hypothesis(term)))
+    table["status"] = result.status
     return table.sort_values("neg_log10_p", ascending=False, kind="stable")
 
 

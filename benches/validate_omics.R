@@ -1,0 +1,24 @@
+# The usual route in R for each folder named: writes case against control to r.tsv there.
+suppressMessages({library(limma); library(edgeR)})
+route <- commandArgs(TRUE)[1]
+for (folder in commandArgs(TRUE)[-1]) {
+  samples <- read.delim(file.path(folder, "r_samples.tsv"))
+  y <- readBin(file.path(folder, "r_values"), "double", 1e8)
+  y <- matrix(y, ncol = nrow(samples), byrow = TRUE)
+  rownames(y) <- paste0("f", seq_len(nrow(y)) - 1)
+  samples$group <- relevel(factor(samples$group), "control")
+  design <- model.matrix(if (is.null(samples$lane)) ~ group else ~ group + factor(lane), samples)
+  y <- switch(route,
+    log = y,
+    beta = qlogis(pmin(pmax(y, 0.001), 0.999)) / log(2),
+    `per million` = log2(y + 1),
+    intensities = normalizeMedianValues(replace(y, y == 0, NA)) |> log2(),
+    counts = {
+      y <- DGEList(y)
+      voom(calcNormFactors(y[filterByExpr(y, design), , keep.lib.sizes = FALSE]), design)
+    }
+  )
+  table <- topTable(eBayes(suppressWarnings(lmFit(y, design))), "groupcase", n = Inf)
+  table <- data.frame(id = rownames(table), estimate = table$logFC, adj_p_value = table$adj.P.Val)
+  write.table(table, file.path(folder, "r.tsv"), sep = "\t", quote = FALSE, row.names = FALSE)
+}
