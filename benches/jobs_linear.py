@@ -220,7 +220,7 @@ def block_correlation(options):
     job, (y, design) = "Block correlation, 5,000 × 48 in 16 blocks", simulate(5000, 48, 3)
     block = np.arange(48) // 3
     y += np.random.default_rng(1).normal(0, 0.2, (5000, 16))[:, block]
-    fit, row = ours(job, lambda: bs.lm_fit(y, design, block=block))
+    fit, row = ours(job, lambda: bs.lm_fit(y, design, block=block, correlation="consensus"))
     yield row
     if has_r("limma", "statmod") and not options.quick:
         code = "duplicateCorrelation(y, design, block = block)$consensus.correlation"

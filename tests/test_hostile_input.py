@@ -358,12 +358,13 @@ def test_input_past_a_limit_is_refused_under_a_cap_on_memory_and_time():
         resource.setrlimit(resource.RLIMIT_CPU, (30, 30))
         endless, row = np.broadcast_to(0.5, 2**32), np.random.default_rng(0).random((1, 40_000))
         ids = {"id": np.arange(40_000).astype(str), "pair": np.arange(40_000) // 2}
+        ids["four"] = ids["pair"] // 2
         for call in [
             lambda: bs.p_adjust(endless),
             lambda: bs.cfdr(endless, given=endless, folds="leave-one-out"),
             lambda: bs.lm_fit(np.broadcast_to(0.5, (2**32, 4)), np.ones((4, 1))),
             lambda: bs.lm_fit(row, "~ id", ids),
-            lambda: bs.lm_fit(row, "~ 1", ids, block="pair"),
+            lambda: bs.lm_fit(row, "~ (1|pair) + (1|four)", ids),
             lambda: bs.cluster(row),
             lambda: bs.quality_control(row),
             lambda: bs.fisher_test([[1e7, 1], [1, 1e7]]),

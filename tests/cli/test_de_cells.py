@@ -79,25 +79,33 @@ def test_null_cells_give_no_hits_unless_they_are_taken_as_replicates(run):
 def test_a_donor_with_several_sums_is_the_block_unless_in_the_design(run, design, block):
     cells = save(simulate(paired=True))
     said = run(f"{BY_TYPE} --design '{design}'")
-    assert ("'donor' was taken as the block" in said) == (block is not None)
-    assert "only between donors" not in said
+    assert ("'donor' got a random intercept" in said) == (block is not None)
     assert_librarys(cells, ["donor", "state"], design, block)
 
 
 def test_sums_split_by_a_factor_of_the_design_give_no_flood(run):
     cells = save(simulate())
-    assert "only between donors" in run(f"{BY_TYPE} --design '~ C(lane) + state'")
+    run(f"{BY_TYPE} --design '~ C(lane) + state'")
     assert_librarys(cells, ["donor", "lane"], "~ C(lane) + state", "donor")
-    assert (results()["adj_p_value"] < 0.05).mean() < 0.02
+    assert (results()["adj_p_value"] < 0.05).sum() <= 1
 
 
-def test_one_donor_with_two_sums_keeps_the_larger(run):
+def test_the_donor_stays_random_beside_another_random_factor(run):
+    cells = save(simulate())
+    for options in ("--block lane", "--design '~ state + (1|lane)'"):
+        run(f"{BY_TYPE} {options}")
+        assert_librarys(cells, ["donor", "lane"], "~ state + (1|lane) + (1|donor)")
+    assert "Leave --correlation out" in run(f"{BY_TYPE} --block lane --correlation 0.1", 1)
+
+
+def test_one_donor_with_two_sums_keeps_both(run):
     cells = simulate()
     cells.obs["batch"] = np.where(cells.obs["donor"].isin(["d1", "d5"]), "y", "x")
     cells.obs.loc[cells.obs_names[:40], "batch"] = "y"
     save(cells)
-    assert "Left out d0_y" in run(f"{BY_TYPE} --design '~ batch + state'")
-    assert record()["counts"]["cell_types"]["B"]["samples"] == 8
+    run(f"{BY_TYPE} --design '~ batch + state'")
+    assert record()["counts"]["cell_types"]["B"]["samples"] == 9
+    assert results()["p_value"].notna().all() and (results()["adj_p_value"] < 0.05).sum() <= 1
 
 
 def test_types_that_cannot_be_tested_are_skipped_and_named(run):

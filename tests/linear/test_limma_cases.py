@@ -27,7 +27,7 @@ def inputs(case, shared):
         options["weights"] = read(shared / case["sample_weights"])["weight"]
     if "block" in case:
         options["block"] = read(shared / case["block"]["file"])[case["block"]["column"]]
-        options["correlation"] = case.get("correlation")
+        options["correlation"] = case.get("correlation", "consensus")
     if voom := case.get("voom"):
         if voom["keep"] != "all":
             y = y[bs.is_expressed(y, min_cpm=0.5, min_samples=2, min_total=0)]

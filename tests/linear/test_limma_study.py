@@ -76,7 +76,7 @@ def test_value_weights():
 @pytest.mark.parametrize("is_given", [False, True])
 def test_block_correlation(is_given):
     correlation = table("constants").value["correlation"]
-    blocked = fit(block="donor", correlation=correlation if is_given else None)
+    blocked = fit(block="donor", correlation=correlation if is_given else "consensus")
     assert_close(blocked.correlation, correlation)
     assert_agrees(results(blocked.e_bayes()), "block")
 

@@ -44,6 +44,13 @@ DRAW = {
         bs.lm_fit(y, "~ t", s).e_bayes().top_table(n=None), labels=NAMES, ax=ax
     ),
     "feature": lambda y, s, ax: bs.plot.feature(y, "$a_b$", "$g_1$", s, ax=ax),
+    "trajectories": lambda y, s, ax: bs.plot.trajectories(
+        y, "$a_b$", "t", s, by="$g_1$", subject="$g_1$", ax=ax
+    ),
+    "visits": lambda y, s, ax: bs.plot.trajectories(y, "$a_b$", "$g_1$", s, ax=ax),
+    "variance_shares": lambda y, s, ax: bs.plot.variance_shares(
+        pd.DataFrame(np.eye(5), columns=NAMES), ax=ax
+    ),
     "densities": lambda y, s, ax: bs.plot.densities(y, "$g_1$", s, ax=ax),
     "pca": lambda y, s, ax: bs.plot.pca(bs.pca(y), "t", s, labels=NAMES, ax=ax),
     "heatmap": lambda y, s, ax: bs.plot.heatmap(y[:8], ["$g_1$", "t"], s, ax=ax),

@@ -109,7 +109,8 @@ def test_edger_agrees(shared, case, design, block, tolerance):
     folder = shared / "expected/sets-weights-factors"
     counts, sheet = (read(folder / f"inputs/sparse_{x}") for x in ("counts.tsv.gz", "samples.tsv"))
     logged = bs.voom(counts, design, sheet, library_sizes="total", block=block)
-    fit = bs.lm_fit(logged, design, sheet, block=block).compare("cell_type", "C", "A")
+    fit = bs.lm_fit(logged, design, sheet, block=block, correlation=block and "consensus")
+    fit = fit.compare("cell_type", "C", "A")
     expected = read(folder / f"cases/voomlmfit_{case}.tsv.gz")
     at = counts.index.get_indexer(expected.index)
     tests = fit.e_bayes(estimator="moments").statistics()

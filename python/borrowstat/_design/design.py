@@ -42,15 +42,15 @@ class Design(Result):
         if isinstance(design, str):
             from .formula import Formula
 
-            fixed, factors = split_random(in_our_spelling(design))
-            if factors and not may_be_mixed:
+            fixed, groupings = split_random(in_our_spelling(design))
+            if groupings and not may_be_mixed:
                 raise ValueError(
                     f"The formula {design!r} has a random intercept, which only a linear fit takes "
-                    f"(lm_fit). Here, leave {term_name(factors[0])} out, or make it a fixed term."
+                    f"(lm_fit). Here, leave {term_name(groupings[0])} out, or make it a fixed term."
                 )
             formula, matrix = Formula.evaluate(fixed, samples)
             formula, columns = replace(formula, text=design), formula.columns
-            random = read_random(factors, samples)
+            random = read_random(groupings, samples)
         elif is_pandas(design, "DataFrame") or is_pandas(design, "Series"):
             frame = design.to_frame() if design.ndim == 1 else design
             frame = samples.aligned(frame, "the design")

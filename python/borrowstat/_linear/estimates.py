@@ -103,7 +103,7 @@ class Estimates(Summarised):
         >>> sheet = {"mouse": list("aabbcc"), "day": list("xyxyxy")}
         >>> fit = bs.lm_fit([1.0, 3, 4, 5, 7, 10], "~ day + (1|mouse)", sheet)
         >>> fit.variance_shares().round(2)
-           day  (1|mouse)  residual
+            day  (1|mouse)  residual
         0  0.09       0.87      0.04
         """
         design, solution = self._chosen.design, self._chosen.solution

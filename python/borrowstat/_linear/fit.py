@@ -77,13 +77,7 @@ def lm_fit(
         name = term_name([block if isinstance(block, str) else "block"])
         factors[name] = levels_of((known.column(block, "block"), "block"))
     if correlation is not None and len(factors) != 1:
-        raise InputError(
-            Option("correlation", ...),
-            " applies within the blocks of one factor, so "
-            + ("leave it out, or give only " if factors else "pass "),
-            Option("block", ...),
-            "." if factors else " too.",
-        )
+        raise _not_one_factor(len(factors))
     grouping = factors and correlation is None and finest_first(factors, model.sample_weights > 0)
     if grouping:
         mixed = MixedModel.of(matrix, value_weights, model, grouping)
@@ -103,6 +97,13 @@ def lm_fit(
     return LinearFit(
         matrix.features, correlations, known, ChosenContrasts(named, solution, components)
     )
+
+
+def _not_one_factor(count: int) -> InputError:
+    correlation, block = Option("correlation", ...), Option("block", ...)
+    if count:
+        return InputError(correlation, f" is for one random factor, not {count}. Leave it out.")
+    return InputError(correlation, " applies within blocks, so pass ", block, " too.")
 
 
 @dataclass(frozen=True, eq=False, repr=False)

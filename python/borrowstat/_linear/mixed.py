@@ -46,7 +46,7 @@ class MixedModel(Result):
         """`priors` has a row for each feature, with the df and variance of each stratum."""
         y, weights = self.matrix.values, self.matrix.weights
         shared = self.model, np.concatenate(list(self.factors.values()))
-        own = {"priors": priors, "is_structural": self.is_structural}
+        own: dict[str, Any] = {"priors": priors, "is_structural": self.is_structural}
         if is_dask(y) or is_dask(weights):
             parts, sample = map_blocks(_fit, y, weights, *shared, **own)
             arrays = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}

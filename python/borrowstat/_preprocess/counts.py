@@ -30,6 +30,7 @@ from .._design.design import Design
 from .._design.model import Model
 from .._design.random_terms import levels_of
 from .._design.zeros import find_structural
+from .library_sizes import size_corrections
 from .sample_weights import estimate_weights
 
 if TYPE_CHECKING:
@@ -37,7 +38,7 @@ if TYPE_CHECKING:
 
     from .._base.types import AnnDataLike
 
-LibrarySizes = Literal["tmm", "total"]
+LibrarySizes = Literal["stable", "tmm", "total"]
 
 
 @overload
@@ -132,7 +133,7 @@ def voom(
     design: DesignLike,
     samples: SheetLike | None = None,
     *,
-    library_sizes: LibrarySizes | VectorLike = "tmm",
+    library_sizes: LibrarySizes | VectorLike = "stable",
     span: float | None = 0.5,
     block: ColumnLike | None = None,
     sample_weights: bool | ColumnLike = False,
@@ -147,7 +148,8 @@ def voom(
         design: The design, as for `lm_fit`.
         samples: The sample sheet.
         library_sizes: ``"tmm"`` (the totals times their TMM factors), ``"total"``, or the
-            effective size of each sample.
+            effective size of each sample. The default is TMM's, corrected if many changes in one
+            direction have drawn them away from the genes that do not change.
         span: The share of features in each local fit of the trend; ``None`` adapts it to their
             number.
         block: The random factor, if `lm_fit` will be given one, so that the trend allows for it.
@@ -168,6 +170,7 @@ def voom(
     named = Design.of(design, known, may_be_mixed=True)
     model, factors = Model.of(named.matrix), list(named.random.values())
     model.require_residual_df()
+    method = corrections = None
     if not isinstance(library_sizes, str):
         given = as_vector(known.column(library_sizes, "library_sizes"), "library_sizes")
         if not (is_size := np.isfinite(given) & (given > sizes / 50)).all():
@@ -176,7 +179,7 @@ def voom(
                 f"{known.names(~is_size)}. If these are factors, multiply the totals by them."
             )
         sizes = given.copy()
-    elif choice(library_sizes, "library_sizes", get_args(LibrarySizes)) == "tmm":
+    elif (method := choice(library_sizes, "library_sizes", get_args(LibrarySizes))) != "total":
         sizes *= _core.tmm_factors(matrix.values, sizes.tolist())
     span = None if span is None else number_in(span, "span", 0, 1, "(]")
     is_zero = np.equal(matrix.values, 0, order="C") if structural_zeros else None
@@ -189,8 +192,14 @@ def voom(
         values, weights, *trend = _core.voom(matrix.values, sizes.tolist(), model, span, mask)
         return replace(matrix, values=values.reshape(shape), weights=weights.reshape(shape)), trend
 
-    # Weights and correlation are estimated from a first trend, and then give a better one.
     logged, trend = fitted(model)
+    if (
+        method == "stable"
+        and (corrections := size_corrections(np.asarray(logged.values), sizes, model)) is not None
+    ):
+        sizes *= corrections
+        logged, trend = fitted(model)
+    # Weights and correlation are estimated from a first trend, and then give a better one.
     if sample_weights is True:
         model = replace(model, sample_weights=estimate_weights(logged, model))
     elif sample_weights is not False:
@@ -207,10 +216,10 @@ def voom(
     if factors or sample_weights is not False:
         logged, trend = fitted(model)
     if sample_weights is False:
-        return Voom(logged, sizes, trend[0], trend[1], trend[2], None)
+        return Voom(logged, sizes, trend[0], trend[1], trend[2], None, corrections)
     each = estimate_weights(logged, model) if sample_weights is True else model.sample_weights
     logged = replace(logged, weights=np.asarray(logged.weights) * each)
-    return Voom(logged, sizes, trend[0], trend[1], trend[2], each)
+    return Voom(logged, sizes, trend[0], trend[1], trend[2], each, corrections)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -223,6 +232,7 @@ class Voom(Result):
         root_sd: For each feature, the square root of its residual standard deviation.
         trend: For each feature, the smoothed `root_sd`.
         sample_weights: Each sample's factor in the `weights`, if there is one.
+        size_corrections: What TMM's sizes were multiplied by, if they were corrected.
     """
 
     _matrix: Matrix
@@ -231,6 +241,7 @@ class Voom(Result):
     root_sd: Floats
     trend: Floats
     sample_weights: Floats | None
+    size_corrections: Floats | None
 
     @property
     def values(self) -> FloatMatrix:

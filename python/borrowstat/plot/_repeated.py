@@ -98,7 +98,7 @@ def variance_shares(shares: pd.DataFrame, *, ax: Axes | None = None) -> Axes:
     ax.hlines(places, low, high, colors, lw=1.2)
     ax.barh(places, third - first, 0.55, first, color=colors)
     ax.vlines(median, places - 0.35, places + 0.35, INK, lw=1.8)
-    for place, share in zip(places, median, strict=True):
+    for place, share in enumerate(median):
         ax.text(112, place, f"{share:.0f}%", ha="right", va="center", fontsize="small", color=INK)
     ax.set_yticks(places, [short(name) for name in shares.columns], **LITERAL)
     ax.set(xlim=(-2, 112), xticks=range(0, 101, 20), ylim=(len(places) - 0.5, -0.5))

@@ -5,15 +5,11 @@ import pandas as pd
 
 from .._base.arrays import Floats
 from .._data.scale import sampling_step
-from .._design.model import Model
-from .._preprocess.counts import Voom
 from .._preprocess.stable import stable_shifts
 from ._log import Log
 
 # In a smaller panel, most features may have been chosen because they change.
 _FEWEST_TO_SCALE = 100
-# A bias of this many standard errors adds about a seventh to the false hits.
-_HARMLESS_BIAS = 0.2
 
 
 def is_relative(values: Floats) -> bool:
@@ -79,27 +75,3 @@ def scaled_logs(logs: pd.DataFrame, base: float, log: Log) -> pd.DataFrame:
     values = scaled((base**logs - base**floor).mask(logs == floor, 0.0), log)
     own = np.log(values.to_numpy() + base**floor) / np.log(base)
     return pd.DataFrame(own, logs.index, logs.columns, copy=False)
-
-
-def stable_sizes(y: Voom, model: Model, is_asked: bool, log: Log) -> Floats | None:
-    """Better library sizes, if TMM's leave the stable genes apart along the design.
-
-    TMM trims both ends alike, so it is drawn towards the changes when many go one way.
-    """
-    values = np.asarray(y.values)
-    # Low counts would bring their offset's dependence on the depth.
-    is_counted = (values + np.log2(y.library_sizes / 1e6)).mean(axis=1) >= np.log2(20)
-    values = values[is_counted][:: sampling_step(int(is_counted.sum()))]
-    if len(values) < _FEWEST_TO_SCALE:
-        return None
-    shifts = stable_shifts(values)
-    shifts -= shifts.mean()
-    explained = np.sum((model.vectors @ shifts) ** 2) / max(model.rank - 1, 1)
-    if not is_asked and explained <= _HARMLESS_BIAS**2 * np.median(model.solve(values).s2):
-        return None
-    factors = np.exp2(shifts)
-    log.steps.append(
-        f"Multiplied those sizes by {factors.min():.3g} to {factors.max():.3g}, so that the "
-        "stable genes agree (normalize)."
-    )
-    return np.asarray(y.library_sizes * factors)

@@ -1,7 +1,6 @@
 """Settles what a matrix holds, and brings it to the log scale."""
 
 from dataclasses import dataclass
-from functools import partial
 from typing import Literal, get_args
 
 import numpy as np
@@ -12,7 +11,6 @@ from .._base.checks import choice
 from .._base.errors import InputError, Option
 from .._data.cells import REPLICATES
 from .._data.scale import LARGEST_LOG, Census, require_measured_zeros, require_no_code, unlike_logs
-from .._design.model import Model
 from .._preprocess.background import normexp
 from .._preprocess.counts import LibrarySizes, Voom, is_expressed, voom
 from .._preprocess.normalization import has_gaps, median_center, quantile_normalize
@@ -25,10 +23,8 @@ from ._composition import (
     per_million_base,
     scaled,
     scaled_logs,
-    stable_sizes,
 )
 from ._log import Log
-from ._sheet import design_of
 
 Kind = Literal["log", "counts", "intensities", "beta", "as-is"]
 Normalization = Literal["none", "quantile", "median", "stable", "tmm"]
@@ -53,8 +49,7 @@ class Preparation:
         offset: Add this to intensities before the logarithm.
         normalize: By default ``"stable"`` where the values are relative: intensities with gaps,
             zeros or one total, logs whose faint features have gaps, and logs of values per million.
-            Counts get ``"tmm"``, and ``"stable"`` too if that leaves the design's groups apart.
-            All else gets ``"none"``.
+            For counts it is `voom`'s default, and for all else ``"none"``.
         average_replicates: Average the rows that share an id.
 
     >>> bs.workflows.Preparation(values="intensities", offset=16).normexp
@@ -242,24 +237,25 @@ def _voom(
     rows = np.flatnonzero(is_expressed(counts, design, samples, cells_as_replicates=is_settled))
     if not len(rows):
         raise ValueError("No feature has enough counts to test. Check that these are raw counts.")
-    sizes: LibrarySizes = "total" if how.normalize == "none" else "tmm"
+    sizes: LibrarySizes = "total" if how.normalize == "none" else how.normalize or "stable"
     log.counts["features_with_low_counts"] = len(counts) - len(rows)
     log.steps += [
         f"Left out {len(counts) - len(rows):,} of {len(counts):,} features with too few counts.",
-        f"Took log2 counts per million by voom, with {sizes.replace('tmm', 'TMM')} library sizes.",
+        f"Took log2 counts per million by voom, with {'total' if sizes == 'total' else 'TMM'} "
+        "library sizes.",
     ]
-    transform = partial(
-        voom,
+    y = voom(
         counts.iloc[rows],
         design,
         samples,
+        library_sizes=sizes,
         block=block,
         sample_weights=sample_weights,
         cells_as_replicates=is_settled,
     )
-    y = transform(library_sizes=sizes)
-    if how.normalize in (None, "stable"):
-        model = Model.of(design_of(design, samples).matrix)
-        if (better := stable_sizes(y, model, how.normalize == "stable", log)) is not None:
-            y = transform(library_sizes=better)
+    if (factors := y.size_corrections) is not None:
+        log.steps.append(
+            f"Multiplied those sizes by {factors.min():.3g} to {factors.max():.3g}, so that the "
+            "stable genes agree (normalize)."
+        )
     return Prepared(y, "counts", rows)

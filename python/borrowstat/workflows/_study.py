@@ -241,7 +241,7 @@ def _columns_in(
             log.notes.append(
                 f"{name!r} was fitted as a slope. If it numbers groups, write C({quoted(name)})."
             )
-    fixed = [] if design.formula is None else design.formula.data.columns
+    fixed = [] if design.formula is None else list(design.formula.data.columns)
     return [*fixed, *(column for columns in design.random for column in columns)]
 
 

@@ -59,18 +59,27 @@ def group_weights(
     """
     fits, terms = zip(*tested, strict=True)
     model, levels = fits[0]._chosen.solution.model, as_levels(groups, repr(groups.name))
-    rows = np.vstack([x._chosen.hypothesis(term).rows for x, term in zip(fits, terms, strict=True)])
-    parts = np.vstack([1 - (model.vectors**2).sum(axis=0), (rows @ model.vectors) ** 2])
+    # A hypothesis draws on each sample by its leverage there, and the variance by what is left.
+    parts = [1 - (model.vectors**2).sum(axis=0)]
+    for own in (x._chosen.hypothesis(term) for x, term in zip(fits, terms, strict=True)):
+        rows = own.rows if own.joint is None else own.joint
+        parts.append(((np.linalg.qr(rows.T)[0].T @ model.vectors) ** 2).sum(axis=0))
     shares = np.array([np.bincount(levels.codes, part) / part.sum() for part in parts])
     matrix = as_matrix(prepared.y)
     if len(matrix.values) < _FEWEST_FEATURES or (shares[1:] <= _FLATTERY * shares[0]).all():
         return None
-    some = slice(None, None, sampling_step(len(matrix.values)))
-    own = (None if x is None else x[some] for x in (matrix.weights, matrix.is_zero))
+    some, given, is_zero = (
+        slice(None, None, sampling_step(len(matrix.values))),
+        matrix.weights,
+        matrix.is_zero,
+    )
+    sample = Matrix(
+        matrix.values[some],
+        weights=None if given is None else given[some],
+        is_zero=None if is_zero is None else is_zero[some],
+    )
     try:
-        weights = estimate_weights(
-            Matrix(matrix.values[some], None, None, None, *own), model, levels.codes
-        )
+        weights = estimate_weights(sample, model, levels.codes)
     except ValueError:
         return None
     variances = np.bincount(levels.codes, 1 / weights) / np.bincount(levels.codes)

@@ -7,6 +7,7 @@ use std::array::from_fn;
 
 use super::equations::Equations;
 use super::reml::{FLAT, Point};
+use super::satterthwaite::packed;
 use super::strata::Stratum;
 use super::sums::Sums;
 use crate::numerics::dense::{Cholesky, add_scaled, diagonalise, dot, identity};
@@ -78,13 +79,15 @@ impl<const K: usize> Covariance<K> {
         let counts: [bool; K] = from_fn(|i| {
             i < count && (is_moderated || point.ratios[i].value > 0.0 || strata[i + 1].df == 0.0)
         });
-        let (df, triangles) = spread.split_first_mut().expect("d has a place");
+        let (df, matrices) = spread.split_first_mut().expect("d has a place");
+        let (undoing, triangles) = matrices.split_at_mut(packed(self.width, 0));
+        (0..rank).for_each(|i| undoing[packed(i, i)] = 1.0);
         *df = if point.s2 > 0.0 { point.df } else { f64::NAN };
         self.slopes = (0..count).map(|i| self.whitened(|entry| -entry.gradient[i])).collect();
         let rows = triangles.chunks_mut(triangles.len() / count).enumerate();
         for (factor, own) in rows.filter(|&(factor, _)| counts[factor]) {
             for i in 0..rank {
-                let row = &mut own[i * (i + 1) / 2..][..=i];
+                let row = &mut own[packed(i, 0)..][..=i];
                 row.copy_from_slice(&self.slopes[factor][i * rank..][..=i]);
                 // The slope of ln θ₀ along the profile.
                 row[i] -= point.log_determinant.gradient[factor] / point.df;
@@ -106,7 +109,7 @@ impl<const K: usize> Covariance<K> {
     /// estimates is too small by as much again: in all by −ΣWᵢⱼ∂ᵢ∂ⱼM⁻¹, for their covariance W
     /// (Kenward and Roger 1997). And a ratio held at zero pools two strata just when the upper one
     /// is the smaller. The step of Fisher scoring that would cross the boundary undoes that.
-    pub fn correct(&self, point: &Point<K>, spread: &[f64], factor: &mut [f64]) {
+    pub fn correct(&self, point: &Point<K>, spread: &mut [f64], factor: &mut [f64]) {
         let (rank, width, count) = (self.rank, self.width, self.slopes.len());
         let ratio_covariance: [[f64; K]; K] = from_fn(|i| {
             let mut column = from_fn(|j| if i == j && i < count { 2.0 } else { 0.0 });
@@ -115,9 +118,10 @@ impl<const K: usize> Covariance<K> {
         });
         let mut inflation = self
             .whitened(|entry| dot(entry.hessian.as_flattened(), ratio_covariance.as_flattened()));
-        let mut step = point.criterion.gradient;
+        let mut step = point.pressure;
         self.information.whiten(&mut step[..count], f64::MIN_POSITIVE);
-        for (i, triangle) in spread[1..].chunks(width * (width + 1) / 2).enumerate() {
+        let (undoing, triangles) = spread[1..].split_at_mut(packed(width, 0));
+        for (i, triangle) in triangles.chunks(undoing.len()).enumerate() {
             let along = if self.information.pivot(i) > 0.0 { -step[i] } else { 0.0 };
             let mut weighted = vec![0.0; rank * rank];
             for (slope, &covariance) in self.slopes.iter().zip(&ratio_covariance[i]) {
@@ -125,8 +129,7 @@ impl<const K: usize> Covariance<K> {
             }
             for (k, entry) in inflation.iter_mut().enumerate() {
                 let (row, column) = (k / rank, k % rank);
-                let (far, near) = (row.max(column), row.min(column));
-                *entry += along * triangle[far * (far + 1) / 2 + near]
+                *entry += along * triangle[packed(row, column)]
                     - 2.0 * dot(&self.slopes[i][row * rank..][..rank], &weighted[column * rank..]);
             }
         }
@@ -140,6 +143,9 @@ impl<const K: usize> Covariance<K> {
             let mut along = vec![0.0; width];
             factor.chunks(width).zip(axis).for_each(|(row, &x)| add_scaled(&mut along, x, row));
             let growth = (1.0 + excess).max(LEAST_SHARE).sqrt() - 1.0;
+            for (i, x) in axis.iter().enumerate() {
+                add_scaled(&mut undoing[packed(i, 0)..][..=i], -growth / (1.0 + growth) * x, axis);
+            }
             factor
                 .chunks_mut(width)
                 .zip(axis)

@@ -38,6 +38,8 @@ pub(super) struct Point<const K: usize> {
     pub ratios: Ratios<K>,
     pub log_determinant: Jet<K>,
     pub criterion: Jet<K>,
+    /// Its slopes where it would take a ratio below zero, and otherwise 0.
+    pub pressure: [f64; K],
     /// θ₀.
     pub s2: f64,
     pub df: f64,
@@ -59,6 +61,13 @@ impl<const K: usize> Problem<'_, K> {
         (self.strata[stratum].squares + df * s2, self.strata[stratum].df + df)
     }
 
+    /// Whether a factor's stratum, and the residual one below the finest, have any df. If not, only
+    /// uneven weights could tell the two apart, and its ratio stays at zero.
+    fn can_estimate(&self, factor: usize) -> bool {
+        let has_df = |stratum: usize| stratum < self.strata.len() && self.pooled(stratum).1 > 0.0;
+        has_df(factor + 1) && (factor > 0 || has_df(0))
+    }
+
     pub fn at(&self, x: [f64; K], equations: &mut Equations<K>) -> Result<Point<K>> {
         let ratios = from_fn(|i| {
             let unit = self.sums.typical_weights.get(i).map_or(0.0, |weight| weight.recip());
@@ -75,7 +84,10 @@ impl<const K: usize> Problem<'_, K> {
             df += prior_df;
         }
         let criterion = log_determinant + squares.ln() * df;
-        Ok(Point { x, ratios, log_determinant, criterion, s2: squares.value / df, df })
+        let is_pressed = |i: usize| x[i] == 0.0 && self.can_estimate(i);
+        let pressure =
+            from_fn(|i| if is_pressed(i) { criterion.gradient[i].max(0.0) } else { 0.0 });
+        Ok(Point { x, ratios, log_determinant, criterion, pressure, s2: squares.value / df, df })
     }
 
     /// Equates the mean squares to their expectations, which is REML in a balanced design.
@@ -136,7 +148,7 @@ impl<const K: usize> Problem<'_, K> {
         let leaves = |i: usize, direction: f64| {
             (point.x[i] == 0.0 && direction <= 0.0) || (point.x[i] == LARGEST_X && direction >= 0.0)
         };
-        let mut is_free: [bool; K] = from_fn(|i| !leaves(i, -gradient[i]));
+        let mut is_free: [bool; K] = from_fn(|i| self.can_estimate(i) && !leaves(i, -gradient[i]));
         loop {
             let mut factorise = |entry: &dyn Fn(usize, usize) -> f64| {
                 let held = |i, j| if is_free[i] && is_free[j] { entry(i, j) } else { 0.0 };

@@ -1,8 +1,9 @@
 //! Satterthwaite's df: ν = 2/Var(ln v), for a contrast's estimated variance v.
 //!
 //! With θ₀ profiled out, 1/ν = 1/d + hᵀI⁻¹h, for the Hessian I of the criterion and the gradient h
-//! of ln v along the profile. A feature's *spread* is d, followed by one symmetric matrix Tₖ for each
-//! factor, such that hᵀI⁻¹h = Σ(zᵀTₖz/zᵀz)², where z = Bc for the feature's `Factor` B.
+//! of ln v along the profile. A feature's *spread* is d, and then symmetric matrices: U, and a Tₖ
+//! for each factor. For its `Factor` B and z = UBc, hᵀI⁻¹h = Σ(zᵀTₖz/zᵀz)². U undoes any correction
+//! of the covariance, which the df do not see.
 
 use crate::linear::factor::{Factor, UNOBSERVED};
 use crate::linear::hypothesis::Fitted;
@@ -13,9 +14,9 @@ use crate::runtime::parallel::Workers;
 /// With fewer df, the variance of a contrast rests on a stratum that has no replicates.
 const FEWEST_DF: f64 = 0.01;
 
-/// Each Tₖ is a lower triangle by rows.
+/// Each matrix is a lower triangle by rows.
 pub(super) fn spread_len(rank: usize, factors: usize) -> usize {
-    1 + factors * rank * (rank + 1) / 2
+    1 + (1 + factors) * rank * (rank + 1) / 2
 }
 
 /// Each feature's denominator df for the hypothesis that the consecutive `contrasts` are zero; NaN
@@ -60,16 +61,21 @@ pub fn denominator_df(
 }
 
 fn df_along(z: &[f64], spread: &[f64], rank: usize) -> f64 {
-    let length = dot(z, z);
-    let mut inverse = 1.0 / spread[0];
-    for triangle in spread[1..].chunks(rank * (rank + 1) / 2) {
-        let row = |i: usize| {
-            let own = &triangle[i * (i + 1) / 2..][..=i];
-            z[i] * (2.0 * dot(&own[..i], z) + own[i] * z[i])
-        };
-        inverse += ((0..z.len()).map(row).sum::<f64>() / length).powi(2);
-    }
+    let mut matrices = spread[1..].chunks(rank * (rank + 1) / 2);
+    let z = matrices.next().map_or(Vec::new(), |undoing| symmetric_times(undoing, z));
+    let slopes = matrices.map(|slope| dot(&z, &symmetric_times(slope, &z)) / dot(&z, &z));
+    let inverse = 1.0 / spread[0] + slopes.map(|slope| slope * slope).sum::<f64>();
     if inverse < 1.0 / FEWEST_DF { 1.0 / inverse } else { f64::NAN }
+}
+
+/// The place of an entry of a symmetric matrix in its lower triangle.
+pub(super) fn packed(row: usize, column: usize) -> usize {
+    row.max(column) * (row.max(column) + 1) / 2 + row.min(column)
+}
+
+fn symmetric_times(triangle: &[f64], x: &[f64]) -> Vec<f64> {
+    let row = |i: usize| x.iter().enumerate().map(|(j, x)| triangle[packed(i, j)] * x).sum();
+    (0..x.len()).map(row).collect()
 }
 
 /// The `count` uncorrelated combinations of whitened contrasts that have the largest variances.
