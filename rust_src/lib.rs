@@ -19,6 +19,7 @@ pub mod loci;
 pub mod multitest;
 pub mod preprocess;
 pub mod scale;
+pub mod sets;
 pub mod survival;
 
 #[cfg(feature = "python")]

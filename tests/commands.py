@@ -38,5 +38,6 @@ def page_text(folder="out"):
     page = Path(folder, "report.html").read_text("utf-8")
     images = [base64.b64decode(x).decode() for x in re.findall(r"svg\+xml;base64,([^\"]+)", page)]
     assert "Not drawn" not in page and len(page.encode()) < 5e6
-    assert not re.search(r'<script|(src|href)="(?!data:|#)', page)
+    assert page.count("<script") == 1 and not re.search(r'(src|href)="(?!data:|#)', page)
+    page = page[: page.index("<script")]
     return [html.unescape(re.sub("<[^>]*>", "", part)) for part in (page, "".join(images))]

@@ -9,11 +9,14 @@ from ._base.summary import Fact, Summary
 from ._base.threads import get_threads, set_threads
 from ._cfdr import CfdrResult, cfdr
 from ._core import __version__
+from ._data.sets import GeneSets
 from ._explore.clusters import Clusters, Tree, cluster
 from ._explore.fisher import FisherTest, fisher_test
 from ._explore.held_out import HeldOutTest
 from ._explore.pca import PrincipalComponents, pca
 from ._explore.quality import QualityControl, quality_control
+from ._gene_sets.analysis import gene_sets
+from ._gene_sets.result import SetTests
 from ._inference.adjustment import p_adjust
 from ._inference.q_values import QValues, q_values
 from ._inference.tables import FStatistics, TStatistics
@@ -26,6 +29,7 @@ from ._linear.t_test import TTest, t_test
 from ._preprocess.background import normexp
 from ._preprocess.batches import remove_batch_effects
 from ._preprocess.counts import Voom, is_expressed, tmm_factors, voom
+from ._preprocess.hidden_factors import hidden_factors
 from ._preprocess.normalization import median_center, quantile_normalize
 from ._preprocess.replicates import average_replicates
 from ._preprocess.sample_weights import sample_weights
@@ -45,6 +49,7 @@ __all__ = [
     "FStatistics",
     "Fact",
     "FisherTest",
+    "GeneSets",
     "HeldOutTest",
     "Inference",
     "InputError",
@@ -57,6 +62,7 @@ __all__ = [
     "Pseudobulk",
     "QValues",
     "QualityControl",
+    "SetTests",
     "Summary",
     "TStatistics",
     "TTest",
@@ -71,8 +77,10 @@ __all__ = [
     "conditional",
     "cox_fit",
     "fisher_test",
+    "gene_sets",
     "genome",
     "get_threads",
+    "hidden_factors",
     "is_expressed",
     "kaplan_meier",
     "lm_fit",

@@ -5,10 +5,12 @@ from numpy.typing import NDArray
 
 _Floats = NDArray[np.float64]
 _Indices = NDArray[np.uint32]
+_Lists = tuple[NDArray[np.int64], _Indices]
 _Mask = NDArray[np.bool_]
 _Matrix = NDArray[np.floating[Any]]
 
 __version__: str
+MOST_FACTORS: int
 
 class NeedsOption(ValueError):
     """Its arguments are the text before the option's name, that name, and the text after it."""
@@ -74,13 +76,15 @@ def mixed_fit(
     y: _Matrix,
     weights: _Matrix | None,
     model: Model,
-    factors: _Indices,
+    factors: tuple[_Indices, _Floats],
     *,
     is_structural: NDArray[np.bool_],
     priors: _Floats,
     one_thread: bool,
 ) -> dict[str, NDArray[Any]]: ...
 def denominator_df(solution: Solution, spreads: _Floats, contrasts: _Floats) -> _Floats: ...
+def set_members(sets: _Lists, features_of: _Lists, features: int) -> _Lists: ...
+def set_means(sets: _Lists, rows: _Floats, width: int) -> _Floats: ...
 def residual_shares(y: _Matrix, weights: _Matrix | None, model: Model) -> list[_Floats]: ...
 def contrasts(solution: Solution, contrasts: _Floats) -> list[list[_Floats]]: ...
 def joint_hypothesis(solution: Solution, contrasts: _Floats) -> tuple[_Floats, _Floats]: ...

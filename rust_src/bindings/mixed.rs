@@ -7,25 +7,28 @@ use super::linear::{ModelIn, SolutionIn, limited};
 use super::threads::run;
 use crate::linear::mixed::{self, Layout, Study};
 
-/// `factors` are the samples' levels, one factor after another. `is_structural` and `priors` may
-/// be empty.
+/// The samples' levels, one factor after another, and their scales.
+type FactorsIn<'py> = (VectorIn<'py, u32>, VectorIn<'py>);
+
+/// The scales, `is_structural` and `priors` may be empty.
 #[pyfunction]
 #[pyo3(signature = (y, weights, model, factors, *, is_structural, priors, one_thread))]
 fn mixed_fit<'py>(
     y: MatrixIn<'py>,
     weights: Option<MatrixIn<'py>>,
     model: ModelIn<'py>,
-    factors: VectorIn<'py, u32>,
+    factors: FactorsIn<'py>,
     is_structural: VectorIn<'py, bool>,
     priors: VectorIn<'py>,
     one_thread: bool,
 ) -> PyResult<Bound<'py, PyDict>> {
-    let (py, model) = (factors.py(), &model.view()?);
+    let (py, model) = (priors.py(), &model.view()?);
     let study = Study {
         y: y.view(),
         weights: weights.as_ref().map(MatrixIn::view),
         model,
-        layout: &Layout::new(factors.as_slice()?, model.samples(), model.rank())?,
+        layout: &Layout::new(factors.0.as_slice()?, model.samples(), model.rank())?,
+        scales: factors.1.as_slice()?,
         is_structural: is_structural.as_slice()?,
         priors: priors.as_slice()?.as_chunks().0,
     };
@@ -52,6 +55,7 @@ fn denominator_df<'py>(
 }
 
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
+    module.add("MOST_FACTORS", mixed::MOST_FACTORS)?;
     module.add_function(wrap_pyfunction!(mixed_fit, module)?)?;
     module.add_function(wrap_pyfunction!(denominator_df, module)?)
 }

@@ -16,6 +16,7 @@ mod mixed;
 mod multitest;
 mod preprocess;
 mod scale;
+mod sets;
 mod survival;
 mod tails;
 mod threads;
@@ -39,6 +40,7 @@ fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
     multitest::register(module)?;
     preprocess::register(module)?;
     scale::register(module)?;
+    sets::register(module)?;
     survival::register(module)?;
     tails::register(module)?;
     threads::register(module)

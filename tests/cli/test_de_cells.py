@@ -98,6 +98,18 @@ def test_the_donor_stays_random_beside_another_random_factor(run):
     assert "Leave --correlation out" in run(f"{BY_TYPE} --block lane --correlation 0.1", 1)
 
 
+@pytest.mark.parametrize("design", ["state + C(lane)", "donor + state + C(lane)"])
+def test_a_donors_sums_under_one_condition_are_no_replicates_of_it(run, design):
+    cells = simulate(paired=True)
+    own = np.random.default_rng(0).lognormal(0, 0.5, (16, 300))[np.arange(960) // 60]
+    cells.X = sparse.csr_matrix(
+        np.random.default_rng(1).poisson(own * cells.X.toarray().mean(axis=0))
+    )
+    save(cells)
+    assert "sums of one 'state' share" in run(f"{BY_TYPE} --design '~ {design}'")
+    assert (results()["adj_p_value"] < 0.05).sum() <= 2
+
+
 def test_one_donor_with_two_sums_keeps_both(run):
     cells = simulate()
     cells.obs["batch"] = np.where(cells.obs["donor"].isin(["d1", "d5"]), "y", "x")

@@ -33,7 +33,7 @@ def one_way_counts():
 def test_logged_proteins_with_a_detection_limit_are_normalised(run):
     y, sheet, _ = label_free(0, 30)
     save(y, sheet.assign(group=sheet["group"].replace("bait", "treated")))
-    assert "stable features" in run(DE) and (results()["adj_p_value"] < 0.05).sum() <= 1
+    assert "features that they share" in run(DE) and (results()["adj_p_value"] < 0.05).sum() <= 1
     run(f"{DE} --normalize none")
     assert (results()["adj_p_value"] < 0.05).sum() > 100
 
@@ -73,14 +73,79 @@ def test_a_small_noisy_group_gets_its_own_variance(run):
     y[:300, :4] += rng.choice([-1.5, 1.5], (300, 1))
     saved(y, [4, 20])
     run(DE)
-    variances = record()["summary"]["group_variances"]
+    variances = record()["summary"]["variances for treated - control"]
     assert false_share(300) < 0.08
     assert variances["treated"] / variances["control"] == pytest.approx(4, rel=0.1)
     run(f"{DE} --equal-variances")
     assert false_share(300) > 0.3
     saved(y[:, :8], 4)
     run(DE)
-    assert "group_variances" not in record()["summary"]
+    assert "variances for treated - control" not in record()["summary"]
+
+
+def test_a_test_gets_its_own_factors_variances_whatever_else_is_asked(run):
+    rng = np.random.default_rng(0)
+    y = rng.normal(20, 2, (2000, 1)) + rng.normal(0, np.repeat([0.6, 0.3], [6, 16]), (2000, 22))
+    y, sheet = saved(y, [6, 16])
+    save(y, sheet.assign(diet=list("xy") * 11))
+    run(f"{DE} --design '~ diet + group'")
+    alone = results()
+    run(DE.replace("--compare", "--compare diet y x --compare"))
+    both = results().query("term == 'group: treated - control'")
+    np.testing.assert_allclose(both["p_value"], alone["p_value"])
+    assert (alone["p_value"] < 0.01).mean() < 0.016
+
+
+@pytest.mark.parametrize("within", [1, 2])
+def test_a_small_group_of_subjects_that_vary_more_gets_its_own_variance(run, within):
+    rng, spread = np.random.default_rng(0), np.repeat([2, 1], [4, 12])
+    y = (rng.normal(size=(4000, 16)) * spread).repeat(2, axis=1)
+    y += rng.normal(size=y.shape) * np.repeat([within, 1], [8, 24])
+    y, sheet = saved(20 + y * rng.lognormal(-1, 0.3, (4000, 1)), [8, 24])
+    save(y, sheet.assign(donor=np.arange(32) // 2))
+    for option, (low, high) in {"": (0.005, 0.015), "--equal-variances": (0.04, 1)}.items():
+        run(f"{DE} --block donor {option}")
+        assert low < (results()["p_value"] < 0.01).mean() < high
+
+
+@pytest.mark.parametrize("values", ["log", "intensities"])
+def test_a_pull_down_in_which_most_proteins_rise_is_not_turned_over(run, values):
+    rng = np.random.default_rng(0)
+    y = rng.normal(25, 2, (2000, 1)) + rng.normal(0, 0.3, (2000, 8))
+    y[:1400, :4] += rng.uniform(1, 4, (1400, 1))
+    y[y + rng.normal(0, 0.5, y.shape) < 22.5] = np.nan
+    saved(y if values == "log" else 2**y, 4)
+    assert "overall difference by group was kept" in run(f"{DE} --values {values}")
+    assert false_share(1400) < 0.05
+
+
+def test_quiet_genes_that_rise_do_not_draw_the_library_sizes_after_them():
+    rng, sheet = np.random.default_rng(0), {"group": ["a"] * 30 + ["b"] * 30}
+    means = rng.lognormal(5, 1, (3000, 1)) * rng.lognormal(
+        0, np.repeat([[0.08], [0.35]], [150, 2850], 0), (3000, 60)
+    )
+    means[:150, 30:] *= 1.3
+    assert bs.voom(rng.poisson(means), "~ group", sheet).size_corrections is None
+
+
+def test_zero_counts_at_unequal_depths_give_no_hits_as_cpm_or_its_log(run):
+    rng = np.random.default_rng(0)
+    counts = rng.poisson(
+        rng.lognormal(3, 2.5, (3000, 1)) * np.repeat([1, 4], 10) * rng.lognormal(0, 0.2, (3000, 20))
+    )
+    counts[:300] = 0
+    saved(1e6 * counts / counts.sum(axis=0), 10)
+    assert "plus 1" in run(f"{DE} --values intensities")
+    assert (results()["adj_p_value"] < 0.05).sum() < 30
+    saved(np.log2(1e6 * (counts + 0.5) / (counts.sum(axis=0) + 1)), 10)
+    run(DE)
+    assert np.abs(results().loc[[f"g{k}" for k in range(300)], "estimate"]).max() < 1e-12
+
+
+def test_intensities_with_1_for_missing_are_refused(run):
+    y = 2 ** np.random.default_rng(0).normal(25, 2, (500, 8))
+    saved(np.where(y < 2**23, 1, y), 4)
+    assert "If 1 stands for a missing value" in run(f"{DE} --values intensities", 1)
 
 
 def test_a_time_course_with_random_intercepts_gives_the_librarys_table(run, plots):

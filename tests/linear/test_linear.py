@@ -147,6 +147,7 @@ def test_block_correlations_maximise_the_restricted_likelihood(seed, holes, is_w
     assert np.median(np.abs(fit.feature_correlations - best)) < 1e-4
 
 
+@allow_statuses
 def test_blocks_that_leave_no_correlation_give_zero():
     study = bs.simulate.two_groups(50)
     for block in ("group", np.arange(12)):

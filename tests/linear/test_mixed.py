@@ -260,6 +260,40 @@ def test_one_repeat_that_a_fixed_term_takes_leaves_the_other_tests_as_they_were(
     assert_allclose(ours.p_value, rest.e_bayes().statistics().p_value, 1e-4)
 
 
+def test_relative_variances_scale_the_random_intercepts_too():
+    scales = np.where(SHEET["group"] == "a", 1, 9.0)
+    fit = bs.lm_fit(Y, FORMULA, SHEET, relative_variances=scales)
+    root, ours = np.sqrt(scales), fit.ordinary().statistics("group")
+    feature = twin.Feature(
+        Y[0] / root, fit.design.to_numpy() / root[:, None], [SHEET["subject"].to_numpy()]
+    )
+    theta = fit.variances().to_numpy()[0, ::-1]
+    assert np.abs(feature.score(theta) * theta).max() < 1e-5
+    assert_allclose(ours.p_value[0], feature.t_test(theta, np.eye(3)[1])[3], 1e-6)
+
+
+def test_subjects_numbered_within_groups_or_with_their_own_response_get_an_intercept():
+    y, sheet = repeated(9, 12, 3, 2000)
+    renumbered = sheet.assign(subject=sheet["subject"] // 2)
+    with pytest.warns(bs.BorrowstatWarning, match=r"Added \(1\|subject:group\)"):
+        p = table(y, sheet=renumbered)["p_value"]
+    assert (p < 0.01).mean() < 0.016
+    assert (table(y, sheet=renumbered, as_written=True)["p_value"] < 0.01).mean() > 0.04
+
+
+def test_subjects_that_drift_and_a_factor_that_groups_nothing_are_warned_of():
+    y, sheet = repeated(10, 8, 6, 500)
+    sheet = sheet.assign(day=np.tile([0.5, 1, 2, 3, 4, 5], 8), sample=range(48))
+    drift = (
+        np.random.default_rng(0).normal(0, 0.4, (500, 8))[:, sheet["subject"]] * sheet["day"].values
+    )
+    bs.lm_fit(y, formula := "~ group * day + (1|subject)", sheet)
+    with pytest.warns(bs.BorrowstatWarning, match="close in day"):
+        bs.lm_fit(y + drift, formula, sheet)
+    with pytest.warns(bs.BorrowstatWarning, match="groups nothing"):
+        bs.lm_fit(y, "~ group", sheet, block="sample")
+
+
 def test_thresholds_calls_and_nested_models_use_each_tests_own_df():
     y, sheet = repeated(5, changed=0.2)
     fit = bs.lm_fit(y, FORMULA, sheet)

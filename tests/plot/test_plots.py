@@ -51,6 +51,13 @@ DRAW = {
     "variance_shares": lambda y, s, ax: bs.plot.variance_shares(
         pd.DataFrame(np.eye(5), columns=NAMES), ax=ax
     ),
+    "overlap": lambda y, s, ax: bs.plot.overlap(pd.DataFrame(np.eye(5), columns=NAMES), ax=ax),
+    "barcode": lambda y, s, ax: bs.plot.barcode(
+        bs.gene_sets(None, y["a"], {"$a_b$": NAMES}, correlation=0), "$a_b$", ax=ax
+    ),
+    "associations": lambda y, s, ax: bs.plot.associations(
+        bs.pca(y).associations(s.assign(**dict.fromkeys(NAMES, s["t"]))), ax=ax
+    ),
     "densities": lambda y, s, ax: bs.plot.densities(y, "$g_1$", s, ax=ax),
     "pca": lambda y, s, ax: bs.plot.pca(bs.pca(y), "t", s, labels=NAMES, ax=ax),
     "heatmap": lambda y, s, ax: bs.plot.heatmap(y[:8], ["$g_1$", "t"], s, ax=ax),
@@ -141,3 +148,24 @@ def test_wrong_input_is_named(study, ax):
         bs.plot.qq([0.5, 7], ax=ax)
     with pytest.raises(ValueError, match="5,000"):
         bs.plot.heatmap(np.zeros((5001, 2)), ax=ax)
+
+
+def test_a_line_boxes_an_order_and_thresholds_show_the_data(study):
+    y, sheet = study
+    new = lambda: Figure().add_subplot()  # noqa: E731
+    ends = bs.plot.feature(y, "=1+1", "t", sheet, summary="line", ax=new()).lines[0].get_xydata()
+    np.testing.assert_allclose(
+        ends[:, 1], np.polyval(np.polyfit(sheet["t"], y.loc["=1+1"], 1), [1, 10])
+    )
+    boxes = bs.plot.feature(y, "=1+1", ["a", "b"] * 5, summary="box", ax=new())
+    assert any(
+        np.allclose(line.get_ydata(), y.loc["=1+1"].iloc[::2].median()) for line in boxes.lines
+    )
+    ordered = bs.plot.heatmap(y[:8], [], sheet.assign(t=-sheet["t"]), order="t", ax=new())
+    assert [label.get_text() for label in ordered.get_xticklabels()] == list(y.columns[::-1])
+    moderated = bs.lm_fit(y, "~ t", sheet).e_bayes()
+    volcano = bs.plot.volcano(moderated.top_table(n=None), threshold=0.5, ax=new())
+    assert {-0.5, 0.5} <= {line.get_xdata()[0] for line in volcano.lines}
+    assert len(drawn(bs.plot.moderation(moderated, ax=new()))) == len(y)
+    days = bs.plot.trajectories(y, "=1+1", ["D14", "D2"] * 5, ax=new()).get_xticklabels()
+    assert [label.get_text() for label in days] == ["D2", "D14"]

@@ -3,19 +3,23 @@
 from __future__ import annotations
 
 import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from .. import _core
 from .._base.arrays import Floats, require_squarable
 from .._base.checks import listing, whole_number
 from .._base.errors import BorrowstatWarning
 from .._base.results import Result
-from .._base.types import MatrixLike
+from .._base.types import DesignLike, MatrixLike, SheetLike
 from .._data.labels import labels_or_positions
 from .._data.matrix import Matrix, as_matrix
+from .._data.samples import Samples
+from .._design.design import Design
+from .components import related
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -33,7 +37,9 @@ def pca(y: MatrixLike, *, components: int = 5, layer: str | None = None) -> Prin
     >>> bs.pca([[0, 1, 5], [0, 1, 5]]).scores.round(3).PC1.tolist()
     [-2.828, -1.414, 4.243]
     """
-    result = components_of(read_for_pairs(y, layer), components)
+    result = components_of(matrix := read_for_pairs(y, layer), components)
+    features = labels_or_positions(matrix.features, len(matrix.values))
+    result = replace(result, _features=features, _loadings=_loadings(matrix.values, result._scores))
     if (lost := np.isnan(result._scores[:, 0])).any():
         warnings.warn(
             f"{lost.sum()} samples share no feature with some others, and have no scores "
@@ -55,6 +61,8 @@ class PrincipalComponents(Result):
     _samples: pd.Index[Any]
     _scores: Floats
     variance_share: Floats
+    _features: pd.Index[Any] | None = None
+    _loadings: Floats | None = None
 
     @property
     def scores(self) -> pd.DataFrame:
@@ -64,9 +72,52 @@ class PrincipalComponents(Result):
         names = [f"PC{k + 1}" for k in range(len(self.variance_share))]
         return pd.DataFrame(self._scores, self._samples, names, copy=True)
 
+    @property
+    def loadings(self) -> pd.DataFrame:
+        """A row for each feature: its slope on each component. Without gaps they have length 1."""
+        import pandas as pd
+
+        if self._loadings is None:
+            raise AttributeError("Quality control keeps no loadings. Use bs.pca(y).loadings.")
+        return pd.DataFrame(self._loadings, self._features, self.scores.columns, copy=True)
+
+    def associations(self, samples: SheetLike, design: DesignLike | None = None) -> pd.DataFrame:
+        """For each column of the sheet, the share of each component that it explains beyond chance.
+
+        With a `design`, that is what the column adds to it. ``variance_share`` sums the shares, as
+        parts of all the variance, and ``p_value`` is that of the best component, times their
+        number. Columns of names, and those that add nothing, have no row.
+
+        >>> study = bs.simulate.two_groups(seed=1)
+        >>> list(bs.pca(study.values).associations(study.samples, "~ group").index)
+        ['age']
+        """
+        known = Samples.labelled(self._samples, len(self._samples), samples)
+        if known.sheet is None:
+            raise ValueError("Pass the sample sheet.")
+        columns = np.empty((known.count, 0))
+        if design is not None:
+            columns = Design.of(design, known, may_be_mixed=True).matrix
+        return related(self.scores, self.variance_share, known.sheet, columns)
+
     def __repr__(self) -> str:
         shares = listing(f"{share:.1%}" for share in self.variance_share)
         return f"PrincipalComponents: {len(self._samples):,} samples\n  variance: {shares}"
+
+
+def _loadings(values: NDArray[Any], scores: Floats) -> Floats:
+    """Each feature's slope on each component, over the samples that have it."""
+    parts, has = [], ~np.isnan(scores[:, 0])
+    scores = scores[has]
+    for start in range(0, len(values), 4096):
+        block = values[start : start + 4096, has].astype(float)
+        is_seen = np.isfinite(block)
+        block[~is_seen] = 0
+        with np.errstate(divide="ignore", invalid="ignore"):
+            counts, sums = is_seen.sum(axis=1, keepdims=True), is_seen @ scores
+            block -= is_seen * (block.sum(axis=1, keepdims=True) / counts)
+            parts.append(block @ scores / (is_seen @ scores**2 - sums**2 / counts))
+    return np.vstack(parts)
 
 
 def read_for_pairs(y: Any, layer: str | None) -> Matrix:

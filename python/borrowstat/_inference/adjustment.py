@@ -9,8 +9,12 @@ from .._base.arrays import Floats, as_floats, labelled_like
 from .._base.checks import choice, whole_number
 from .._base.types import Array, Labelled, NumbersLike
 
-Adjustment = Literal["bh", "by", "bonferroni", "sidak", "holm", "hochberg", "hommel"]
-ADJUSTMENTS: tuple[Adjustment, ...] = get_args(Adjustment)
+Adjustment = Literal["bh", "by", "bonferroni", "sidak", "holm", "hochberg", "hommel", "fdr"]
+
+
+def adjustment(given: str, name: str) -> Adjustment:
+    method: Adjustment = choice(given, name, get_args(Adjustment))
+    return "bh" if method == "fdr" else method
 
 
 @overload
@@ -36,8 +40,8 @@ def p_adjust(
 
     Args:
         p: The p-values. NaN is no test, and stays NaN. pandas labels are kept.
-        method: For the false discovery rate, ``"bh"`` (Benjamini–Hochberg) or ``"by"``
-            (Benjamini–Yekutieli, under any dependence). For the family-wise error rate,
+        method: For the false discovery rate, ``"bh"`` (Benjamini–Hochberg; R's ``"fdr"``) or
+            ``"by"`` (Benjamini–Yekutieli, under any dependence). For the family-wise error rate,
             ``"bonferroni"``, ``"sidak"``, ``"holm"``, ``"hochberg"`` or ``"hommel"``.
         neg_log10: Take and give −log₁₀ p, which does not underflow.
         n_tests: The number of tests in all, if `p` holds only some. The others count as p = 1.
@@ -48,7 +52,7 @@ def p_adjust(
     values = as_floats(p, "p")
     adjusted = _core.p_adjust(
         values.ravel(),
-        choice(method, "method", ADJUSTMENTS),
+        adjustment(method, "method"),
         neg_log10=neg_log10,
         n_tests=None if n_tests is None else whole_number(n_tests, "n_tests", 0),
     )

@@ -15,7 +15,7 @@ from .._base.checks import choice, number_in, whole_number
 from .._base.results import Result, frozen
 from .._base.statuses import LINEAR, Codes, Statuses
 from .._base.summary import Fact, Summarised
-from .adjustment import ADJUSTMENTS, Adjustment
+from .adjustment import Adjustment, adjustment
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -158,7 +158,7 @@ class Ranked(Summarised):
         import pandas as pd
 
         most = None if n is None else whole_number(n, "n", 0)
-        method = choice(adjust, "adjust", ADJUSTMENTS)
+        method = adjustment(adjust, "adjust")
         is_limma = choice(names, "names", get_args(Names)) == "limma"
         if confidence is not None:
             confidence = number_in(confidence, "confidence", 0, 1, "()")

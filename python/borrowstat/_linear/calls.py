@@ -9,7 +9,7 @@ import numpy as np
 from .. import _core
 from .._base.checks import choice, number_in
 from .._design.model import Hypothesis
-from .._inference.adjustment import ADJUSTMENTS, Adjustment, p_adjust
+from .._inference.adjustment import Adjustment, adjustment, p_adjust
 from .testing import Tester
 
 if TYPE_CHECKING:
@@ -30,7 +30,7 @@ def make_calls(
     import pandas as pd
 
     strategy = choice(strategy, "strategy", get_args(Strategy))
-    adjust = choice(adjust, "adjust", ADJUSTMENTS)
+    adjust = adjustment(adjust, "adjust")
     level = number_in(level, "max_adj_p", 0, 1, "()")
     min_estimate = number_in(min_estimate, "min_estimate", 0, np.inf, "[)")
     if not hypothesis.labels:

@@ -58,6 +58,17 @@ class ChosenContrasts(Result):
     def sides(self, term: Term) -> Sides | None:
         return Sides.of(self.design, self.solution, self.hypothesis(term))
 
+    @property
+    def sample_rows(self) -> Floats:
+        """For each sample, the contrast of the effects that is its fitted value."""
+        return self.design.matrix @ self.solution.model.combinations.T
+
+    def fitted(self) -> Floats:
+        """Where a feature cannot estimate a value, this is one of the many that would fit."""
+        rows = self.sample_rows
+        effects = self.solution.effects.reshape(-1, rows.shape[1] + 1)
+        return np.asarray(effects @ np.vstack([rows.T, np.ones(len(rows))]))
+
     def single(self, term: Term) -> list[Floats]:
         """One contrast's estimates and unscaled standard errors."""
         hypothesis = self.hypothesis(term)

@@ -13,11 +13,12 @@ from .._base.arrays import Floats, is_pandas
 from .._base.checks import listing
 from .._base.statuses import LINEAR
 from .._base.summary import Fact, Summarised
-from .._base.types import DesignLike, MatrixLike, VectorLike
-from .._data.matrix import as_matrix
+from .._base.types import DesignLike, FloatMatrix, MatrixLike, VectorLike
+from .._data.matrix import Matrix, as_matrix
 from .._data.samples import Samples
+from .._data.scale import sampling_step
 from .._design.design import Design
-from .._design.model import Hypothesis, Model
+from .._design.model import Hypothesis, Model, Solution
 from .._inference.tables import Term
 from .chosen import ChosenContrasts
 from .shares import variance_shares
@@ -114,10 +115,6 @@ class Estimates(Summarised):
         unexplained = self._random_variances() | {"residual": components.variances[:, 0]}
         return variance_shares(design, design.matrix, solution, 2, unexplained, self.features)
 
-    @property
-    def _has_blocks(self) -> bool:
-        return self._chosen.components is not None or bool(self.correlation)
-
     def _random_variances(self) -> dict[str, Floats]:
         if (own := self._chosen.components) is None:
             return {}
@@ -166,13 +163,50 @@ class Estimates(Summarised):
         """
         if (sides := self._chosen.sides(term)) is None:
             raise ValueError("This test is not of two groups. Choose them with compare().")
+        return sides.observed(self._fitted_matrix(y, layer).values, self.features)
+
+    def fitted_values(self) -> FloatMatrix:
+        """What the fixed terms predict for each value; NaN where a feature's samples cannot.
+
+        >>> bs.lm_fit([1.0, 2.0, 4.0, 7.0], "~ g", {"g": list("aabb")}).fitted_values().round(6)
+        array([[1.5, 1.5, 5.5, 5.5]])
+        """
+        fitted, solution = self._chosen.fitted(), self._chosen.solution
+        if solution.status.any():
+            rows, columns = np.unique(self._chosen.sample_rows, axis=0, return_inverse=True)
+            for k in np.flatnonzero(rows.any(axis=1)):
+                is_lost = np.isnan(Solution.estimates(solution, rows[k][None])[0][0])
+                fitted[np.ix_(is_lost, columns.ravel() == k)] = np.nan
+        return Matrix(fitted, self.features, self._samples.labels).labelled(fitted)
+
+    def residuals(self, y: MatrixLike, *, layer: str | None = None) -> FloatMatrix:
+        """The fitted matrix `y` less `fitted_values`, without regard to weights.
+
+        >>> y = [1.0, 2.0, 4.0, 7.0]
+        >>> bs.lm_fit(y, "~ g", {"g": list("aabb")}).residuals(y).round(6)
+        array([[-0.5,  0.5, -1.5,  1.5]])
+        """
+        matrix = self._fitted_matrix(y, layer)
+        return matrix.labelled(matrix.values - self._chosen.fitted())
+
+    def _fitted_matrix(self, y: MatrixLike, layer: str | None) -> Matrix:
         matrix = as_matrix(y, "y", layer)
         labels = (matrix.features, self.features), (matrix.samples, self._samples.labels)
-        if matrix.values.shape != (len(self.s2), self._samples.count) or not all(
+        is_alike = matrix.values.shape == (len(self.s2), self._samples.count) and all(
             given is None or own is None or given.equals(own) for given, own in labels
-        ):
-            raise ValueError("y must be the matrix that was fitted, in the same order.")
-        return sides.observed(matrix.values, self.features)
+        )
+        if is_alike:
+            step = sampling_step(len(self.s2))
+            with np.errstate(all="ignore"):
+                means = matrix.values[::step].mean(axis=1, dtype=float)
+                gaps = np.abs(means - self.ave_expr[::step]) / (np.abs(means) + 1)
+            is_alike = not (gaps > 1e-6).any()
+        if not is_alike:
+            raise ValueError(
+                "y must be the matrix that was fitted, in the same order. For counts, that is the "
+                "result of voom."
+            )
+        return matrix
 
     def one_group_only(
         self, y: MatrixLike, term: Term = None, *, layer: str | None = None

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import warnings
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
-from .._base.errors import InputError, Option
+from .._base.arrays import as_vector
+from .._base.errors import BorrowstatWarning, InputError, Option
 from .._base.statuses import LINEAR
 from .._base.types import ColumnLike, DesignLike, MatrixLike, SheetLike, VectorLike, WeightsLike
 from .._data.matrix import as_matrix
@@ -35,6 +37,8 @@ def lm_fit(
     weights: WeightsLike | None = None,
     block: ColumnLike | None = None,
     correlation: Correlation | None = None,
+    relative_variances: ColumnLike | None = None,
+    as_written: bool = False,
     values: Scale | None = None,
     cells_as_replicates: bool = False,
     layer: str | None = None,
@@ -54,6 +58,10 @@ def lm_fit(
         block: The column, or the labels, of one more random intercept, such as the donor's.
         correlation: Give all features one correlation within blocks instead, as limma does: this
             number, or the ``"consensus"`` of their own estimates.
+        relative_variances: For each sample, a factor for its whole variance, as when one group is
+            noisier. Unlike a weight, it applies to the random intercepts too.
+        as_written: Add no random intercept. Otherwise one is added for a subject's samples under
+            one treatment, if those prove more alike than the model allows.
         values: ``"as-is"`` tests values that look like counts or unlogged intensities, which are
             otherwise refused. So does ``"log"``, unless they are too large to be logs.
         cells_as_replicates: Go on even if the samples look like single cells; see `pseudobulk`.
@@ -70,6 +78,15 @@ def lm_fit(
     known = Samples(matrix, samples)
     named = Design.of(design, known, may_be_mixed=True)
     sample_weights, value_weights = read_weights(weights, y, matrix, known)
+    scales = None
+    if relative_variances is not None:
+        scales = as_vector(
+            known.column(relative_variances, "relative_variances"), "relative_variances"
+        ).copy()
+        known.require(
+            (scales >= 1e-50) & (scales <= 1e50), "a relative variance outside 1e-50 to 1e50"
+        )
+        sample_weights = (1 if sample_weights is None else sample_weights) / scales
     model = Model.of(named.matrix, sample_weights)
     model.require_residual_df()
     factors, correlations = named.random_terms, None
@@ -78,11 +95,18 @@ def lm_fit(
         factors[name] = levels_of((known.column(block, "block"), "block"))
     if correlation is not None and len(factors) != 1:
         raise _not_one_factor(len(factors))
-    grouping = factors and correlation is None and finest_first(factors, model.sample_weights > 0)
-    if grouping:
-        mixed = MixedModel.of(matrix, value_weights, model, grouping)
+    grouping = finest_first(factors, model.sample_weights > 0) if factors else {}
+    if factors and (lone := [x for x, own in factors.items() if own.max() + 1 == len(own)]):
+        warnings.warn(
+            f"{lone[0]} has one sample in each level, so it groups nothing. If subjects gave "
+            f"several samples, name their column instead.",
+            BorrowstatWarning,
+            stacklevel=2,
+        )
+    if grouping and correlation is None:
+        mixed = MixedModel.of(matrix, value_weights, model, grouping, scales)
         solution, components = guarded_mixed_fit(
-            matrix, named, mixed, values, allow_cells=cells_as_replicates
+            matrix, named, mixed, values, allow_cells=cells_as_replicates, as_written=as_written
         )
     else:
         for blocks in factors.values():

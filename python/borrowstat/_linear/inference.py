@@ -14,7 +14,7 @@ from .._base.arrays import Floats
 from .._base.checks import number_in
 from .._base.statuses import LINEAR
 from .._base.summary import Fact
-from .._inference.adjustment import Adjustment
+from .._inference.adjustment import Adjustment, p_adjust
 from .._inference.tables import FStatistics, Order, Ranked, Statistics, Term, TStatistics
 from .calls import Strategy, make_calls
 from .chosen import ChosenContrasts
@@ -78,6 +78,24 @@ class Inference(Ranked):
         (2000,)
         """
         return self._tester.test(self._chosen.hypothesis(term))
+
+    def all_terms(self) -> pd.DataFrame:
+        """The t-test of every coefficient or chosen contrast, in the order of the features.
+
+        The columns have two levels, so that ``table["t"]`` is features by terms. So are
+        ``"estimate"``, ``"se"``, ``"p_value"`` and ``"adj_p_value"``.
+
+        >>> study = bs.simulate.two_groups(seed=1)
+        >>> list(bs.lm_fit(study.values, "~ group + age", study.samples).e_bayes().all_terms()["t"])
+        ['group[T.treated]', 'age']
+        """
+        import pandas as pd
+
+        each = self._tester.each(self._chosen.hypothesis(self.fit.terms or None))
+        names = "estimate", "se", "t", "p_value"
+        columns = {(name, one.term): getattr(one, name) for name in names for one in each}
+        columns |= {("adj_p_value", one.term): p_adjust(one.p_value) for one in each}
+        return pd.DataFrame(columns, self.features)
 
     def treat(self, threshold: float = math.log2(1.2)) -> Inference:
         """Test whether each true value is further from zero than `threshold`.

@@ -34,18 +34,26 @@ class MixedModel(Result):
     factors: Mapping[str, Levels]
     """By falling number of levels."""
     is_structural: Mask | None
+    scales: Floats | None = None
+    """Each sample's relative variance, which the model's weights already hold."""
 
     @classmethod
     def of(
-        cls, matrix: Matrix, weights: Weights, model: Model, factors: Mapping[str, Levels]
+        cls,
+        matrix: Matrix,
+        weights: Weights,
+        model: Model,
+        factors: Mapping[str, Levels],
+        scales: Floats | None,
     ) -> MixedModel:
         kept = Matrix(_lasting(matrix.values), weights=_lasting(weights), is_zero=matrix.is_zero)
-        return cls(kept, model, factors, find_structural(matrix.is_zero, model))
+        return cls(kept, model, factors, find_structural(matrix.is_zero, model), scales)
 
     def solve(self, priors: Floats | None = None) -> tuple[Solution, Components, FeatureSample]:
         """`priors` has a row for each feature, with the df and variance of each stratum."""
         y, weights = self.matrix.values, self.matrix.weights
-        shared = self.model, np.concatenate(list(self.factors.values()))
+        scales = np.empty(0) if self.scales is None else self.scales
+        shared = self.model, (np.concatenate(list(self.factors.values())), scales)
         own: dict[str, Any] = {"priors": priors, "is_structural": self.is_structural}
         if is_dask(y) or is_dask(weights):
             parts, sample = map_blocks(_fit, y, weights, *shared, **own)
@@ -125,7 +133,7 @@ def _fit(
     y: NDArray[Any],
     weights: Weights,
     model: Model,
-    factors: Levels,
+    factors: tuple[Levels, Floats],
     *,
     priors: Floats | None,
     is_structural: Mask | None,

@@ -30,8 +30,8 @@ from .._design.design import Design
 from .._design.model import Model
 from .._design.random_terms import levels_of
 from .._design.zeros import find_structural
-from .library_sizes import size_corrections
 from .sample_weights import estimate_weights
+from .unchanged import size_corrections
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -1,5 +1,6 @@
 """The commands and their options. The work is imported only when it is asked for."""
 
+import os
 from collections.abc import Callable
 from pathlib import Path
 from types import SimpleNamespace
@@ -41,6 +42,14 @@ def _shared(command: Callable[..., None]) -> Callable[..., None]:
     return command
 
 
+class _De(click.Command):
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        """A file that follows --trend is an argument, and not the trend's column."""
+        pairs = zip(args, [*args[1:], ""], strict=False)
+        words = ["--trend=" if a == "--trend" and os.path.exists(b) else a for a, b in pairs]
+        return super().parse_args(ctx, words)
+
+
 @click.group(
     context_settings={
         "help_option_names": ["-h", "--help"],
@@ -53,7 +62,7 @@ def borrowstat() -> None:
     """Test many features at once, from files to a report. To see it: borrowstat demo -o demo"""
 
 
-@borrowstat.command(short_help="Rank the features of a matrix: moderated t, or survival.")
+@borrowstat.command(cls=_De, short_help="Rank the features of a matrix: moderated t, or survival.")
 @click.argument("matrix", type=_INPUT)
 @click.argument("sheet", type=_INPUT, required=False)
 @_shared
@@ -66,7 +75,12 @@ def borrowstat() -> None:
     metavar="COLUMN LEVEL REFERENCE",
     help="Test one group against another. Repeatable.",
 )
-@option("--contrast", multiple=True, metavar="SUM", help='Test "(b + c)/2 - a". Repeatable.')
+@option(
+    "--contrast",
+    multiple=True,
+    metavar="SUM",
+    help='Test "(b + c)/2 - a", or "name = b - a". Repeatable.',
+)
 @option("--term", multiple=True, metavar="NAME", help="Test a term of the design. Repeatable.")
 @option("--block", metavar="COLUMN", help="A random intercept, as (1|COLUMN) in the design is.")
 @option(
@@ -78,9 +92,22 @@ def borrowstat() -> None:
 @option("--weights", metavar="COLUMN", help="A weight for each sample.")
 @option("--sample-weights", is_flag=True, help="Estimate a weight for each sample.")
 @option("--equal-variances", is_flag=True, help="Pool the groups' variances even if they differ.")
-@option("--trend", is_flag=True, help="Let the prior variance follow the mean.")
+@option("--as-written", is_flag=True, help="Add no random intercept that the data call for.")
+@option("--hidden-factors", is_flag=True, help="Estimate unrecorded batches, and adjust for them.")
+@option("--seed", type=click.IntRange(0), metavar="N", help="For the number of hidden factors.")
+@option(
+    "--trend",
+    is_flag=False,
+    flag_value="",
+    metavar="[COLUMN]",
+    help="Let the prior variance follow the mean, or a column such as peptide counts.",
+)
 @option("--robust", is_flag=True, help="Keep outlying variances from distorting the prior.")
 @option("--threshold", type=FloatRange(0), metavar="SIZE", help="Test for effects beyond SIZE.")
+@option("--features", type=_INPUT, metavar="FILE", help="A table of symbols and the like, to join.")
+@option("--sets", type=_INPUT, multiple=True, metavar="FILE", help="Gene sets (GMT). Repeatable.")
+@option("--set-test", type=_choice("competitive self-contained"), help="By default, competitive.")
+@option("--set-ids", metavar="COLUMN", help="The features' column that holds the sets' ids.")
 @option(
     "--pseudobulk",
     multiple=True,

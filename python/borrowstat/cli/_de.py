@@ -4,7 +4,6 @@ from types import SimpleNamespace
 from typing import Any
 
 import click
-import pandas as pd
 
 import borrowstat as bs
 
@@ -16,30 +15,45 @@ _CELLS = "pseudobulk by min_cells"
 _PREPARING = "values normexp offset normalize average_replicates"
 _LINEAR = (
     "compare contrast term block correlation weights sample_weights equal_variances trend robust "
-    "threshold"
+    "threshold as_written hidden_factors seed set_test set_ids"
 )
 _SURVIVAL = "time event event_value"
 
 
 def run_de(options: SimpleNamespace) -> None:
+    options.trend = options.trend or options.trend is not None
     _check_usage(options)
-    inputs = [path for path in (options.matrix, options.sheet) if path is not None]
-    names = [results_name(options), *([] if options.no_report else ["report.html"])]
+    inputs = [
+        path for path in (options.matrix, options.sheet, options.features, *options.sets) if path
+    ]
+    names = [
+        results_name(options),
+        *([] if options.no_report else ["report.html"]),
+        *["sets.tsv"] * bool(options.sets),
+    ]
     with running(options, options.output, names, inputs) as run:
         shared = _given(options, "design fdr")
         shared["preparation"] = bs.workflows.Preparation(**_given(options, _PREPARING))
         analyse = _cells if options.pseudobulk else _study
-        run.write(results_name(options), analyse(run, options, shared))
+        if options.sets:
+            shared["sets"] = bs.io.read_gene_sets(*options.sets)
+        analysis = analyse(run, options, shared)
+        run.write(results_name(options), analysis.table())
+        if options.sets:
+            run.write("sets.tsv", analysis.set_table())
 
 
 def _given(options: SimpleNamespace, names: str) -> dict[str, Any]:
     return {name: x for name in names.split() if (x := getattr(options, name)) is not None}
 
 
-def _study(run: Run, options: SimpleNamespace, shared: dict[str, Any]) -> pd.DataFrame:
+def _study(
+    run: Run, options: SimpleNamespace, shared: dict[str, Any]
+) -> bs.workflows.StudyAnalysis:
     with run.step("Reading the matrix"):
         reading = _given(options, f"{_READING} quantity")
         study = bs.io.read_study(options.matrix, options.sheet, **reading)
+        study = study.with_features(options.features) if options.features else study
     run.tell(study.sources)
     if study.samples.shape[1] == 0 and options.sheet is None:
         raise ValueError(f"{options.matrix} does not describe its samples. Give a SHEET too.")
@@ -54,19 +68,21 @@ def _study(run: Run, options: SimpleNamespace, shared: dict[str, Any]) -> pd.Dat
     if not options.no_report:
         with run.step("Drawing the report"):
             run.write_report(bs.report.study_page(analysis, label=options.label))
-    return analysis.table()
+    return analysis
 
 
-def _cells(run: Run, options: SimpleNamespace, shared: dict[str, Any]) -> pd.DataFrame:
+def _cells(
+    run: Run, options: SimpleNamespace, shared: dict[str, Any]
+) -> bs.workflows.CellTypeAnalysis:
     with run.step("Summing the cells, and fitting"):
-        own = _given(options, f"{_CELLS} quantity {_LINEAR}")
+        own = _given(options, f"{_CELLS} quantity features {_LINEAR}")
         analysis = bs.workflows.differential_cells(options.matrix, **own, **shared)
     run.tell(analysis.log.sources)
     run.adopt(analysis.log)
     if not options.no_report:
         with run.step("Drawing the report"):
             run.write_report(bs.report.cell_types_page(analysis, label=options.label))
-    return analysis.table()
+    return analysis
 
 
 def _refuse(options: SimpleNamespace, names: str, why: str) -> None:
@@ -75,6 +91,8 @@ def _refuse(options: SimpleNamespace, names: str, why: str) -> None:
 
 
 def _check_usage(options: SimpleNamespace) -> None:
+    if not options.sets:
+        _refuse(options, "set_test set_ids", "needs --sets")
     if not options.pseudobulk:
         _refuse(options, _CELLS, "needs --pseudobulk")
     elif options.sheet is not None:
@@ -84,7 +102,7 @@ def _check_usage(options: SimpleNamespace) -> None:
     if (options.time is None) != (options.event is None):
         raise click.UsageError("A survival screen needs both --time and --event.")
     if options.time is not None:
-        _refuse(options, _LINEAR, "does not apply to a survival screen")
+        _refuse(options, f"{_LINEAR} sets", "does not apply to a survival screen")
     elif options.event_value is not None or options.cox_test is not None:
         raise click.UsageError("--event-value and --cox-test need --time and --event.")
     elif options.design is None and not options.compare:

@@ -2,11 +2,14 @@
 
 from ._features import ma, mean_variance, p_histogram, qq, shrinkage, volcano
 from ._heatmap import heatmap
+from ._overviews import associations, barcode, moderation, overlap
 from ._repeated import trajectories, variance_shares
 from ._samples import densities, feature, kaplan_meier, pca
 from ._variants import l_curves, manhattan, stratified_qq, v_against_p
 
 __all__ = [
+    "associations",
+    "barcode",
     "densities",
     "feature",
     "heatmap",
@@ -15,6 +18,8 @@ __all__ = [
     "ma",
     "manhattan",
     "mean_variance",
+    "moderation",
+    "overlap",
     "p_histogram",
     "pca",
     "qq",

@@ -38,9 +38,12 @@ def volcano(
     *,
     fdr: float = 0.05,
     labels: int | Iterable[object] = 10,
+    threshold: float | None = None,
     ax: Axes | None = None,
 ) -> Axes:
     """Evidence against effect, for ``top_table(n=None)``. `labels` counts top hits, or lists ids.
+
+    A `threshold` draws lines at that size of effect, and at the last hit's p. It changes no call.
 
     >>> study = bs.simulate.two_groups(seed=1)
     >>> table = bs.lm_fit(study.values, "~ group", study.samples).e_bayes().top_table(n=None)
@@ -68,6 +71,12 @@ def volcano(
     # An infinite estimate, such as a Cox fit's, goes to the edge.
     estimate = estimate.clip(-0.98 * reach, 0.98 * reach)
     _by_direction(ax, estimate, evidence, estimate, is_hit, fdr)
+    if threshold is not None:
+        edge = number_in(threshold, "threshold", 0, np.inf, "[)")
+        for place in {-edge, edge} - {0}:
+            ax.axvline(place, color=GREY, lw=0.8, ls="--")
+        if is_hit.any():
+            ax.axhline(evidence[is_hit].min(), color=GREY, lw=0.8, ls="--")
     rows = rows[~np.isnan(estimate[rows])]
     label_points(ax, estimate[rows], evidence[rows], table.index[rows].tolist())
     return ax
@@ -153,7 +162,7 @@ def shrinkage(moderated: ModeratedFit, *, ax: Axes | None = None) -> Axes:
     >>> bs.plot.shrinkage(bs.lm_fit(study.values, "~ group", study.samples).e_bayes()).get_xscale()
     'log'
     """
-    _require_moderated(moderated)
+    require_moderated(moderated)
     before, after = np.sqrt(moderated.fit.s2), np.sqrt(moderated.s2_post)
     if not (is_shown := (before > 0) & (after > 0)).any():
         raise ValueError("No feature has a residual variance.")
@@ -182,7 +191,7 @@ def mean_variance(result: ModeratedFit | Voom, *, ax: Axes | None = None) -> Axe
         x, y, trend = result.mean_log_count, result.root_sd, result.trend
         along, line = "Mean log₂ count", "trend"
     else:
-        _require_moderated(result)
+        require_moderated(result)
         x = result.ave_expr if result.covariate is None else result.covariate
         y, trend = result.fit.s2**0.25, np.broadcast_to(result.s2_prior**0.25, x.shape)
         is_mean = np.array_equal(x, result.ave_expr, equal_nan=True)
@@ -199,6 +208,6 @@ def mean_variance(result: ModeratedFit | Voom, *, ax: Axes | None = None) -> Axe
     return ax
 
 
-def _require_moderated(result: object) -> None:
+def require_moderated(result: object) -> None:
     if not isinstance(result, ModeratedFit):
         raise TypeError(f"Pass the result of e_bayes(), not a {type(result).__name__}.")

@@ -32,12 +32,14 @@ def heatmap(
     *,
     scale: bool = True,
     linkage: Linkage = "complete",
+    order: str | None = None,
     ax: Axes | None = None,
 ) -> Axes:
     """Up to 5,000 features by as many samples, both clustered by Euclidean distance.
 
     Each feature is centred and, with `scale`, divided by its standard deviation. `annotations` are
     columns of the sheet to draw above. A missing value is grey, and clusters as its feature's mean.
+    `order` is a column to sort the samples by, instead of clustering them.
 
     >>> study = bs.simulate.two_groups(seed=1)
     >>> bs.plot.heatmap(study.values[:30], ["group"], study.samples).images[0].get_array().shape
@@ -53,6 +55,7 @@ def heatmap(
     require_squarable(matrix.values, "y")
     known = Samples(matrix, samples)
     names = [annotations] if isinstance(annotations, str) else annotations
+    names = list(dict.fromkeys([*names, *filter(None, [order])]))
     strips = [Groups.of(name, known) for name in names]
     values = np.ma.masked_invalid(matrix.values.astype(float))
     values = values - values.mean(axis=1, keepdims=True)
@@ -68,7 +71,12 @@ def heatmap(
     rows, columns = np.arange(height), np.arange(width)
     if height > 1:
         rows = _dendrogram(left, cluster(filled, of="features", linkage=linkage))
-    if width > 1:
+    if order is not None:
+        by = Groups.of(order, known)
+        columns = np.argsort(
+            by.values.to_numpy(float) if by.is_continuous else by.codes, kind="stable"
+        )
+    elif width > 1:
         columns = _dendrogram(upper, cluster(filled, linkage=linkage))
     left.set_axis_off()
     upper.set_axis_off()
@@ -78,12 +86,12 @@ def heatmap(
     image = ax.imshow(values[rows][:, columns], shades, vmin=-limit, vmax=limit, **style)
     ax.yaxis.tick_right()
     ax.tick_params(length=0)
-    for axis, ids, order in (
+    for axis, ids, places in (
         (ax.xaxis, matrix.samples, columns),
         (ax.yaxis, matrix.features, rows),
     ):
         shown: Any = (
-            labels_or_positions(ids, len(order))[order] if len(order) <= _MOST_NAMES else []
+            labels_or_positions(ids, len(places))[places] if len(places) <= _MOST_NAMES else []
         )
         text = {"fontsize": 7, "rotation": 90 * (axis is ax.xaxis), **LITERAL}
         axis.set_ticks(range(len(shown)), [short(name, 24) for name in shown], **text)

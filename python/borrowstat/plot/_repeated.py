@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import re
+from typing import Any
+
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
@@ -48,6 +51,8 @@ def trajectories(
         x = times.to_numpy(float)
     else:
         visits = as_levels(times, "time")
+        if times.dtype != "category":
+            visits = visits.reorder_categories(sorted(visits.categories, key=_by_numbers))
         x, ticks = visits.codes, range(0, len(visits.categories), 1 + len(visits.categories) // 12)
         ax.set_xticks(ticks, [short(visits.categories[k], 12) for k in ticks], **LITERAL)
     table = pd.DataFrame({"x": x, "y": values, "group": groups.codes, "color": groups.colors})
@@ -72,6 +77,11 @@ def trajectories(
         ax.plot(means["x"], means["y"], color=part["color"].iloc[0], lw=2.5)
     groups.explain(ax)
     return ax
+
+
+def _by_numbers(name: object) -> list[Any]:
+    """Puts day 2 before day 14."""
+    return [float(x) if k % 2 else x for k, x in enumerate(re.split(r"(\d+\.?\d*)", str(name)))]
 
 
 def variance_shares(shares: pd.DataFrame, *, ax: Axes | None = None) -> Axes:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import cycle
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -16,6 +16,7 @@ from matplotlib.colors import to_hex
 from scipy.ndimage import gaussian_filter1d
 
 from .._base.arrays import Floats, as_vector, require_squarable
+from .._base.checks import choice
 from .._base.types import ColumnLike, MatrixLike, SheetLike
 from .._data.factors import as_levels
 from .._data.labels import labels_or_positions
@@ -91,11 +92,13 @@ def feature(
     by: ColumnLike,
     samples: SheetLike | None = None,
     *,
+    summary: Literal["mean", "box", "line"] = "mean",
     ax: Axes | None = None,
 ) -> Axes:
     """The values of the feature `name` against `by`: a column of the sheet, or a vector.
 
-    Bars mark the groups' means. If the matrix has no ids, `name` is a row number.
+    The `summary` is a bar at each group's mean, a box of its quartiles, or the least-squares line
+    in a number. If the matrix has no ids, `name` is a row number.
 
     >>> study = bs.simulate.two_groups(seed=1)
     >>> bs.plot.feature(study.values, "gene7", "group", study.samples).get_title()
@@ -106,15 +109,32 @@ def feature(
     ax = axes(ax, groups.name, "Level", (4.2, 3.8))
     ax.set_title(short(name), **LITERAL)
     style: dict[str, Any] = {"s": 24, "alpha": 0.8, "lw": 0, "rasterized": len(values) > 500}
-    if groups.is_continuous:
-        ax.scatter(as_vector(groups.values, "by"), values, color=BLUE, **style)
+    summary, is_seen = choice(summary, "summary", ("mean", "box", "line")), np.isfinite(values)
+    if summary == "line" or (groups.is_continuous and summary == "mean"):
+        ax.scatter(x := as_vector(groups.values, "by"), values, color=BLUE, **style)
+        is_seen &= np.isfinite(x)
+        if summary == "line" and len(set(x[is_seen])) > 1:
+            line = np.polynomial.Polynomial.fit(x[is_seen], values[is_seen], 1)
+            ax.plot(*line.linspace(2), color=INK, lw=1.5)
         return ax
     count = len(groups.keys)
     # Multiples of the golden ratio spread evenly, and the same way every time.
     jitter = 0.4 * ((np.arange(len(values)) * 0.618034) % 1 - 0.5)
     ax.scatter(groups.codes + jitter, values, color=groups.colors, **style)
     means = pd.Series(np.where(np.isfinite(values), values, np.nan)).groupby(groups.codes).mean()
-    ax.hlines(means, means.index - 0.3, means.index + 0.3, color=INK, lw=1.5)
+    if summary == "box":
+        parts = [values[is_seen & (groups.codes == k)] for k in range(count)]
+        lines = {"color": INK, "lw": 1.5}
+        ax.boxplot(
+            parts,
+            positions=range(count),
+            widths=0.6,
+            showfliers=False,
+            medianprops=lines,
+            manage_ticks=False,
+        )
+    else:
+        ax.hlines(means, means.index - 0.3, means.index + 0.3, color=INK, lw=1.5)
     ticks = range(0, count, 1 + count // 30)
     names = [short(groups.keys[k][0], 20) for k in ticks]
     slant: dict[str, Any] = {"rotation": 35, "ha": "right"} if sum(map(len, names)) > 26 else {}

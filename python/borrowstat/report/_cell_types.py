@@ -4,9 +4,11 @@ from pathlib import Path
 
 from .. import plot
 from ..workflows import CellTypeAnalysis, StudyAnalysis
+from ._features import add_lookup, add_sets, add_top
+from ._labels import feature_names
 from ._method import add_method
 from ._page import MOST_ROWS, Page
-from ._study import add_flagged, add_top, add_weights, feature_names
+from ._study import add_flagged, add_weights
 
 # These leave room on the page for the method, which comes last.
 _MOST_SECTIONS, _TOP_ROWS, _MOST_OVERVIEW_ROWS = 12, 15, 300
@@ -44,6 +46,7 @@ def cell_types_page(analysis: CellTypeAnalysis, *, label: str | None = None) -> 
     if len(tested) > _MOST_SECTIONS:
         page.text(f"The {_MOST_SECTIONS} tests with most hits follow. The results file has all.")
     most = tested.sort_values("hits", ascending=False, kind="stable").head(_MOST_SECTIONS)
+    add_lookup(page, analysis.analyses, label)
     for name, rows in most.sort_index().groupby("cell_type", sort=False):
         page.section(str(name))
         own = analysis.analyses[str(name)]
@@ -76,4 +79,6 @@ def _test(page: Page, analysis: StudyAnalysis, term: str, label: str | None) -> 
         lambda ax: plot.pca(analysis.quality.pca, by, sheet, ax=ax),
         _SIZE,
     )
-    add_top(page, analysis, table, f"{term}: the top genes.", _TOP_ROWS)
+    add_top(page, analysis, table, label, f"{term}: the top genes.", _TOP_ROWS)
+    if term in analysis.sets:
+        add_sets(page, analysis.sets[term], analysis.fdr, _TOP_ROWS, 0)

@@ -1,11 +1,13 @@
 """Collects text, tables and plots into one page of bounded size."""
 
 import base64
+import hashlib
 import io
 import math
 import warnings
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from importlib import resources
 from typing import Any
 
@@ -13,12 +15,14 @@ import jinja2
 import matplotlib.style
 import numpy as np
 import pandas as pd
-from markupsafe import escape
+from markupsafe import Markup, escape
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-# Bytes. With the page's markup, these stay under 5 MB.
-_PLOTS_BUDGET, _TEXT_BUDGET = 3_600_000, 400_000
+from ._lookup import Lookup
+
+# Bytes. A table to look features up in gets what is left of the page's.
+_PLOTS_BUDGET, _TEXT_BUDGET, _PAGE_BUDGET = 3_200_000, 400_000, 4_900_000
 MOST_ROWS, _MOST_COLUMNS, _LONGEST_CELL, _LONGEST_TEXT = 50, 16, 80, 2000
 _STYLE = {
     # Text stays text, which the browser can draw in any script.
@@ -68,6 +72,7 @@ class Page:
     headlines: list[tuple[str, str]] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     _sections: list[tuple[str, list[dict[str, Any]]]] = field(default_factory=list, init=False)
+    _lookup: Lookup | None = field(default=None, init=False)
     _plot_bytes: int = field(default=0, init=False)
     _text_bytes: int = field(default=0, init=False)
 
@@ -123,13 +128,30 @@ class Page:
             {"kind": "plot", "text": _cut(caption), "data": data, "span": span}
         )
 
+    def lookup(
+        self, caption: str, table: pd.DataFrame, probabilities: Sequence[str], fdr: float
+    ) -> None:
+        """Adds the page's one large table, to search and sort: as many leading rows as fit.
+
+        The columns `probabilities` hold −log₁₀ p, and the last of them is adjusted.
+        """
+        self._lookup = Lookup(_cut(caption), table, probabilities, fdr)
+        names = [(_cut(name, _LONGEST_CELL), x.dtype.kind in "iuf") for name, x in table.items()]
+        self._sections[-1][1].append({"kind": "lookup", "names": names, "fdr": f"{fdr:g}"})
+
     def html(self) -> str:
-        """The page, which needs no other file and runs no script."""
-        source = resources.files(__package__).joinpath("page.html").read_text("utf-8")
+        """The page, which needs no other file. It runs one script of its own, and no other."""
+        source, script = (
+            resources.files(__package__).joinpath(name).read_text("utf-8")
+            for name in ("page.html", "page.js")
+        )
         template = jinja2.Environment(autoescape=True, trim_blocks=True).from_string(source)
         notes = [_cut(note, 1000) for note in self.notes[:40]]
         notes += [f"{len(self.notes) - 40} more notes are left out."] * (len(self.notes) > 40)
-        return template.render(
+        render = partial(
+            template.render,
+            script=Markup(script),
+            script_hash=Markup(base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()),
             title=_cut(self.title, 200),
             subtitle=_cut(self.subtitle),
             headlines=[(_cut(a, 40), _cut(b, 120)) for a, b in self.headlines[:8]],
@@ -137,6 +159,16 @@ class Page:
             sections=self._sections,
             is_cut=self._text_bytes > _TEXT_BUDGET,
         )
+        if (lookup := self._lookup) is None:
+            return render()
+        data, rows = lookup.packed(max(_PAGE_BUDGET - len(render().encode()), 10_000))
+        caption = lookup.caption
+        if rows < len(lookup.table):
+            caption += (
+                f" To keep the page under 5 MB, only the best {rows:,} of {len(lookup.table):,} "
+                f"rows are here. The results file has the rest."
+            )
+        return render(lookup_data=data, lookup_caption=caption)
 
     def _add(self, kind: str, **content: Any) -> None:
         self._text_bytes += len(escape(repr(content)).encode())

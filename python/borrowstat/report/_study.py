@@ -17,18 +17,17 @@ from .._survival.kaplan_meier import kaplan_meier
 from ..plot._canvas import short
 from ..workflows import StudyAnalysis
 from ..workflows._log import distinct
-from ..workflows._sheet import require_column
+from ._features import add_lookup, add_one_group_only, add_sets, add_top
+from ._labels import effect, feature_names, level
 from ._method import add_method
 from ._page import MOST_ROWS, Page, probability
 
 _MOST_TESTS = 6
 _HEATMAP_ROWS = 40
-_SHOWN = ["estimate", "se", "hazard_ratio", "hr_low", "hr_high", "ave_expr", "t", "z", "f"]
-_COUNTS = ["n_level", "n_reference"]
 
 
 def study_page(analysis: StudyAnalysis, *, label: str | None = None) -> Page:
-    """The report that ``borrowstat de`` writes. `label` is a column of the matrix to name features.
+    """The report that ``borrowstat de`` writes. `label` is a column to name the features by.
 
     >>> simulated = bs.simulate.two_groups(200, seed=1)
     >>> bs.io.write_table(simulated.values, "y.tsv")
@@ -52,10 +51,21 @@ def study_page(analysis: StudyAnalysis, *, label: str | None = None) -> Page:
         page.section("All tests")
         counts = pd.DataFrame(tests).T.astype("Int64").reset_index(names="test")
         page.table(f"The first {_MOST_TESTS} are plotted below.", counts)
-    names = feature_names(analysis, label)
+    add_lookup(page, {"": analysis}, label)
+    if len(tests) > 1:
+        page.section("Overlap")
+        hits = {
+            name: x["adj_p_value"] <= analysis.fdr for name, x in list(analysis.tests.items())[:12]
+        }
+        page.plot(
+            "The features that are hits in just the tests marked below each bar. A hit in one test "
+            "alone does not show that two tests differ: that takes their contrast.",
+            lambda ax: plot.overlap(pd.DataFrame(hits), ax=ax),
+            (9.5, 2.8 + 0.2 * len(hits)),
+        )
     for name, table in list(analysis.tests.items())[:_MOST_TESTS]:
         page.section(name)
-        _test(page, analysis, name, table, names)
+        _test(page, analysis, name, table, label)
     _samples(page, analysis)
     if isinstance(moderated := analysis.result, ModeratedFit):
         page.section("Variances")
@@ -82,49 +92,23 @@ def study_page(analysis: StudyAnalysis, *, label: str | None = None) -> Page:
     return page
 
 
-def feature_names(analysis: StudyAnalysis, label: str | None) -> "pd.Index[Any]":
-    names = analysis.features.index
-    if label is not None:
-        require_column(analysis.features, label, "The matrix's text")
-        labels = analysis.features[label].astype("string").fillna("")
-        names = pd.Index(np.where(labels == "", names, labels))
-    return names
-
-
-def add_top(
-    page: Page, analysis: StudyAnalysis, table: pd.DataFrame, caption: str, rows: int
-) -> pd.DataFrame:
-    """Adds the first tested rows, and gives them."""
-    top = table[table["p_value"].notna()].head(rows)
-    shown = top[[column for column in _SHOWN if column in top]]
-    shown = shown.assign(p=top["neg_log10_p"], **{"adjusted p": top["neg_log10_adj_p"]})
-    if "n_level" in table and table[_COUNTS].nunique().max() > 1:
-        shown = shown.join(top[_COUNTS])
-    page.table(
-        f"{caption} The results file has them all.",
-        _described(analysis, shown),
-        dict.fromkeys(["p", "adjusted p"], probability),
-    )
-    return top
-
-
-def _test(page: Page, analysis: StudyAnalysis, name: str, table: pd.DataFrame, names: Any) -> None:
+def _test(
+    page: Page, analysis: StudyAnalysis, name: str, table: pd.DataFrame, label: str | None
+) -> None:
+    names = feature_names(analysis, label)
     named, fdr = table.set_axis(names[table.index]), analysis.fdr
-    unit = {"as-is": "", "log": " on the log scale", "beta": " in M-value"}.get(
-        analysis.prepared.kind, " in log₂ units"
-    )
-    effect = "Log hazard ratio per unit" if analysis.outcome else f"Estimate{unit}"
+    change, height = effect(analysis, table), level(analysis)
     if "estimate" in table:
         page.plot(
             "Evidence against effect, with the top hits named.",
-            lambda ax: plot.volcano(named, fdr=fdr, ax=ax).set_xlabel(effect),
+            lambda ax: plot.volcano(named, fdr=fdr, ax=ax).set_xlabel(change),
         )
         page.plot(
             "Effect against mean level.",
-            lambda ax: plot.ma(table, fdr=fdr, ax=ax).set_ylabel(effect),
+            lambda ax: plot.ma(table, fdr=fdr, ax=ax).set(ylabel=change, xlabel=f"Mean {height}"),
         )
-    top = add_top(page, analysis, table, "The top features.", MOST_ROWS)
-    _one_group_only(page, analysis, table)
+    top = add_top(page, analysis, table, label, "The top features.", MOST_ROWS)
+    add_one_group_only(page, analysis, table, label)
     values = analysis.prepared.values.iloc[top.index].set_axis(names[top.index])
     # The variable that the test's name mentions, or else the first.
     by = next((x for x in analysis.variables if re.match(_naming(x), name)), None)
@@ -138,7 +122,9 @@ def _test(page: Page, analysis: StudyAnalysis, name: str, table: pd.DataFrame, n
             page.plot(f"{caption} Split at its median, for display only.", draw, (3.6, 3.2))
         elif by is not None:
             one = partial(plot.feature, values.iloc[[k]], feature, by, analysis.samples)
-            page.plot(caption, partial(_on, one), (3.6, 3.2))
+            page.plot(caption, partial(_on, one, height), (3.6, 3.2))
+    if name in analysis.sets:
+        add_sets(page, analysis.sets[name], analysis.fdr, MOST_ROWS, 3)
     evidence = table["neg_log10_p"].to_numpy()
     page.plot(
         "Null features spread evenly, and real effects add a peak at 0.",
@@ -161,27 +147,12 @@ def _test(page: Page, analysis: StudyAnalysis, name: str, table: pd.DataFrame, n
         )
 
 
-def _described(analysis: StudyAnalysis, rows: pd.DataFrame) -> pd.DataFrame:
-    text = analysis.features.iloc[rows.index, :3]
-    text = text.set_axis(distinct(text.columns, ["id", *rows]), axis=1).reset_index(names="id")
-    return pd.concat([text, rows.reset_index(drop=True)], axis=1)
-
-
-def _one_group_only(page: Page, analysis: StudyAnalysis, table: pd.DataFrame) -> None:
-    for group, rows in table.groupby("only_in", sort=False) if "only_in" in table else ():
-        page.table(
-            f"Seen only in {group}, and so not tested. Those in most samples come first, then the "
-            "brightest. A faint feature in few samples may be absent by chance.",
-            _described(analysis, rows[[*_COUNTS, "ave_expr"]]),
-        )
-
-
 def _naming(column: str) -> str:
     return rf"(C\()?`?{re.escape(column)}($|[`:)\[])"
 
 
-def _on(draw: Any, ax: Axes) -> None:
-    draw(ax=ax)
+def _on(draw: Any, height: str, ax: Axes) -> None:
+    draw(ax=ax).set_ylabel(height)
 
 
 def _survival(
@@ -209,13 +180,26 @@ def _samples(page: Page, analysis: StudyAnalysis) -> None:
             if has_gaps(values.to_numpy())
             else "A shifted curve calls for normalisation."
         ),
-        lambda ax: plot.densities(values, by, sheet, ax=ax),
+        lambda ax: plot.densities(values, by, sheet, ax=ax).set_xlabel(level(analysis)),
     )
     flagged = quality.table[quality.table["outlier"]]
     named = values.columns if len(sheet) <= 12 else flagged.index[:12]
     page.plot(
         "The samples on their first two principal components.",
         lambda ax: plot.pca(quality.pca, by, sheet, labels=named, ax=ax),
+    )
+    related = quality.pca.associations(sheet)
+    shares = {
+        x: f"{x} ({share:.0%})"
+        for x, share in zip(related, quality.pca.variance_share, strict=False)
+    }
+    page.plot(
+        "How the leading components, with their shares of the variance, relate to the sheet's "
+        "columns.",
+        lambda ax: plot.associations(related, ax=ax).set_xticks(
+            range(len(shares)), list(shares.values())
+        ),
+        (5.4, 1.2 + 0.28 * min(len(related), 20)),
     )
     add_flagged(page, analysis)
     if not len(flagged):

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import warnings
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -15,7 +15,9 @@ import pandas as pd
 from .._base.checks import counted, listing, number_in
 from .._base.errors import BorrowstatWarning, InputError, in_context
 from .._base.summary import Fact
+from .._data.sets import GeneSets, SetsLike
 from .._design.blocks import Correlation
+from .._gene_sets.analysis import SetTest
 from ..io import Source
 from ._log import Log, distinct
 from ._preparation import Preparation
@@ -56,6 +58,11 @@ class CellTypeAnalysis:
         stacked.insert(list(stacked).index("term"), "cell_type", pd.Index(types))
         return stacked
 
+    def set_table(self) -> pd.DataFrame:
+        """The sets of all cell types, one under another."""
+        tables = {name: analysis.set_table() for name, analysis in self.analyses.items()}
+        return pd.concat(tables, names=["cell_type"]).reset_index("cell_type")
+
     def __repr__(self) -> str:
         return str(self.log)
 
@@ -76,9 +83,16 @@ def differential_cells(
     weights: str | None = None,
     sample_weights: bool = False,
     equal_variances: bool = False,
-    trend: bool = False,
+    as_written: bool = False,
+    hidden_factors: bool = False,
+    seed: int = 0,
+    trend: bool | str = False,
     robust: bool = False,
     threshold: float | None = None,
+    features: str | os.PathLike[str] | None = None,
+    sets: SetsLike | None = None,
+    set_test: SetTest = "competitive",
+    set_ids: str | None = None,
     preparation: Preparation = UNPREPARED,
     fdr: float = 0.05,
 ) -> CellTypeAnalysis:
@@ -94,6 +108,7 @@ def differential_cells(
         by: The column of cell types. Without it, all the cells are one type, ``"all"``.
         min_cells: Sums of fewer cells are dropped.
         quantity: The layer to sum instead of ``X``, or ``"raw"``.
+        features: A table that describes the genes; see `io.Study.with_features`.
 
     >>> import anndata
     >>> obs = {"donor": list("abcdef") * 20, "state": ["ill", "well"] * 60}
@@ -117,6 +132,12 @@ def differential_cells(
         weights=weights,
         sample_weights=sample_weights,
         equal_variances=equal_variances,
+        as_written=as_written,
+        hidden_factors=hidden_factors,
+        seed=seed,
+        sets=None if sets is None else GeneSets.of(sets),
+        set_test=set_test,
+        set_ids=set_ids,
         trend=trend,
         robust=robust,
         threshold=threshold,
@@ -124,10 +145,13 @@ def differential_cells(
         fdr=fdr,
     )
     analyses, failures = dict[str, StudyAnalysis](), dict[str, ValueError]()
+    first = next(iter(plan.sums.values()))
+    first = first if features is None else first.with_features(features)
     for name in plan.cell_types:
         notes: list[str] = []
         try:
             study, comparisons, own_design = plan.for_type(name, correlation, notes)
+            study = replace(study, features=first.features)
             with warnings.catch_warnings(record=True) as caught:
                 warnings.simplefilter("always", BorrowstatWarning)
                 analyses[name] = test(study, own_design, compare=comparisons)
@@ -145,11 +169,12 @@ def differential_cells(
     skipped = {name: str(error) for name, error in failures.items()}
     overview = _overview(plan, analyses, skipped)
     log = _log(plan, analyses, skipped)
+    log.sources += first.sources[1:]
     return CellTypeAnalysis(analyses, skipped, overview, plan.sums.dropped, fdr, log)
 
 
 def _is_of_size(error: InputError) -> bool:
-    return any(x.name in ("correlation", "sample_weights") for x in error.options)
+    return any(x.name in ("correlation", "sample_weights", "hidden_factors") for x in error.options)
 
 
 def _overview(

@@ -4,8 +4,11 @@ import numpy as np
 import pandas as pd
 
 from .._base.arrays import Floats
+from .._base.checks import listing
 from .._data.scale import sampling_step
+from .._design.design import Design
 from .._preprocess.stable import stable_shifts
+from .._preprocess.unchanged import supported_shifts
 from ._log import Log
 
 # In a smaller panel, most features may have been chosen because they change.
@@ -24,6 +27,10 @@ def is_relative(values: Floats) -> bool:
     return bool(is_closed or not values.min() > 0)
 
 
+def is_per_million(values: Floats) -> bool:
+    return len(values) >= _FEWEST_TO_SCALE and _are_millions(values.sum(axis=0))
+
+
 def _are_millions(totals: Floats) -> bool:
     return bool(5e5 < totals.min() <= totals.max() < 1.001e6)
 
@@ -33,16 +40,16 @@ def per_million_base(logs: Floats) -> float | None:
 
     def fits(some: Floats, base: float) -> bool:
         with np.errstate(over="ignore", invalid="ignore"):
-            return _are_millions(np.nansum(base**some - base ** _floor(some), axis=0))
+            return _are_millions(np.nansum(base**some - base ** _floors(some), axis=0))
 
     bases = (2.0, np.e, 10.0) if len(logs) >= _FEWEST_TO_SCALE else ()
     return next((base for base in bases if fits(logs[:, :1], base) and fits(logs, base)), None)
 
 
-def _floor(logs: Floats) -> float:
-    """The log that stands for zero: the least, if it is repeated."""
-    least = np.fmin.reduce(logs, axis=None)
-    return float(least) if np.count_nonzero(logs == least) > 1 else -np.inf
+def _floors(logs: Floats) -> Floats:
+    """The log that stands for zero in each sample: its least, if that is repeated."""
+    least = np.fmin.reduce(logs, axis=0)
+    return np.where(np.count_nonzero(logs == least, axis=0) > 1, least, -np.inf)
 
 
 def has_detection_limit(logs: Floats) -> bool:
@@ -59,10 +66,24 @@ def has_detection_limit(logs: Floats) -> bool:
     return bool(excess > 3 * np.sqrt(gaps @ gaps))
 
 
-def scaled(values: pd.DataFrame, log: Log) -> pd.DataFrame:
+def sample_shifts(logs: Floats, design: Design | None, log: Log) -> Floats:
+    """Aligns the stable features, unless the `design` shows that those are what changed."""
+    shifts, kept = stable_shifts(logs), list[str]()
+    shifts -= shifts.mean()
+    if design is not None:
+        shifts, kept = supported_shifts(logs, shifts, design)
+    if kept:
+        log.notes.append(
+            f"The samples' overall difference by {listing(kept)} was kept, since more features "
+            f"look unchanged with it than without. Check that it is no difference in loading "
+            f"(normalize)."
+        )
+    return shifts
+
+
+def scaled(values: pd.DataFrame, design: Design | None, log: Log) -> pd.DataFrame:
     """Comes before any offset, so that zeros stay equal."""
-    shifts = stable_shifts(np.log2(values.where(values > 0).to_numpy()))
-    factors = np.exp2(shifts - shifts.mean())
+    factors = np.exp2(sample_shifts(np.log2(values.where(values > 0).to_numpy()), design, log))
     log.steps.append(
         f"Divided the samples by {factors.min():.3g} to {factors.max():.3g}, so that the stable "
         "features that they share agree (normalize)."
@@ -71,7 +92,8 @@ def scaled(values: pd.DataFrame, log: Log) -> pd.DataFrame:
 
 
 def scaled_logs(logs: pd.DataFrame, base: float, log: Log) -> pd.DataFrame:
-    floor = _floor(logs.to_numpy())
-    values = scaled((base**logs - base**floor).mask(logs == floor, 0.0), log)
-    own = np.log(values.to_numpy() + base**floor) / np.log(base)
+    """All samples get one offset, or a gene with no reads would differ by their depths."""
+    floors = _floors(logs.to_numpy())
+    values = scaled((base**logs - base**floors).mask(logs == floors, 0.0), None, log)
+    own = np.log(values.to_numpy() + base ** floors.max()) / np.log(base)
     return pd.DataFrame(own, logs.index, logs.columns, copy=False)

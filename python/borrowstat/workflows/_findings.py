@@ -7,6 +7,7 @@ import pandas as pd
 
 from .._base.checks import listing
 from .._explore.quality import QualityControl
+from .._gene_sets.result import SetTests
 from ._log import Log
 
 # Two in three of a hundred estimates have one sign by chance once in a thousand studies.
@@ -37,6 +38,15 @@ def tell_tests(
         log.findings.append(line)
     log.notes[:0] = doubts
     return counts
+
+
+def tell_sets(sets: Mapping[str, SetTests], fdr: float, log: Log) -> None:
+    for name, result in sets.items():
+        table = result.top_table(n=None)
+        hits, tested = table[table["adj_p_value"] <= fdr], int(table["p_value"].notna().sum())
+        log.counts.setdefault("sets", {})[name] = {"tested": tested, "hits": len(hits)}
+        top = f", led by {listing(hits.index[:3])}" if len(hits) else ""
+        log.findings.append(f"{name}: {len(hits):,} of {tested:,} sets at FDR {fdr:g}{top}")
 
 
 def _directions(table: pd.DataFrame) -> tuple[int, int]:

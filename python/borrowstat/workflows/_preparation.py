@@ -1,6 +1,6 @@
 """Settles what a matrix holds, and brings it to the log scale."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal, get_args
 
 import numpy as np
@@ -11,6 +11,7 @@ from .._base.checks import choice
 from .._base.errors import InputError, Option
 from .._data.cells import REPLICATES
 from .._data.scale import LARGEST_LOG, Census, require_measured_zeros, require_no_code, unlike_logs
+from .._design.design import Design
 from .._preprocess.background import normexp
 from .._preprocess.counts import LibrarySizes, Voom, is_expressed, voom
 from .._preprocess.normalization import has_gaps, median_center, quantile_normalize
@@ -19,12 +20,15 @@ from .._preprocess.transforms import beta_to_m, log2
 from ..io import Study
 from ._composition import (
     has_detection_limit,
+    is_per_million,
     is_relative,
     per_million_base,
+    sample_shifts,
     scaled,
     scaled_logs,
 )
 from ._log import Log
+from ._sheet import design_of
 
 Kind = Literal["log", "counts", "intensities", "beta", "as-is"]
 Normalization = Literal["none", "quantile", "median", "stable", "tmm"]
@@ -46,7 +50,8 @@ class Preparation:
     Attributes:
         values: What the matrix holds. By default the file's format says, or it must look like logs.
         normexp: Correct intensities for background.
-        offset: Add this to intensities before the logarithm.
+        offset: Add this to intensities before the logarithm: by default 1 for values per
+            million that have zeros, and otherwise nothing.
         normalize: By default ``"stable"`` where the values are relative: intensities with gaps,
             zeros or one total, logs whose faint features have gaps, and logs of values per million.
             For counts it is `voom`'s default, and for all else ``"none"``.
@@ -119,10 +124,14 @@ def prepare(
         values = values.mask(is_infinite)
         log.steps.append(f"Took {is_infinite.sum():,} infinite values as missing.")
     normalize, is_scaled = how.normalize, kind == "intensities"
+    # What the user asks for is done. A default must first be borne out by the data.
+    judge = design_of(design, samples) if normalize is None else None
     if kind == "intensities":
+        if how.offset is None and not how.normexp:
+            how = _for_zeros(values.to_numpy(), how)
         if normalize is None and not how.normexp and is_relative(values.to_numpy()):
             normalize = "stable"
-        values = _logged(values, how, normalize == "stable", log)
+        values = _logged(values, how, normalize == "stable", judge, log)
     elif kind == "beta":
         values = beta_to_m(values, clip=_BETA_CLIP)
         log.steps.append(f"Turned beta values, kept {_BETA_CLIP} from 0 and 1, into M-values.")
@@ -131,8 +140,13 @@ def prepare(
     if kind == "log" and normalize in (None, "stable"):
         if base := per_million_base(values.to_numpy()):
             values, normalize, is_scaled = scaled_logs(values, base, log), "stable", True
-        elif has_detection_limit(values.to_numpy()):
-            normalize = "stable"
+        elif normalize is None and has_detection_limit(values.to_numpy()):
+            shifts = sample_shifts(values.to_numpy(), judge, log)
+            values, normalize, is_scaled = values - shifts, "stable", True
+            log.steps.append(
+                f"Took {shifts.min():.2f} to {shifts.max():.2f} off the samples, so that the "
+                f"stable features that they share agree (normalize)."
+            )
     shared = "on the stable features that they share"
     if normalize == "quantile":
         over = f", {shared}" if has_gaps(values.to_numpy()) else ""
@@ -191,7 +205,21 @@ def _question(doubt: str) -> InputError:
     return InputError(*parts)
 
 
-def _logged(values: pd.DataFrame, how: Preparation, scale: bool, log: Log) -> pd.DataFrame:
+def _for_zeros(values: NDArray[np.float64], how: Preparation) -> Preparation:
+    """In values per million, a zero is a count and no gap: there are more where depth is low."""
+    if (values == 1).any() and np.min(values, where=values > 1, initial=np.inf) > 1000 < np.nanmax(
+        values
+    ):
+        raise ValueError(
+            "The intensities hold 1, and then nothing below 1,000. If 1 stands for a missing "
+            "value, leave those cells empty."
+        )
+    return replace(how, offset=1.0) if is_per_million(values) and values.min() == 0 else how
+
+
+def _logged(
+    values: pd.DataFrame, how: Preparation, scale: bool, judge: Design | None, log: Log
+) -> pd.DataFrame:
     offset = how.offset or 0.0
     if how.normexp:
         values = normexp(values)
@@ -211,7 +239,7 @@ def _logged(values: pd.DataFrame, how: Preparation, scale: bool, log: Log) -> pd
         values = values.mask(is_zero)
         log.notes.append(f"Took {is_zero.sum():,} zeros as missing. To keep them, add 1 (offset).")
     if scale:
-        values = scaled(values, log)
+        values = scaled(values, judge, log)
     log.steps.append(f"Took log2 of the intensities{f' plus {offset:g}' if offset else ''}.")
     return log2(values, offset=offset)
 

@@ -1,29 +1,35 @@
 """From a matrix and its sheet to ranked tables."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import partial
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from .._base.arrays import Floats
 from .._base.checks import number_in
-from .._base.errors import InputError
+from .._base.errors import InputError, Option
 from .._data.cells import REPLICATES, refuse_cells
+from .._data.sets import GeneSets, SetsLike
 from .._design.blocks import Correlation
 from .._design.formula_text import quoted
+from .._design.random_terms import term_name
 from .._explore.quality import QualityControl, quality_control
+from .._gene_sets.analysis import SetTest
+from .._gene_sets.result import SetTests
 from .._linear.fit import LinearFit, lm_fit
 from .._linear.moderated import ModeratedFit
 from .._survival.cox import CoxFit, CoxTest, cox_fit
 from ..io import Study
-from ._findings import note_samples, tell_tests
+from ._findings import note_samples, tell_sets, tell_tests
+from ._hidden import note_left_out, with_hidden
 from ._log import Log, distinct
 from ._preparation import Preparation, Prepared, prepare
 from ._sheet import Comparison, as_events, default_design, design_of, require_column, with_groups
-from ._tables import chosen_tests, ranked, with_observed
-from ._weights import group_weights, require_one_weighting, settling, weigh_samples
+from ._tables import chosen_tests, ranked
+from ._testing import Testing, ids_in, test_sets, trend_of
+from ._weights import require_one_weighting, settling, weigh_samples
 
 # Samples are compared in pairs, so a very large study is described by an even share of it.
 _MOST_SAMPLES, _MOST_FEATURES = 1000, 50_000
@@ -37,7 +43,7 @@ class StudyAnalysis:
     Attributes:
         prepared: What was fitted: its ``values``, their ``kind`` before preparation, and any
             estimated ``sample_weights``.
-        features: The matrix's columns of text, for the features that were fitted.
+        features: The annotation, for the features that were fitted.
         samples: The sample sheet, as it was fitted.
         variables: The sheet's columns that the model uses, the compared ones first.
         outcome: For survival, the columns of times and of events.
@@ -45,6 +51,7 @@ class StudyAnalysis:
         tests: Each test's ranked table, indexed by row of the values, since ids may repeat.
         overview: An even share of the values: at most 50,000 features and 1,000 samples.
         quality: The quality control of that share.
+        sets: The tests of gene sets, for each test that has a direction.
     """
 
     prepared: Prepared
@@ -58,9 +65,19 @@ class StudyAnalysis:
     quality: QualityControl
     fdr: float
     log: Log
+    sets: dict[str, SetTests] = field(default_factory=dict)
+
+    def set_table(self) -> pd.DataFrame:
+        """The sets of all the tests, one under another, with a column ``term``."""
+        if not self.sets:
+            raise InputError(
+                "No set was tested. That takes ", Option("sets"), ", and a test of one contrast."
+            )
+        tables = {name: result.top_table(n=None) for name, result in self.sets.items()}
+        return pd.concat(tables, names=["term"]).reset_index("term")
 
     def table(self) -> pd.DataFrame:
-        """All the tests, one under another, indexed by id and with the matrix's columns of text."""
+        """All the tests, one under another, indexed by id and with the features' annotation."""
         stacked = pd.concat(self.tests.values())
         text = self.features.iloc[stacked.index].rename_axis("id")
         text.columns = pd.Index(distinct(text.columns, ["id", "term", *stacked.columns]))
@@ -85,9 +102,15 @@ def differential(
     weights: str | None = None,
     sample_weights: bool = False,
     equal_variances: bool = False,
-    trend: bool = False,
+    as_written: bool = False,
+    hidden_factors: bool = False,
+    seed: int = 0,
+    trend: bool | str = False,
     robust: bool = False,
     threshold: float | None = None,
+    sets: SetsLike | None = None,
+    set_test: SetTest = "competitive",
+    set_ids: str | None = None,
     preparation: Preparation = UNPREPARED,
     fdr: float = 0.05,
 ) -> StudyAnalysis:
@@ -97,14 +120,18 @@ def differential(
         study: The result of `io.read_study`.
         design: A formula; by default, the compared columns. If it has one term, that is tested.
         compare: Each a column, a level and its reference. Numbers there are taken as groups.
-        contrast: Weighted sums of levels, such as ``"(b + c)/2 - a"``.
+        contrast: Weighted sums of levels, such as ``"(b + c)/2 - a"``, or ``"late = b - a"``.
         term: Terms or coefficients of the design.
-        block, correlation, weights: As for `lm_fit`, with columns of the sheet.
+        block, correlation, weights, as_written: As for `lm_fit`, with columns of the sheet.
         sample_weights: Estimate a weight for each sample, instead of giving `weights`.
-        equal_variances: Pool the groups' variances even if that flatters a test, as when a small
-            group is the noisy one. Otherwise each group then gets a weight.
-        trend, robust: As for `e_bayes`.
+        equal_variances: Pool the groups' variances even if that misleads a test, as when a small
+            group is the noisy one. Otherwise each group then gets its own.
+        hidden_factors, seed: Add the result of `hidden_factors` to the design.
+        trend, robust: As for `e_bayes`. The trend may be a column of the features' annotation.
         threshold: Test for effects beyond this size, as `treat` does.
+        sets, set_test: Sets of features to test, as `gene_sets` does.
+        set_ids: The column of the annotation that holds the sets' ids. By default the ids
+            themselves, or the column that matches more.
 
     >>> simulated = bs.simulate.two_groups(seed=1)
     >>> bs.io.write_table(simulated.values, "y.tsv")
@@ -124,49 +151,64 @@ def differential(
         # Voom estimates the correlation, and a known one is often one that it could not.
         blocks = block if correlation in (None, "consensus") else None
         prepared = prepare(study, preparation, design, samples, log, blocks, sample_weights)
+        if hidden_factors:
+            own = design_of(design, samples)
+            tested = [
+                x
+                for x in own.terms
+                if own.formula and set(own.formula.variables[x]) & set(compared)
+            ]
+            tested += [own.spelling(x) for x in ([term] if isinstance(term, str) else term)]
+            is_known = tested and not contrast and set(tested) <= set(own.terms)
+            term = term or ([] if compare or contrast or len(own.terms) != 1 else list(own.terms))
+            prepared, design, samples = with_hidden(
+                study, prepared, design, samples, tested if is_known else None, block, seed, log
+            )
         if sample_weights:
             prepared = weigh_samples(prepared, design, samples, log)
-    fitted = partial(
-        lm_fit,
-        prepared.y,
-        design,
-        samples,
-        block=block,
-        correlation=correlation,
-        values="as-is",
-        cells_as_replicates=REPLICATES in study.values.attrs,
-    )
-    given = weights if weights is not None else prepared.weights_to_fit
-    fit = fitted(weights=given)
-    asked = chosen_tests(fit, comparisons, contrast, term)
-    factor, covariates = _groups(fit, [*compared, *term, *used])
-    is_plain = weights is None and not sample_weights and not fit._has_blocks
-    if factor is not None and is_plain and not equal_variances:
-        by_group = group_weights(prepared, asked.values(), samples[factor], log)
-        if by_group is not None:
-            fit = fitted(weights=by_group)
-            asked = chosen_tests(fit, comparisons, contrast, term)
-    moderated, tests = fit.e_bayes(trend=trend, robust=robust), {}
-    for name, (chosen, own_term) in asked.items():
-        own = moderated._of(chosen)
-        table = ranked(own.treat(threshold) if threshold else own, own_term)
-        tests[name] = with_observed(table, chosen, own_term, prepared)
+
+    def fitted(relative_variances: Any) -> LinearFit:
+        return lm_fit(
+            prepared.y,
+            design,
+            samples,
+            weights=weights if weights is not None else prepared.weights_to_fit,
+            block=block,
+            correlation=correlation,
+            relative_variances=relative_variances,
+            as_written=as_written,
+            values="as-is",
+            cells_as_replicates=REPLICATES in study.values.attrs,
+        )
+
+    fit, features = fitted(None), study.features.iloc[prepared.rows]
+    prior = {"trend": trend_of(trend, features, log), "robust": robust}
+    is_settled = equal_variances or sample_weights or weights is not None or correlation is not None
+    testing = Testing(prepared, samples, fitted, prior, not is_settled, log)
+    results = {
+        name: (testing.moderated(name, fit, choice), choice.term)
+        for name, choice in chosen_tests(fit, comparisons, contrast, term, log).items()
+    }
+    tests = {name: testing.table(*result, threshold) for name, result in results.items()}
+    set_tests = {}
+    if sets is not None:
+        ids = ids_in(sets := GeneSets.of(sets), features, set_ids, log)
+        set_tests = test_sets(results, prepared, sets, ids, set_test, log)
     beyond = f" for effects beyond {threshold:g}" if threshold else ""
-    log.steps.append(f"Fitted {design} to each feature, with moderated tests{beyond}.")
+    whole = design if block is None else f"{design} + {term_name([block])}"
+    log.steps.append(f"Fitted {whole} to each feature, with moderated tests{beyond}.")
+    moderated = next(iter(results.values()))[0]
+    moderated = moderated._of(moderated.fit._choosing())
     variables = [*compared, *used, block]
-    return _analysis(
-        study,
-        prepared,
-        samples,
-        variables,
-        None,
-        moderated,
-        tests,
-        fdr,
-        log,
-        factor,
-        covariates,
+    groups = _groups(fit, [*compared, *term, *used])
+    analysis = _analysis(
+        study, prepared, samples, variables, None, moderated, tests, fdr, log, *groups
     )
+    tell_sets(set_tests, analysis.fdr, log)
+    shown = samples.index.get_indexer(analysis.overview.columns)
+    columns = fit._chosen.design.matrix[shown]
+    note_left_out(analysis.quality.pca, samples.iloc[shown], columns, analysis.variables, log)
+    return replace(analysis, sets=set_tests)
 
 
 def survival(

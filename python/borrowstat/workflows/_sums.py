@@ -131,6 +131,12 @@ class Plan:
                     Option("correlation"),
                     " out, or make it the block.",
                 )
+        tested = dict.fromkeys([*(column for column, *_ in self.compare), *self.levels])
+        for column in tested if correlation is None else ():
+            cells = study.samples.groupby([donor, column], observed=True).size()
+            if cells.max() > 1 and len(cells) > study.samples[donor].nunique():
+                design += f" + {term_name([donor, column])}"
+                notes.append(f"A donor's sums of one {column!r} share a random intercept.")
         sheet, spelt = with_groups(study.samples, self.compare, Log())
         for column, levels in self.levels.items():
             if lacks := _lacking(sheet, column, levels):

@@ -1,43 +1,107 @@
 """The tests that were asked of a fit, each as a ranked table."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from operator import methodcaller
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
+from .. import _core
 from .._base.checks import listing
 from .._base.errors import InputError, Option
+from .._design.design import Design
 from .._inference.adjustment import p_adjust
+from .._linear.estimates import Estimates
 from .._linear.fit import LinearFit
 from .._linear.inference import Inference
 from .._linear.sides import one_group_order
+from .._preprocess.transforms import m_to_beta
 from .._survival.cox import CoxFit
+from ._log import Log
 from ._preparation import Prepared
 from ._sheet import Comparison
 
 
+class Choice(NamedTuple):
+    """One test: what to choose of a fit, and the term to name after that."""
+
+    of: Callable[[LinearFit], LinearFit]
+    term: str | None = None
+
+
 def chosen_tests(
-    fit: LinearFit, comparisons: list[Comparison], contrasts: Sequence[str], terms: Sequence[str]
-) -> dict[str, tuple[LinearFit, str | None]]:
-    """Each test's fit and term, by its name."""
+    fit: LinearFit,
+    comparisons: list[Comparison],
+    contrasts: Sequence[str],
+    terms: Sequence[str],
+    log: Log,
+) -> dict[str, Choice]:
+    """Each test, by its name."""
     contrasts, terms = ([x] if isinstance(x, str) else x for x in (contrasts, terms))
-    chosen: dict[str, tuple[LinearFit, str | None]] = {}
+    chosen: dict[str, Choice] = {}
     is_one_column = len({column for column, *_ in comparisons}) == 1
     for column, level, reference in comparisons:
         name = f"{level} - {reference}" if is_one_column else f"{column}: {level} - {reference}"
-        chosen[name] = fit.compare(column, level, reference), None
-    chosen |= {text: (fit.contrasts({text: text}), None) for text in contrasts}
+        chosen[name] = Choice(methodcaller("compare", column, level, reference))
+    for name, text in dict.fromkeys(_named(fit, text) for text in contrasts):
+        if name in chosen and name != text:
+            raise ValueError(f"Two tests are named {name!r}. Rename one.")
+        chosen[name] = Choice(methodcaller("contrasts", {name: text}))
     if not (chosen or terms) and len(fit.terms) != 1:
         raise InputError(
             *("Say what to test with ", Option("compare"), ", ", Option("contrast"), " or "),
             Option("term"),
             f". The design's terms are: {listing(fit.terms, 30) or 'none'}.",
         )
-    for term in [fit._chosen.design.spelling(x) for x in terms] or ([] if chosen else fit.terms):
+    design = fit._chosen.design
+    for term in [design.spelling(x) for x in terms] or ([] if chosen else fit.terms):
         # A factor of two levels has one coefficient, whose name says which way it points.
-        own = [x for x in fit.design.columns if x.startswith(f"{term}[") and "]:" not in x]
-        chosen[own[0] if len(own) == 1 else term] = fit, term
+        own = [x for x in design.columns if x.startswith(f"{term}[") and "]:" not in x]
+        chosen[own[0] if len(own) == 1 else term] = Choice(lambda whole: whole, term)
+        if where := _baselines(design, term):
+            log.notes.insert(
+                0,
+                f"{term} is part of an interaction, so it is tested only at {where}. To average "
+                "over the others, compare its levels (compare).",
+            )
     return chosen
+
+
+def _named(fit: LinearFit, text: str) -> tuple[str, str]:
+    """``late = b - a`` has a name, but ``group=b - group=a`` is all contrast."""
+    name, sign, rest = text.partition("=")
+    if sign and name.strip():
+        try:
+            fit.contrasts({text: text})
+        except ValueError:
+            if name.strip() not in getattr(fit._chosen.design.formula, "levels", ()):
+                return name.strip(), rest.strip()
+    return text, text
+
+
+def _baselines(design: Design, name: str) -> str:
+    """Where the variables stand that a term or coefficient interacts with, when it is tested."""
+    if (formula := design.formula) is None:
+        return ""
+    owners = (x for x, at in formula.terms.items() if name in (x, *(design.columns[k] for k in at)))
+    if (term := next(owners, None)) is None:
+        return ""
+    larger = [x for x in formula.terms if x != term and formula.contains(x, term)]
+    others = dict.fromkeys(x for own in larger for x in formula.variables[own])
+    places = []
+    for column in (x for x in others if x not in formula.variables[term]):
+        own = [
+            k for x, at in formula.terms.items() if formula.variables[x] == (column,) for k in at
+        ]
+        at_zero = formula.data[column].iloc[np.flatnonzero(~design.matrix[:, own].any(axis=1))]
+        if own and len(at_zero):
+            places.append(f"{column} = {str(at_zero.iloc[0]).removesuffix('.0')}")
+        elif column not in formula.levels:
+            places.append(
+                f"{column} = 0" if column in formula.slopes() else f"the zero of its {column} term"
+            )
+    return " and ".join(places)
 
 
 def ranked(result: Inference | CoxFit, term: str | None) -> pd.DataFrame:
@@ -51,8 +115,24 @@ def ranked(result: Inference | CoxFit, term: str | None) -> pd.DataFrame:
     return table.sort_values("neg_log10_p", ascending=False, kind="stable")
 
 
+def with_change_in_beta(
+    table: pd.DataFrame, fit: Estimates, term: str | None, prepared: Prepared
+) -> pd.DataFrame:
+    """Adds what the estimate means in β, about the level halfway between the compared groups."""
+    middle = fit.ave_expr
+    if (sides := fit._chosen.sides(term)) is not None:
+        own = (
+            _core.shifted_moments(prepared.values.to_numpy(), np.where(x, 0.0, np.nan))
+            for x in sides.members
+        )
+        middle = np.mean([moments[1::3] for moments in own], axis=0)
+    middle, half = middle[table.index], table["estimate"].to_numpy() / 2
+    table.insert(1, "delta_beta", m_to_beta(middle + half) - m_to_beta(middle - half))
+    return table
+
+
 def with_observed(
-    table: pd.DataFrame, fit: LinearFit, term: str | None, prepared: Prepared
+    table: pd.DataFrame, fit: Estimates, term: str | None, prepared: Prepared
 ) -> pd.DataFrame:
     """Adds the counts of two compared groups. What only one has follows the tested features."""
     if (sides := fit._chosen.sides(term)) is None:

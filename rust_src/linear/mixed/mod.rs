@@ -12,7 +12,7 @@ mod satterthwaite;
 mod strata;
 mod sums;
 
-pub use layout::Layout;
+pub use layout::{Layout, MOST_FACTORS};
 pub use satterthwaite::denominator_df;
 
 use super::fit::{Status, check_shapes};
@@ -21,7 +21,6 @@ use crate::data::matrix::Matrix;
 use crate::runtime::error::{Result, ensure};
 use crate::runtime::memory;
 use crate::runtime::parallel::{Workers, ranges};
-use layout::MOST_FACTORS;
 use record::{Record, Worker};
 
 pub struct Study<'a> {
@@ -30,6 +29,9 @@ pub struct Study<'a> {
     /// It has no blocks.
     pub model: &'a Model<'a>,
     pub layout: &'a Layout<'a>,
+    /// For each sample, what all its variances are multiplied by, the random ones too; or nothing.
+    /// The model's sample weights hold the inverses already.
+    pub scales: &'a [f64],
     /// By rows, the values that count for the effects but not for the variances; or nothing.
     pub is_structural: &'a [bool],
     /// For each feature, the df and variance of each stratum's prior; or nothing.
@@ -50,6 +52,7 @@ pub fn fit(study: &Study, workers: &Workers) -> Result<MixedFit> {
             && [0, features * (factors + 1)].contains(&study.priors.len()),
         "Give a mark for each value, and a prior for each stratum of each feature."
     );
+    ensure!([0, study.y.samples()].contains(&study.scales.len()), "Give a scale for each sample.");
     match factors {
         1 => fit_with::<1>(study, workers),
         2 => fit_with::<2>(study, workers),

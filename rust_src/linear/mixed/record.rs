@@ -71,13 +71,13 @@ impl<const K: usize> Worker<K> {
         let is_structural = study.is_structural.chunks(y.samples()).nth(feature).unwrap_or(&[]);
         let priors = study.priors.chunks(layout.factors() + 1).nth(feature).unwrap_or(&[]);
         self.sums.feature.read((y, weights), model, feature, is_structural);
-        self.sums.take(model, layout, stop)?;
+        self.sums.take(study, stop)?;
         split(&mut self.equations, &self.sums, layout, &mut self.strata, stop)?;
         let (point, status) = self.find_variances(study, priors, &mut record, stop)?;
 
         if is_structural.contains(&true) {
             self.sums.feature.read((y, weights), model, feature, &[]);
-            self.sums.take(model, layout, stop)?;
+            self.sums.take(study, stop)?;
             self.equations.eliminate(&self.sums, layout, &point.ratios, stop)?;
         }
         record.mean[0] = self.sums.feature.mean;

@@ -27,6 +27,7 @@ from .._tables.cells import (
 )
 from .._tables.table import Table
 from . import formats
+from .annotation import typed
 from .formats import Format
 from .sheet import Match, Sheet, file_stem, refuse_repeats
 
@@ -124,7 +125,18 @@ def read_matrix_table(
         has_numbers = k in numeric and any(map(is_number, table.first_cells(k)[:50]))
         return not has_numbers or key(names[k]) in flags or is_id_heading(names[k])
 
-    described = list(filter(describes_features, spare))
+    # A number that the format knows to be no sample's, such as a count of peptides.
+    own_names = [labels[k] for k in chosen]
+    measures = [
+        k
+        for k in spare
+        if not (
+            labels[k]
+            or describes_features(k)
+            or any(x in names[k].split() or names[k].endswith(f" {x}") for x in own_names)
+        )
+    ]
+    described = [k for k in spare if describes_features(k) or k in measures]
     if first and not names[0] and 0 not in used and not counts_rows(table.first_cells(0)):
         described.insert(0, 0)
     if sheet is not None:
@@ -141,6 +153,8 @@ def read_matrix_table(
     features = {
         names[k] or "row_name": x.to_pandas().array for k, x in zip(described, texts, strict=True)
     }
+    for name in (names[k] for k in measures):
+        features[name] = typed(name, list(features[name]), table.separator, table.name)
     return RawMatrix(found, values, ids, samples, features, roles, notes)
 
 

@@ -1,7 +1,7 @@
 """Reads a matrix and its sample sheet."""
 
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +19,7 @@ from .._tables.cells import as_mask, key
 from .._tables.compression import first_bytes
 from .._tables.opening import open_table
 from .._tables.table import DecimalMark, PathLike
+from .annotation import annotated
 from .formats import SUMMARY_ROWS, TABLE, Format, Kind
 from .matrix_files import read_folder, read_h5ad
 from .matrix_table import RawMatrix, read_matrix_table
@@ -34,7 +35,8 @@ class Study:
     Attributes:
         values: Features by samples.
         samples: A row for each sample.
-        features: The matrix's columns of text, such as gene symbols, with a row for each feature.
+        features: What describes the features, such as symbols and peptide counts, with a row for
+            each feature.
         kind: What the format says the values are: raw "counts", unlogged "intensities" or
             "unknown".
         sources: The matrix, then the sheet if one was given.
@@ -51,6 +53,20 @@ class Study:
     features: pd.DataFrame
     kind: Kind
     sources: tuple[Source, ...]
+
+    def with_features(self, path: PathLike) -> "Study":
+        """The study with the columns of a table that describes its features, such as symbols.
+
+        The column that holds most of the ids is the key. Features that it lacks are kept.
+
+        >>> from pathlib import Path
+        >>> _ = Path("y.txt").write_text("gene a b\\n7157 5 7\\n")
+        >>> _ = Path("genes.csv").write_text("symbol,entrez\\nTP53,7157\\n")
+        >>> bs.io.read_study("y.txt").with_features("genes.csv").features["symbol"].tolist()
+        ['TP53']
+        """
+        features, source = annotated(self.features, path)
+        return replace(self, features=features, sources=(*self.sources, source))
 
     def __repr__(self) -> str:
         features, samples = self.values.shape

@@ -1,0 +1,179 @@
+"""Tests sets of features for one contrast."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any, Literal, get_args
+
+import numpy as np
+
+from .. import _core
+from .._base.arrays import Floats, as_vector, is_pandas
+from .._base.checks import choice, number_in
+from .._base.errors import InputError, Option
+from .._base.types import MatrixLike
+from .._data.labels import feature_order, labels_or_positions
+from .._data.sets import GeneSets, Lists, SetsLike
+from .._inference.tables import Term, TStatistics
+from .._linear.fit import LinearFit
+from .._linear.inference import Inference
+from .competitive import by_means, by_ranks, estimated_correlations
+from .result import SetTests
+from .scatter import CommonModel, unit_residuals
+
+if TYPE_CHECKING:
+    from collections.abc import Collection
+
+    import pandas as pd
+
+SetTest = Literal["competitive", "self-contained"]
+SetCorrelation = float | Literal["estimate", "uncentred"]
+
+
+def gene_sets(
+    y: MatrixLike | None,
+    fit: LinearFit | Inference | Mapping[Any, float] | pd.Series[float],
+    sets: SetsLike,
+    *,
+    test: SetTest = "competitive",
+    term: Term = None,
+    ids: Collection[Any] | None = None,
+    correlation: SetCorrelation = "estimate",
+    ranks: bool = False,
+    layer: str | None = None,
+) -> SetTests:
+    """Test whether the features of each set move together, up or down.
+
+    Args:
+        y: The matrix that was fitted, or the result of `voom`. It shows how features correlate.
+        fit: A fit with one contrast chosen, or its `e_bayes` if you want options there. With
+            `y=None`, it may be a statistic for each id from elsewhere; then give `correlation`.
+        sets: The ids in each set, by its name; see `io.read_gene_sets`.
+        test: ``"competitive"`` asks whether a set moves more than the other features, as camera
+            does. ``"self-contained"`` asks whether it moves at all, as fry does.
+        term: The contrast or coefficient, if the fit has several.
+        ids: Each feature's id in the sets, such as its symbol, if that is not its own.
+        correlation: For the competitive test, the correlation within a set. A number fixes it, as
+            limma's 0.01 does. ``"uncentred"`` is limma's estimate, which includes what all
+            features share.
+        ranks: Compare the ranks of the statistics in the competitive test.
+        layer: The layer of an AnnData that was fitted.
+
+    >>> study = bs.simulate.two_groups(seed=1)
+    >>> chosen = bs.lm_fit(study.values, "~ group", study.samples)
+    >>> risen = chosen.e_bayes().top_table(n=200).query("estimate > 0").index
+    >>> sets = {"risen": risen, "any": study.values.index[:50]}
+    >>> list(bs.gene_sets(study.values, chosen, sets).top_table(max_adj_p=0.05).index)
+    ['risen']
+    """
+    import pandas as pd
+
+    test, sets = choice(test, "test", get_args(SetTest)), GeneSets.of(sets)
+    if isinstance(correlation, str):
+        correlation = choice(correlation, "correlation", ("estimate", "uncentred"))
+    else:
+        correlation = number_in(correlation, "correlation", 0, 1)
+    if test == "self-contained" and (ranks or correlation != "estimate"):
+        raise ValueError("correlation= and ranks= are for the competitive test. Leave them out.")
+    if not isinstance(fit, LinearFit | Inference):
+        return _of_given_statistics(fit, sets, ids, correlation, ranks)
+    if y is None:
+        raise TypeError("Give the matrix that was fitted as y.")
+
+    moderated = fit.e_bayes() if isinstance(fit, LinearFit) else fit
+    chosen, matrix = moderated.fit._chosen, moderated.fit._fitted_matrix(y, layer)
+    own = moderated.statistics(term)
+    if not isinstance(own, TStatistics) or moderated.threshold:
+        raise ValueError(
+            "Sets are tested for a direction, which takes one contrast and no threshold. Choose "
+            f"one of {own.term} with compare() or contrasts(), and leave treat() out."
+        )
+    common = CommonModel.of(chosen, chosen.hypothesis(term), matrix)
+    is_tested = ~np.isnan(own.p_value) & (chosen.solution.s2 > 0)
+    kept, residuals = unit_residuals(matrix, chosen, common, is_tested)
+    features = labels_or_positions(moderated.features, len(own.t))
+    members = _members(sets, ids, features, kept)
+    columns = {"estimate": members.means(own.estimate[kept])}
+    with np.errstate(divide="ignore", invalid="ignore"):
+        if test == "self-contained":
+            # A scale that counts the contrast among the residuals does not depend on which of
+            # those directions is the contrast. That makes the mean's t exact (Wu et al. 2010).
+            scale = np.sqrt((own.df * own.se**2 + own.estimate**2) / (own.df + 1))[kept]
+            unmoderated = chosen.single(term)[1] * np.sqrt(chosen.solution.s2)
+            residuals *= (unmoderated[kept] / scale)[:, None]
+            se, df = common.errors(members.means(residuals))
+            t = members.means(own.estimate[kept] / scale) / np.where(se > 0, se, np.nan)
+        else:
+            if isinstance(correlation, str):
+                is_centred = correlation == "estimate"
+                found, df = estimated_correlations(members, residuals, common, centred=is_centred)
+                columns["correlation"], df = found, np.minimum(df, len(kept) - 2)
+                used = np.nan_to_num(found).clip(0, 1 if ranks else None)
+            else:
+                used, df = _fixed(correlation, members, len(kept), ranks)
+            scores = own.t[kept] if ranks else _normal_scores(own)[kept]
+            t = (by_ranks if ranks else by_means)(members, scores, used)
+    statistic = pd.Series(own.t[kept], features[kept], name="t")
+    return SetTests(own.term, test, sets, members, statistic, columns | _tested(t, df))
+
+
+def _of_given_statistics(
+    given: Any, sets: GeneSets, ids: Any, correlation: SetCorrelation, ranks: bool
+) -> SetTests:
+    import pandas as pd
+
+    if not (isinstance(given, Mapping) or is_pandas(given, "Series")):
+        raise TypeError(f"fit must be the result of lm_fit, not a {type(given).__name__}.")
+    if isinstance(correlation, str):
+        raise InputError(
+            "Statistics alone do not show how a set's features correlate, and too low a guess "
+            "gives many false sets. Give the matrix and its fit, or else ",
+            Option("correlation", ...),
+            ".",
+        )
+    statistic = pd.Series(given, dtype=float, name="statistic")
+    values = as_vector(statistic, "The statistics")
+    kept = np.flatnonzero(np.isfinite(values))
+    members = _members(sets, ids, statistic.index, kept)
+    used, df = _fixed(correlation, members, len(kept), ranks)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        t = (by_ranks if ranks else by_means)(members, values[kept], used)
+    columns = _tested(t, df)
+    return SetTests(
+        "the given statistics", "competitive", sets, members, statistic.iloc[kept], columns
+    )
+
+
+def _members(sets: GeneSets, ids: Any, features: pd.Index[Any], kept: Any) -> Lists:
+    if len(kept) < 3:
+        raise ValueError("Sets need three features or more that have a test and a variance.")
+    if is_pandas(ids, "Series") and not ids.index.equals(features):
+        # An annotation may lack features, and have others.
+        is_lookup = ids.index.is_unique and features.isin(ids.index).any()
+        ids = (
+            ids.reindex(features)
+            if is_lookup
+            else ids.iloc[feature_order(ids.index, features, "ids")]
+        )
+    elif isinstance(ids, Mapping):
+        ids = [ids.get(name) for name in features]
+    if isinstance(ids, str) or (ids is not None and len(ids) != len(features)):
+        raise ValueError(f"ids must have one id for each of the {len(features):,} features.")
+    return sets._members(features if ids is None else ids, kept)
+
+
+def _fixed(correlation: float, members: Lists, count: int, ranks: bool) -> tuple[Floats, Floats]:
+    ones = np.ones(len(members.sizes))
+    return correlation * ones, (np.inf if ranks else count - 2) * ones
+
+
+def _normal_scores(own: TStatistics) -> Floats:
+    from scipy.special import ndtri_exp
+
+    return np.asarray(-np.sign(own.t) * ndtri_exp(-np.log(10) * own.neg_log10_p - np.log(2)))
+
+
+def _tested(t: Floats, df: Floats) -> dict[str, Floats]:
+    t = np.where(np.isfinite(t) & (df > 0), t, np.nan)
+    _, p, neg_log10_p = _core.t_tests(t, np.ones(len(t)), np.where(df > 0, df, 1.0), 0.0)
+    return {"t": t, "p_value": p, "neg_log10_p": neg_log10_p}

@@ -1,0 +1,51 @@
+"""Whether a set's features change more than the others do (Wu and Smyth 2012)."""
+
+import numpy as np
+
+from .._base.arrays import Floats
+from .._data.sets import Lists
+from .scatter import CommonModel
+
+
+def estimated_correlations(
+    sets: Lists, residuals: Floats, common: CommonModel, *, centred: bool
+) -> tuple[Floats, Floats]:
+    """Each set's mean correlation between features, and the df of that estimate.
+
+    What all features share, such as one array's offset, cancels between a set and the rest. If
+    `centred`, it is taken out here too, or it would make every set seem correlated.
+    """
+    size, rest = sets.sizes, len(residuals) - sets.sizes
+    means = sets.means(residuals)
+    if centred:
+        overall = residuals.mean(axis=0)
+        means -= overall
+    se, df = common.errors(means)
+    inflation = size * se**2
+    if centred:
+        own_share = 1 - np.nan_to_num(common.errors(overall[None])[0][0]) ** 2
+        inflation = inflation * (len(residuals) / rest) ** 2 / own_share - size / rest
+    return np.where(size > 1, (inflation - 1) / (size - 1), np.nan), df
+
+
+def by_means(sets: Lists, z: Floats, correlation: Floats) -> Floats:
+    """The two-sample t of a set's scores against the rest, with its variance inflated."""
+    size, count = sets.sizes, len(z)
+    rest, z = count - size, z - z.mean()
+    difference = sets.means(z) * count / rest
+    pooled = (z @ z - difference**2 * size * rest / count) / (count - 2)
+    return np.asarray(
+        difference / np.sqrt(pooled * ((1 + (size - 1) * correlation) / size + 1 / rest))
+    )
+
+
+def by_ranks(sets: Lists, statistic: Floats, correlation: Floats) -> Floats:
+    """The rank-sum statistic, with a correction for continuity, for ties and for correlation."""
+    _, position, ties = np.unique(statistic, return_inverse=True, return_counts=True)
+    ranks = (np.cumsum(ties) - (ties - 1) / 2)[position]
+    size, count = sets.sizes, float(len(statistic))
+    rest, excess = count - size, size * (sets.means(ranks) - (count + 1) / 2)
+    pairs = (rest - 1) * np.arcsin(correlation / 2) + np.arcsin((1 + correlation) / 2)
+    variance = size * rest / (2 * np.pi) * (np.pi / 2 + (rest - 1) * np.pi / 6 + (size - 1) * pairs)
+    variance *= 1 - np.sum(ties**3.0 - ties) / (count**3 - count)
+    return np.asarray(np.sign(excess) * (np.abs(excess) - 0.5).clip(0) / np.sqrt(variance))

@@ -1,0 +1,185 @@
+"""Surrogate variables: factors that many features follow, and that the design lacks."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .. import _core
+from .._base.arrays import Floats, require_squarable
+from .._base.checks import listing, whole_number
+from .._base.errors import InputError, Option
+from .._base.types import DesignLike, MatrixLike, SheetLike
+from .._data.labels import labels_or_positions
+from .._data.matrix import FeatureSample, as_matrix
+from .._data.samples import Samples
+from .._data.scale import Scale, require_logs
+from .._design.design import Design
+from .._design.model import Model
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_SHUFFLES, _LEVEL = 20, 0.1
+_MOST_FEATURES, _MOST_SAMPLES = 50_000, 5000
+# With fewer of either, the factors are too uncertain for the FDR to hold.
+_FEWEST_FEATURES, _FEWEST_DF = 1000, 10
+
+
+def hidden_factors(
+    y: MatrixLike,
+    design: DesignLike,
+    samples: SheetLike | None = None,
+    *,
+    tested: str | Sequence[str] | None = None,
+    n: int | None = None,
+    seed: int = 0,
+    values: Scale | None = None,
+    layer: str | None = None,
+) -> pd.DataFrame:
+    """Estimate unrecorded batches and the like (Leek and Storey 2008), to add to the design.
+
+    The result has a row for each sample, and columns ``hidden1``, ``hidden2`` and so on, or none.
+
+    Args:
+        y: Log-scale values with features in rows, an AnnData, or the result of `voom`.
+        design: The design, as for `lm_fit`, without random intercepts.
+        samples: The sample sheet.
+        tested: The terms that you will test; by default, all. The others are known covariates.
+        n: How many factors. By default, those that stand out from shuffled residuals.
+        seed: For those shuffles.
+        values: As for `lm_fit`.
+        layer: The layer of an AnnData to use instead of ``X``.
+
+    >>> rng = np.random.default_rng(0)
+    >>> y = rng.normal(size=(2000, 20)) + np.outer(rng.normal(size=2000), rng.normal(size=20))
+    >>> list(bs.hidden_factors(y, "~ group", {"group": list("ab") * 10}))
+    ['hidden1']
+    """
+    import pandas as pd
+
+    matrix = as_matrix(y, "y", layer, allow_cells=False)
+    if matrix.weights is None:
+        require_logs(FeatureSample.of(matrix.values).values, values)
+    known = Samples(matrix, samples)
+    named, constant = Design.of(design, known), np.ones((known.count, 1))
+    full = Model.of(np.hstack([constant, named.matrix]))
+    null = Model.of(np.hstack([constant, _covariates(named, tested)]))
+    if full.rank == null.rank:
+        raise ValueError("The design must have a term to test, whose effects are to be kept.")
+    data = _usable(matrix.values)
+    _require_size(len(data), known.count, known.count - full.rank)
+    data -= data @ null.vectors.T @ null.vectors
+    residuals = data - data @ full.vectors.T @ full.vectors
+    most = (known.count - full.rank) // 2
+    if n is None:
+        n = min(_count(residuals, full, whole_number(seed, "seed", 0)), most)
+    elif whole_number(n, "n", 0) > most:
+        raise ValueError(f"This study can estimate up to {most} hidden factors, not {n}.")
+    factors = _leading(residuals, n)
+    # A round removes a bias of about a standard error, so a large study needs more than sva's five.
+    for _ in range(np.clip(known.count // 8, 5, 50) if n else 0):
+        # The features that follow the factors, and not the design, show the factors in full.
+        with_factors = _joined(null, factors)
+        is_unchanged = _local_fdr(_f_test(data, _joined(full, factors), with_factors))
+        weights = is_unchanged * (1 - _local_fdr(_f_test(data, with_factors, null)))
+        if np.count_nonzero(weights) > n:
+            factors = _leading(data * weights[:, None], n)
+    names = [f"hidden{k + 1}" for k in range(n)]
+    return pd.DataFrame(factors, labels_or_positions(matrix.samples, known.count), names)
+
+
+def _covariates(design: Design, tested: str | Sequence[str] | None) -> Floats:
+    """The columns of the terms that involve none of those `tested`."""
+    terms, formula = design.terms, design.formula
+    given = terms if tested is None else [tested] if isinstance(tested, str) else tested
+    names = [design.spelling(name) for name in given]
+    if unknown := [name for name in names if name not in terms]:
+        raise ValueError(
+            f"The design has no term {unknown[0]!r}. Its terms are: {listing(terms, 30)}."
+        )
+    others = (
+        columns
+        for term, columns in terms.items()
+        if not any(term == name or (formula and formula.contains(term, name)) for name in names)
+    )
+    return design.matrix[:, [column for columns in others for column in columns]]
+
+
+def _usable(values: NDArray[Any]) -> Floats:
+    """An even share of the features that vary and have few gaps, centred, with 0 in the gaps."""
+    values = np.array(values[:: -(-len(values) // _MOST_FEATURES)], dtype=float, order="C")
+    require_squarable(values, "y")
+    is_seen = np.isfinite(values)
+    if not is_seen.all():
+        values = np.where(is_seen, values, np.nan)[is_seen.mean(axis=1) >= 0.9]
+        values = np.nan_to_num(values - np.nanmean(values, axis=1, keepdims=True))
+    return values[np.flatnonzero(np.ptp(values, axis=1))]
+
+
+def _require_size(features: int, samples: int, df: int) -> None:
+    if samples > _MOST_SAMPLES:
+        raise ValueError(f"Hidden factors take up to {_MOST_SAMPLES:,} samples, not {samples:,}.")
+    if features < _FEWEST_FEATURES or df < _FEWEST_DF:
+        raise InputError(
+            f"Hidden factors need {_FEWEST_DF} residual df, and {_FEWEST_FEATURES:,} features that "
+            f"vary and are nearly complete. This study has {df} and {features:,}, so they would "
+            "add false hits. Put the known batches in the design, and do without ",
+            Option("hidden_factors"),
+            ".",
+        )
+
+
+def _count(residuals: Floats, full: Model, seed: int) -> int:
+    """The leading components whose share of variance beats that of shuffled residuals."""
+    rng, away = (
+        np.random.default_rng(seed),
+        np.eye(residuals.shape[1]) - full.vectors.T @ full.vectors,
+    )
+
+    def shares(rows: Floats) -> Floats:
+        values = np.linalg.eigvalsh(away @ (rows.T @ rows) @ away)[::-1][: len(away) - full.rank]
+        return np.asarray(values / values.sum())
+
+    observed, shuffled = shares(residuals), residuals.copy()
+    draws = [shares(rng.permuted(shuffled, axis=1, out=shuffled)) for _ in range(_SHUFFLES)]
+    p = np.maximum.accumulate((np.array(draws) >= observed).mean(axis=0))
+    return int(np.count_nonzero(p <= _LEVEL))
+
+
+def _leading(rows: Floats, count: int) -> Floats:
+    """The leading right singular vectors, each with its largest entry positive."""
+    vectors = np.linalg.eigh(rows.T @ rows)[1][:, ::-1][:, :count]
+    return np.asarray(vectors * np.sign(vectors[np.abs(vectors).argmax(axis=0), np.arange(count)]))
+
+
+def _joined(model: Model, factors: Floats) -> Model:
+    return Model.of(np.hstack([model.vectors.T, factors]))
+
+
+def _f_test(data: Floats, larger: Model, smaller: Model) -> Floats:
+    if larger.rank == smaller.rank:
+        raise ValueError("A hidden factor cannot be told from the design. Do without them.")
+    fit = larger.solve(data)
+    p = _core.f_tests(*fit.joint(larger.beyond(smaller, "the factors")), fit.s2, fit.df)[1]
+    return np.nan_to_num(p, nan=1.0)
+
+
+def _local_fdr(p: Floats) -> Floats:
+    """The chance that each test is null, from a kernel density of the probits of p."""
+    from scipy.ndimage import gaussian_filter1d
+    from scipy.special import ndtri
+
+    x = ndtri(p.clip(1e-8, 1 - 1e-8))
+    spread = min(x.std(ddof=1), np.ptp(np.quantile(x, [0.25, 0.75])) / 1.34) or x.std() or 1
+    bandwidth = 1.5 * 0.9 * spread * len(x) ** -0.2
+    density, edges = np.histogram(x, 2048, (-8, 8), density=True)
+    density = gaussian_filter1d(density, bandwidth / (edges[1] - edges[0]), mode="constant")
+    null = min(np.mean(p >= 0.8) / 0.2, 1) * np.exp(-(x**2) / 2) / np.sqrt(2 * np.pi)
+    rates = np.minimum(null / np.interp(x, (edges[:-1] + edges[1:]) / 2, density), 1)
+    ordered = np.empty_like(rates)
+    ordered[np.argsort(p, kind="stable")] = np.sort(rates)
+    return np.asarray(ordered)

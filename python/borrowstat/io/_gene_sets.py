@@ -1,0 +1,49 @@
+"""Reads gene sets from GMT files."""
+
+from pathlib import Path
+
+from .._base.checks import listing
+from .._data.sets import GeneSets
+from ._tables.compression import open_bytes
+from ._tables.table import PathLike
+
+
+def read_gene_sets(*paths: PathLike) -> GeneSets:
+    """Read GMT files, as from MSigDB: on each line a name, a description and ids, between tabs.
+
+    >>> from pathlib import Path
+    >>> _ = Path("sets.gmt").write_text("APOPTOSIS\\tna\\tBAX\\tCASP3\\n")
+    >>> dict(bs.io.read_gene_sets("sets.gmt"))
+    {'APOPTOSIS': ['BAX', 'CASP3']}
+    """
+    sets: dict[str, list[str]] = {}
+    for path in paths:
+        has_ids = False
+        for number, cells in enumerate(_rows(Path(path)), 1):
+            if not any(cells) or (cells[0].startswith("#") and not any(cells[2:])):
+                continue
+            name, ids = cells[0], list(filter(None, cells[2:]))
+            if len(cells) < 2 or not name:
+                raise ValueError(
+                    f"Line {number} of {path} is no gene set. A GMT file has a name, a description "
+                    f"and then the ids, with tabs between them, but this has "
+                    f"{listing(cells, 3)[:80]!r}."
+                )
+            has_ids |= bool(ids)
+            if sets.setdefault(name, ids) != ids:
+                raise ValueError(
+                    f"Two sets are named {name!r} ({path}, line {number}). Rename one."
+                )
+        if not has_ids:
+            raise ValueError(f"{path} has no gene sets. Their ids begin in the third column.")
+    return GeneSets.of(sets)
+
+
+def _rows(path: Path) -> list[list[str]]:
+    with open_bytes(path) as stream:
+        content = stream.read()
+    try:
+        lines = content.decode("utf-8-sig").splitlines()
+    except UnicodeDecodeError:
+        raise ValueError(f"{path} is not UTF-8 text. Save it as such, with tabs.") from None
+    return [[cell.strip(' "\xa0') for cell in line.split("\t")] for line in lines]

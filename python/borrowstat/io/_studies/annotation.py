@@ -1,0 +1,74 @@
+"""Joins a table that describes features, such as their symbols, to a matrix's ids."""
+
+import re
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from ..._base.checks import listing
+from ..._data.missing import NO_NUMBER
+from .._source import Source
+from .._tables.cells import as_text, decimal_mark, is_id_heading, is_number, parse_numbers
+from .._tables.opening import open_table
+from .._tables.table import PathLike
+
+# Ensembl's ids come with and without a version.
+_SPELLINGS: list[Callable[[str], str]] = [str, lambda x: re.sub(r"^(ENS\w+\d)\.\d+$", r"\1", x)]
+
+
+def annotated(features: pd.DataFrame, path: PathLike) -> tuple[pd.DataFrame, Source]:
+    """`features` with the file's columns. The one that holds most of their ids is the key."""
+    table = open_table(path)
+    table.set_header(table.likely_header())
+    places = [k for k, name in enumerate(table.names) if name or not k]
+    blocks = table.map(places, lambda block: [as_text(c).to_pylist() for c in block.values()])
+    columns = {k: [x for block in blocks for x in block[at]] for at, k in enumerate(places)}
+    ids = [str(name) for name in features.index]
+
+    def found(option: tuple[Callable[[str], str], int]) -> int:
+        spell, column = option
+        return len(set(map(spell, filter(None, ids))) & set(map(spell, set(columns[column]))))
+
+    spell, key = max(((spell, k) for spell in _SPELLINGS for k in columns), key=found)
+    rows = sum(map(any, zip(*columns.values(), strict=True)))
+    if 2 * (count := found((spell, key))) < min(len(set(ids)), len(set(columns[key]))) or not count:
+        starts = (f"{table.names[k]} ({listing(columns[k][:2])})" for k in columns)
+        raise ValueError(
+            f"No column of {table.name} holds the matrix's ids, such as {listing(ids[:3])}: at "
+            f"most {count:,} are found. Its columns are: {listing(starts, 8)}."
+        )
+    keys, wanted = pd.Index([spell(x) for x in columns.pop(key)]), pd.Index([spell(x) for x in ids])
+    joined, notes = features.copy(), list(table.notes)
+    for k, cells in columns.items():
+        if name := table.names[k]:
+            own = _one_for_each(pd.Series(cells, keys, dtype=object)).reindex(wanted, fill_value="")
+            values = typed(name, own.tolist(), table.separator, table.name)
+            if name not in joined or not joined[name].equals(pd.Series(values, joined.index)):
+                joined[name + "_features" * (name in joined)] = values
+    if lacking := int((~wanted.isin(keys)).sum()):
+        notes.append(f"{lacking:,} of the matrix's {len(ids):,} features are not in it.")
+    return joined, Source(str(path), "annotation", rows, {}, {"id": table.names[key]}, tuple(notes))
+
+
+def _one_for_each(cells: "pd.Series[Any]") -> "pd.Series[Any]":
+    """An id on several rows gets all its different values, between semicolons."""
+    cells = cells[(cells != "") & (cells != "NA") & (cells.index != "")]
+    is_repeated = cells.index.duplicated(keep=False)
+    several = cells[is_repeated].groupby(level=0).agg(lambda x: ";".join(dict.fromkeys(x)))
+    return pd.concat([cells[~is_repeated], several]) if len(several) else cells
+
+
+def typed(name: str, cells: Sequence[str], separator: str, file: str) -> Any:
+    """Measures as numbers, and all else, ids included, as text."""
+    filled = [cell for cell in set(cells) if cell.lower() not in NO_NUMBER]
+    is_text = is_id_heading(name) or any(not is_number(x) or re.match(r"0\d", x) for x in filled)
+    if filled and not is_text:
+        numbers, bad = parse_numbers(pa.array(cells), decimal_mark(filled, separator, file))
+        known = numbers[~np.isnan(numbers)]
+        if bad is None:
+            is_whole = ((np.abs(known) < 2**53) & (np.floor(known) == known)).all()
+            return pd.Series(numbers).astype("Int64").array if is_whole else numbers.copy()
+    return np.array(cells, dtype=object)

@@ -1,0 +1,84 @@
+"""Hidden factors: against sva, and against the promise."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from pandas.testing import assert_frame_equal
+
+import borrowstat as bs
+from expected import read
+
+
+def confounded(seed, n, features=2000):
+    """Two factors, the first shifted between the groups. A tenth of the features change."""
+    rng = np.random.default_rng(seed)
+    group, factors = np.arange(n) % 2, rng.normal(size=(2, n))
+    factors[0] += group
+    y = rng.normal(size=(features, 2)) * (rng.random((features, 2)) < 0.5) @ factors
+    y += rng.normal(size=y.shape)
+    y[: features // 10] += rng.choice([-10, 10], (features // 10, 1)) / np.sqrt(n) * group
+    return 20 + y, pd.DataFrame({"group": np.where(group, "b", "a")}), factors
+
+
+def cosines(a, b):
+    return np.linalg.svd(np.linalg.qr(a)[0].T @ np.linalg.qr(b)[0])[1]
+
+
+@pytest.mark.parametrize("n", [16, 200])
+def test_the_fdr_holds_with_the_factors_and_not_without(n):
+    shares = []
+    for y, sheet, _ in (confounded(seed, n) for seed in range(5)):
+        found = bs.hidden_factors(y, "~ group", sheet)
+        fits = (
+            bs.lm_fit(y, "~ group" + "".join(f" + {x}" for x in own), sheet.join(found))
+            for own in (found, [])
+        )
+        hits = [fit.e_bayes().top_table("group", n=None, max_adj_p=0.05).index for fit in fits]
+        assert np.sum(hits[0] < 200) > 100
+        shares.append([np.mean(own >= 200) for own in hits])
+    with_factors, without = np.mean(shares, axis=0)
+    assert with_factors < 0.065 and without > 0.1
+
+
+def test_the_factors_are_found_beside_a_known_covariate_and_with_gaps_and_are_seeded():
+    y, sheet, factors = confounded(0, 40)
+    rng = np.random.default_rng(1)
+    sheet["age"] = rng.normal(size=40)
+    y += np.outer(rng.normal(0, 3, 2000), sheet["age"])
+    y[rng.random(y.shape) < 0.02] = np.nan
+    found, again = (bs.hidden_factors(y, "~ group + age", sheet, tested="group") for _ in range(2))
+    assert_frame_equal(found, again, check_exact=True)
+    assert cosines(np.column_stack([found, np.ones(40), sheet["age"]]), factors.T).min() > 0.98
+
+
+def test_noise_has_no_factors_and_a_small_study_is_refused():
+    y, sheet = np.random.default_rng(1).normal(20, 1, (2000, 20)), {"group": list("ab") * 10}
+    assert bs.hidden_factors(y, "~ group", sheet).shape == (20, 0)
+    with pytest.raises(ValueError, match="has 8 and 2,000"):
+        bs.hidden_factors(y[:, :10], "~ group", {"group": list("ab") * 5})
+    with pytest.raises(ValueError, match="has 18 and 500"):
+        bs.hidden_factors(y[:500], "~ group", sheet)
+    with pytest.raises(ValueError, match="up to 9"):
+        bs.hidden_factors(y, "~ group", sheet, n=10)
+
+
+@pytest.mark.parametrize(
+    ("name", "file", "design", "count"),
+    [
+        ("mouse", "expression", "mouse", 3),
+        ("proteome", "abundance", "proteome", 2),
+        ("methylation", "mvalues", "methylation_age", 4),
+    ],
+)
+def test_sva_agrees(shared, name, file, design, count):
+    y, cases = (
+        read(shared / f"data/{name}/{file}.tsv.gz"),
+        shared / "expected/sets-weights-factors/cases",
+    )
+    design = read(shared / f"expected/limma/inputs/design_{design}.tsv")
+    theirs = read(cases / f"sva_{name}_samples.tsv.gz").iloc[:, :count]
+    assert cosines(bs.hidden_factors(y, design, n=count), theirs).min() > 0.999
+    assert (
+        bs.hidden_factors(y, design).shape[1]
+        == read(cases / "number_of_factors.tsv.gz").loc[name, "be_seed1"]
+    )
