@@ -170,7 +170,15 @@ def cells(rng, n, lanes=1):
 
 
 def repeated(
-    rng, subjects, visits, correlations="varying", plates=0, missing=0.0, given="log", changed=0.1
+    rng,
+    subjects,
+    visits,
+    correlations="varying",
+    plates=0,
+    missing=0.0,
+    given="log",
+    changed=0.1,
+    renumbered=False,
 ):
     """`visits` is a number, or the least and the most. Plates are crossed with the subjects."""
     sizes = (
@@ -180,7 +188,7 @@ def repeated(
     visit = np.arange(len(subject)) - np.searchsorted(subject, subject)
     samples = pd.DataFrame(
         {
-            "subject": [f"p{k}" for k in subject],
+            "subject": [f"p{k // 2 if renumbered else k}" for k in subject],
             "group": np.where(subject % 2, "case", "control"),
             "phase": np.where(visit % 2, "late", "early"),
         },
@@ -211,3 +219,19 @@ def repeated(
     options = ["--design", design, *["--values", "counts"] * (given == "counts")]
     y = labelled(y if given == "log" else sequenced(rng, y), samples)
     return Simulated(y, samples, effects, options, given)
+
+
+def with_hidden_batches(rng, n, simulate, shift=1.0):
+    """Two factors act on half the features each. The first is `shift` SD higher in the cases."""
+    study = simulate(rng, n)
+    factors = rng.normal(size=(2, 2 * n)) + np.outer([shift, 0], study.samples.group == "case")
+    logs = study.values if study.route == "log" else np.log2(study.values + 0.5)
+    loadings = rng.normal(size=(FEATURES, 2)) * (rng.random((FEATURES, 2)) < 0.5)
+    change = logs.std(axis=1).median() * loadings @ factors
+    if study.route == "log":
+        study.values += change
+    else:
+        study.values = labelled(rng.poisson(study.values * 2**change), study.samples)
+    study.options += ["--hidden-factors"]
+    study.route += " with sva"
+    return study

@@ -59,11 +59,8 @@ def draw(table):
     found = "loci" if "repeated" in table else "hits"
     axes[-1].set_title(f"True {found} over those of p alone, at {levels[0]:g}", size=10)
 
+    _striped(axes, len(scenarios))
     for ax in axes:
-        for row in range(0, len(scenarios), 2):
-            ax.axhspan(row - 0.5, row + 0.5, color="#f3f4f6", lw=0, zorder=0)
-        ax.spines[["top", "right", "left"]].set_visible(False)
-        ax.tick_params(left=False, labelsize=9)
         ax.locator_params(axis="x", nbins=5)
     axes[0].set_yticks(range(len(scenarios)), scenarios)
     axes[0].set_ylim(len(scenarios) - 0.5, -0.5)
@@ -71,6 +68,41 @@ def draw(table):
     figure.legend(*legend, loc="outside upper center", ncols=min(len(methods), 6), frameon=False)
     figure.supxlabel("Bars are ± 2 standard errors.", size=9)
     return figure
+
+
+def draw_omics(table):
+    """A row for each scenario and tested factor; panels for the FDR and for power."""
+    is_twofold = table.groupby("scenario").factor.transform("nunique") > 1
+    kinds = table.factor.map({"group": ": between", "phase": ": within"}).where(is_twofold, "")
+    rows = list(dict.fromkeys(names := table.scenario + kinds))
+    table = table.assign(y=names.map(rows.index), shown=table.fdr.clip(upper=0.3))
+    figure, axes = plt.subplots(
+        1, 2, figsize=(10, 1 + 0.19 * len(rows)), sharey=True, layout="constrained"
+    )
+    for k, (method, style) in enumerate(list(styles(table.method.unique()).items())[1:]):
+        own, offset = table[table.method == method], 0.22 * np.sign(k) * (-1) ** k
+        style |= {"ls": "", "ms": 3.5, "lw": 0.9}
+        bars = 2 * own.fdr_se * (own.fdr < 0.3)
+        axes[0].errorbar(own.shown, own.y + offset, xerr=bars, label=method, **style)
+        axes[1].plot(own.power, own.y + offset, **style)
+    axes[0].axvline(0.05, color="black", lw=0.8)
+    axes[0].set_xticks([0, 0.05, 0.1, 0.2, 0.3], ["0", "0.05", "0.1", "0.2", "≥ 0.3"])
+    axes[0].set(
+        title="FDR at a nominal 0.05, ± 2 SE", xlim=(-0.005, 0.31), ylim=(len(rows) - 0.5, -0.5)
+    )
+    axes[1].set(title="Share of the true changes found", xlim=(0, 1))
+    axes[0].set_yticks(range(len(rows)), rows)
+    _striped(axes, len(rows))
+    figure.legend(loc="outside upper center", ncols=4, frameon=False)
+    return figure
+
+
+def _striped(axes, rows):
+    for ax in axes:
+        for row in range(0, rows, 2):
+            ax.axhspan(row - 0.5, row + 0.5, color="#f3f4f6", lw=0, zorder=0)
+        ax.spines[["top", "right", "left"]].set_visible(False)
+        ax.tick_params(left=False, labelsize=9)
 
 
 def span(values, pattern):
@@ -121,7 +153,7 @@ def main():
     parser.add_argument("picture", type=Path)
     options = parser.parse_args()
     table = pd.read_csv(options.table, sep="\t")
-    draw(table).savefig(options.picture, dpi=110)
+    (draw_omics if "factor" in table else draw)(table).savefig(options.picture, dpi=110)
     summarise = by_scenario if "seconds" in table else by_method
     print(markdown(list(summarise(table))))
 

@@ -1,6 +1,7 @@
 # The usual route in R for each folder named: writes case against control to r.tsv there.
 suppressMessages({library(limma); library(edgeR)})
-route <- commandArgs(TRUE)[1]
+with_sva <- grepl("with sva", commandArgs(TRUE)[1])
+route <- sub(" with sva", "", commandArgs(TRUE)[1])
 for (folder in commandArgs(TRUE)[-1]) {
   samples <- read.delim(file.path(folder, "r_samples.tsv"))
   y <- readBin(file.path(folder, "r_values"), "double", 1e8)
@@ -18,6 +19,10 @@ for (folder in commandArgs(TRUE)[-1]) {
       voom(calcNormFactors(y[filterByExpr(y, design), , keep.lib.sizes = FALSE]), design)
     }
   )
+  if (with_sva) {
+    invisible(capture.output(found <- sva::sva(if (is.list(y)) y$E else y, design)))
+    if (found$n.sv > 0) design <- cbind(design, found$sv)
+  }
   table <- topTable(eBayes(suppressWarnings(lmFit(y, design))), "groupcase", n = Inf)
   table <- data.frame(id = rownames(table), estimate = table$logFC, adj_p_value = table$adj.P.Val)
   write.table(table, file.path(folder, "r.tsv"), sep = "\t", quote = FALSE, row.names = FALSE)

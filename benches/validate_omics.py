@@ -71,6 +71,10 @@ SCENARIOS = [
     scenario("Label-free, no changes", studies.label_free, 5, changed=0),
     scenario("Label-free, a fifth rise", studies.label_free, 5, **ONE_WAY),
     scenario("Label-free, logged already", studies.label_free, 5, logged=True),
+    *(
+        scenario(f"{kind}, {n} v {n}, hidden batches", studies.with_hidden_batches, n, KINDS[kind])
+        for kind, n in [("Arrays", 6), ("Arrays", 12), ("Arrays", 100), ("Counts", 12)]
+    ),
     repeated("Repeated, 6 × 2", subjects=6, visits=2),
     repeated("Repeated, 6 × 4", subjects=6, visits=4),
     repeated("Repeated, 6 × 2, no correlation", subjects=6, visits=2, correlations="none"),
@@ -82,6 +86,7 @@ SCENARIOS = [
     repeated("Repeated, 8 × 3, a quarter missing", subjects=8, visits=3, missing=0.25),
     repeated("Repeated, 8 × 3, crossed with 4 plates", subjects=8, visits=3, plates=4),
     repeated("Repeated, 40 × 1–5, crossed with 8 plates", subjects=40, visits=(1, 6), plates=8),
+    repeated("Repeated, 12 × 4, numbered within groups", subjects=12, visits=4, renumbered=True),
     repeated("Repeated, 200 × 1–3", subjects=200, visits=(1, 4)),
     repeated("Repeated counts, 6 × 2", subjects=6, visits=2, given="counts"),
     repeated("Repeated counts, 14 × 1–5", subjects=14, visits=(1, 6), given="counts"),

@@ -81,7 +81,7 @@ def test_a_batch_is_pointed_out_if_recorded_and_found_if_not(run, values):
     sheet = pd.DataFrame(
         {"group": ["treated"] * 12 + ["control"] * 12}, [f"s{k}" for k in range(24)]
     )
-    batch = np.r_[[0] * 9, [1] * 3, [0] * 2, [1] * 10]
+    batch = np.r_[[0] * 10, [1] * 2, [0] * 1, [1] * 11]
     y = 8 + rng.normal(0, 0.3, (1500, 24)) + np.outer(rng.normal(0, 0.5, 1500), batch)
     y = pd.DataFrame(
         y if values == "log" else rng.poisson(2**y), [f"g{k}" for k in range(1500)], sheet.index
@@ -115,7 +115,8 @@ def test_the_mammary_study_goes_from_counts_to_named_genes_and_sets(shared, run)
         f"s.gmt --compare group basal.pregnant basal.lactate -o out"
     )
     top = pd.read_csv("out/sets.tsv", sep="\t").query("adj_p_value < 0.05")
-    assert len(top) and not top["set"].str.startswith("random").any()
+    assert len(top) >= 3
+    assert all(name.startswith(way) for name, way in zip(top["set"], top["direction"], strict=True))
     assert results()["symbol"].str.startswith("SYM").all()
 
 

@@ -40,7 +40,7 @@ def test_the_twin_agrees(seed):
     sets = {"one": [3], "module": range(20), "any": rng.permutation(200)[: rng.integers(2, 150)]}
     moderated = bs.lm_fit(y, design, values="as-is").e_bayes()
     own, prior = moderated.statistics(2), moderated.df_prior * moderated.s2_prior
-    for correlation in ("estimate", "uncentred"):
+    for correlation in ("estimate", "camera"):
         expected = [
             twin.camera(y, design, own.t, own.df, x, correlation == "estimate")
             for x in sets.values()
@@ -126,9 +126,22 @@ def test_one_offset_array_leaves_the_competitive_test_its_power():
     fit = bs.lm_fit(y, "~ g", {"g": list("aaaaaabbbbbb")}, values="log")
     sets = dict(enumerate(np.arange(4000).reshape(-1, 50)))
     ours, limmas = (
-        p_values(y, fit, sets, correlation=x).to_numpy() for x in ("estimate", "uncentred")
+        p_values(y, fit, sets, correlation=x).to_numpy() for x in ("estimate", "camera")
     )
     assert (ours[:10] < 0.05).mean() >= 0.9 and (limmas[:10] < 0.05).mean() == 0
+
+
+def test_where_most_features_change_random_sets_hold_their_level_and_shifted_ones_are_found():
+    rng = np.random.default_rng(0)
+    change = rng.standard_t(4, (2000, 1)) * 2
+    change[:200] += 4
+    y = 20 + modules(rng, 6) + change * (np.arange(6) >= 3)
+    fit = bs.lm_fit(y, "~ g", {"g": list("aaabbb")}, values="log")
+    random = {k: rng.choice(2000, rng.integers(1, 60), replace=False) for k in range(4000)}
+    p = p_values(y, fit, random)
+    assert (p < 0.05).mean() < 0.06 and (p < 0.001).mean() < 0.002
+    ours, limmas = (p_values(y, fit, MODULES, correlation=x)[:10] for x in ("estimate", "camera"))
+    assert (ours < 0.01).mean() >= 0.7 and (limmas < 0.01).mean() <= 0.2
 
 
 STUDY = bs.simulate.two_groups(300, seed=1)
@@ -199,8 +212,8 @@ def real_case(shared, name):
 CAMERA = {
     "fixed": ({"correlation": 0.01}, 1e-3),
     "ranks": ({"correlation": 0.01, "ranks": True}, 1e-10),
-    "estimated": ({"correlation": "uncentred"}, 1e-3),
-    "ranks_estimated": ({"correlation": "uncentred", "ranks": True}, 1e-10),
+    "estimated": ({"correlation": "camera"}, 1e-3),
+    "ranks_estimated": ({"correlation": "camera", "ranks": True}, 1e-10),
 }
 
 
@@ -254,16 +267,16 @@ def test_limmas_fry_agrees_where_it_does_not_depend_on_the_order(shared, name):
     "name", ["mouse/expression", "methylation/mvalues", "proteome/abundance", "rnaseq/counts"]
 )
 def test_sets_of_real_neighbours_hold_their_level_under_shuffled_labels(shared, name):
-    """The sets are found in half of the samples, and tested in the other half."""
+    """The sets are found in a third of the samples, and tested in the others."""
     rng, data = np.random.default_rng(0), read(shared / f"data/{name}.tsv.gz")
     is_counts = "counts" in name
     data = data[data.min(axis=1) > 10] if is_counts else data
     data = data.to_numpy()[:: len(data) // 4000]
-    seen = (np.log2(data / data.sum(axis=0)) if is_counts else data)[:, ::2]
+    seen = (np.log2(data / data.sum(axis=0)) if is_counts else data)[:, ::3]
     seen = seen - seen.mean(axis=1, keepdims=True)
     seen /= np.linalg.norm(seen, axis=1, keepdims=True)
     sets = {k: np.argsort(-seen @ seen[k])[:50] for k in rng.choice(len(seen), 40, replace=False)}
-    held_out, found = data[:, 1::2], {test: [] for test in (*TESTS, 0.01)}
+    held_out, found = np.delete(data, np.s_[::3], axis=1), {test: [] for test in (*TESTS, 0.01)}
     for _ in range(100):
         design = np.column_stack([np.ones(n := held_out.shape[1]), rng.permutation(n) % 2])
         y = bs.voom(held_out, design) if is_counts else held_out

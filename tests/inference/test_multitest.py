@@ -55,7 +55,7 @@ def test_nan_is_no_test_and_labels_are_kept():
         ([0.5, 7.3], {}, r"1 of 2 values of p are outside \[0, 1\].*7\.3.*neg_log10=True"),
         ([-2.0], {"neg_log10": True}, "negative"),
         ([0.1, 0.2], {"n_tests": 1}, "n_tests is 1, but 2"),
-        ([0.1], {"method": "fdr"}, "must be one of 'bh'"),
+        ([0.1], {"method": "qvalue"}, "must be one of 'bh'"),
     ],
 )
 def test_bad_input_is_named(p, options, message):

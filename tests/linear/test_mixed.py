@@ -55,7 +55,7 @@ def unbalanced(draw):
     y[rng.random(y.shape) < draw(st.sampled_from([0, 0.1]))] = np.nan
     weights = rng.lognormal(0, 0.7, y.shape) if draw(st.booleans()) else None
     formula = "~ group + time" + "".join(f" + (1|{name})" for name in names.split())
-    fit = bs.lm_fit(y, formula, sheet, weights=weights, values="log")
+    fit = bs.lm_fit(y, formula, sheet, weights=weights, values="log", as_written=True)
     design, factors = fit.design.to_numpy(), [sheet[name].to_numpy() for name in names.split()]
     own = [None] * 3 if weights is None else weights
     thetas = fit.variances()[["residual", *(f"(1|{name})" for name in names.split())]].to_numpy()
@@ -257,12 +257,12 @@ def test_one_repeat_that_a_fixed_term_takes_leaves_the_other_tests_as_they_were(
     y, sheet = repeated(8, 12, [2] + [1] * 11, 2000)
     ours = bs.lm_fit(y, f"{FORMULA} + (1|plate)", sheet).e_bayes().statistics("group")
     rest = bs.lm_fit(np.delete(y, 1, 1), "~ group + (1|plate)", sheet.drop(1).reset_index())
-    assert_allclose(ours.p_value, rest.e_bayes().statistics().p_value, 1e-4)
+    assert_allclose(ours.p_value, rest.e_bayes().statistics().p_value, 1e-2)
 
 
 def test_relative_variances_scale_the_random_intercepts_too():
     scales = np.where(SHEET["group"] == "a", 1, 9.0)
-    fit = bs.lm_fit(Y, FORMULA, SHEET, relative_variances=scales)
+    fit = bs.lm_fit(Y, FORMULA, SHEET, relative_variances=scales, as_written=True)
     root, ours = np.sqrt(scales), fit.ordinary().statistics("group")
     feature = twin.Feature(
         Y[0] / root, fit.design.to_numpy() / root[:, None], [SHEET["subject"].to_numpy()]

@@ -74,7 +74,8 @@ DRAW = {
 def test_names_are_shown_as_typed(name, study, ax):
     assert DRAW[name](*study, ax) is ax
     shown = texts(ax)
-    assert [name for name in NAMES if name not in shown] == []
+    expected = ["$a_b$"] if name == "barcode" else NAMES
+    assert [own for own in expected if own not in shown] == []
 
 
 def test_thinning_leaves_no_visible_gap(ax):

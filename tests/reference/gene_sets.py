@@ -22,9 +22,14 @@ def camera(y, design, moderated_t, df_total, members, centred):
         variance = np.mean(difference**2) / np.mean((u - u.mean(axis=0)) ** 2)
     else:
         variance = np.mean(u[inside].mean(axis=0) ** 2) + 1 / k
-    plain = stats.ttest_ind(z[inside], z[~inside]).statistic
-    t = plain / np.sqrt(max(variance / (1 / m + 1 / k), 1) if m > 1 else 1)
-    return 2 * stats.t.sf(abs(t), min(u.shape[1], len(z) - 2))
+    plain, df = stats.ttest_ind(z[inside], z[~inside]).statistic, min(u.shape[1], len(z) - 2)
+    inflation = max(variance / (1 / m + 1 / k), 1) if m > 1 else 1
+    if centred:
+        pooled = (m * z[inside].var() + k * z[~inside].var()) / (m + k - 2)
+        noise, change = min(pooled, 1) * inflation, max(pooled - 1, 0)
+        inflation = (noise + change) / pooled
+        df = (noise + change) ** 2 / (noise**2 / df + change**2 / max(m - 1, 1))
+    return 2 * stats.t.sf(abs(plain) / np.sqrt(inflation), df)
 
 
 def fry(y, design, members, prior_squares=None):

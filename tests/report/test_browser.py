@@ -77,7 +77,7 @@ def test_features_can_be_looked_up_sorted_and_filtered_and_text_stays_text(opene
     lookup.get_by_role("searchbox").fill("")
     lookup.get_by_role("checkbox").check()
     written = pd.read_csv(tmp_path / "out/results.tsv.gz", sep="\t").query("adj_p_value <= 0.05")
-    for figure, heading in ((lookup, "estimate"), (top, "log fold change")):
+    for figure, heading in ((lookup, "log fold change"), (top, "log fold change")):
         for sign in (1, -1):
             figure.get_by_role("columnheader", name=heading).click()
             assert (sign * np.diff(np.array(column(figure, heading), float)) >= 0).all()

@@ -17,7 +17,7 @@ from .._data.sets import GeneSets, Lists, SetsLike
 from .._inference.tables import Term, TStatistics
 from .._linear.fit import LinearFit
 from .._linear.inference import Inference
-from .competitive import by_means, by_ranks, estimated_correlations
+from .competitive import by_means, by_means_of_noise, by_ranks, estimated_correlations
 from .result import SetTests
 from .scatter import CommonModel, unit_residuals
 
@@ -27,7 +27,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 SetTest = Literal["competitive", "self-contained"]
-SetCorrelation = float | Literal["estimate", "uncentred"]
+SetCorrelation = float | Literal["estimate", "camera"]
 
 
 def gene_sets(
@@ -54,8 +54,7 @@ def gene_sets(
         term: The contrast or coefficient, if the fit has several.
         ids: Each feature's id in the sets, such as its symbol, if that is not its own.
         correlation: For the competitive test, the correlation within a set. A number fixes it, as
-            limma's 0.01 does. ``"uncentred"`` is limma's estimate, which includes what all
-            features share.
+            limma's 0.01 does. ``"camera"`` is limma's estimate, which has less power.
         ranks: Compare the ranks of the statistics in the competitive test.
         layer: The layer of an AnnData that was fitted.
 
@@ -70,7 +69,7 @@ def gene_sets(
 
     test, sets = choice(test, "test", get_args(SetTest)), GeneSets.of(sets)
     if isinstance(correlation, str):
-        correlation = choice(correlation, "correlation", ("estimate", "uncentred"))
+        correlation = choice(correlation, "correlation", ("estimate", "camera"))
     else:
         correlation = number_in(correlation, "correlation", 0, 1)
     if test == "self-contained" and (ranks or correlation != "estimate"):
@@ -112,7 +111,10 @@ def gene_sets(
             else:
                 used, df = _fixed(correlation, members, len(kept), ranks)
             scores = own.t[kept] if ranks else _normal_scores(own)[kept]
-            t = (by_ranks if ranks else by_means)(members, scores, used)
+            if correlation == "estimate" and not ranks:
+                t, df = by_means_of_noise(members, scores, used, df)
+            else:
+                t = (by_ranks if ranks else by_means)(members, scores, used)
     statistic = pd.Series(own.t[kept], features[kept], name="t")
     return SetTests(own.term, test, sets, members, statistic, columns | _tested(t, df))
 

@@ -30,12 +30,36 @@ def estimated_correlations(
 
 def by_means(sets: Lists, z: Floats, correlation: Floats) -> Floats:
     """The two-sample t of a set's scores against the rest, with its variance inflated."""
+    difference, pooled, plain = _two_samples(sets, z)
+    return np.asarray(difference / np.sqrt(pooled * (plain + (1 - 1 / sets.sizes) * correlation)))
+
+
+def by_means_of_noise(
+    sets: Lists, z: Floats, correlation: Floats, df: Floats
+) -> tuple[Floats, Floats]:
+    """As `by_means`, with only the scores' noise taken as correlated; and Satterthwaite's df.
+
+    Noise gives a score a variance of 1. The rest is true change, of which residuals say nothing. To
+    inflate that too would leave no power where thousands of features change.
+    """
+    difference, pooled, plain = _two_samples(sets, z)
+    noise = np.minimum(pooled, 1) * (plain + (1 - 1 / sets.sizes) * correlation)
+    change = np.maximum(pooled - 1, 0) * plain
+    total = noise + change
+    return difference / np.sqrt(total), total**2 / (
+        noise**2 / df + change**2 / np.maximum(sets.sizes - 1, 1)
+    )
+
+
+def _two_samples(sets: Lists, z: Floats) -> tuple[Floats, Floats, Floats]:
+    """Each set's mean less that of the rest, their pooled variance, and 1/m + 1/k."""
     size, count = sets.sizes, len(z)
     rest, z = count - size, z - z.mean()
     difference = sets.means(z) * count / rest
-    pooled = (z @ z - difference**2 * size * rest / count) / (count - 2)
-    return np.asarray(
-        difference / np.sqrt(pooled * ((1 + (size - 1) * correlation) / size + 1 / rest))
+    return (
+        difference,
+        (z @ z - difference**2 * size * rest / count) / (count - 2),
+        1 / size + 1 / rest,
     )
 
 

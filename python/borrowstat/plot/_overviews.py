@@ -62,8 +62,8 @@ def barcode(result: SetTests, name: str, *, ax: Axes | None = None) -> Axes:
     ax.vlines(
         places, -0.45 * top, -0.05 * top, colors, lw=0.8, alpha=alpha, rasterized=len(own) > 200
     )
-    shares = np.array([0, 0.1, 0.25, 0.5, 0.75, 0.9, 1])
-    ax.set_xticks(shares, [f"{x:.1f}" for x in np.quantile(every, shares)])
+    shares = np.array([0.05, 0.25, 0.5, 0.75, 0.95])
+    ax.set_xticks(shares, [f"{x:z.1f}" for x in np.quantile(every, shares)])
     ax.set_yticks([tick for tick in ax.get_yticks() if 0 <= tick <= top])
     ax.set(xlim=(-0.01, 1.01), ylim=(-0.5 * top, top))
     return ax

@@ -67,6 +67,9 @@ def add_lookup(page: Page, analyses: Mapping[str, StudyAnalysis], label: str | N
     if count > 1:
         codes = pd.factorize(whole["id"])[0]
         whole = whole.iloc[np.lexsort((codes, -whole["p"].groupby(codes).transform("max")))]
+    effects = {effect(own, table) for own in analyses.values() for table in own.tests.values()}
+    if len(effects) == 1:
+        whole = whole.rename(columns={"estimate": effects.pop()})
     page.section("Look up a feature")
     page.lookup(
         "Type ids or names, with commas between them. Click a heading to sort.",

@@ -109,35 +109,41 @@ impl<const K: usize> Covariance<K> {
     /// estimates is too small by as much again: in all by −ΣWᵢⱼ∂ᵢ∂ⱼM⁻¹, for their covariance W
     /// (Kenward and Roger 1997). And a ratio held at zero pools two strata just when the upper one
     /// is the smaller. The step of Fisher scoring that would cross the boundary undoes that.
-    pub fn correct(&self, point: &Point<K>, spread: &mut [f64], factor: &mut [f64]) {
-        let (rank, width, count) = (self.rank, self.width, self.slopes.len());
-        let ratio_covariance: [[f64; K]; K] = from_fn(|i| {
-            let mut column = from_fn(|j| if i == j && i < count { 2.0 } else { 0.0 });
-            self.information.solve(&mut column);
-            column
-        });
+    pub fn correct(&mut self, point: &Point<K>, spread: &mut [f64], factor: &mut [f64]) {
+        let (rank, width, known) = (self.rank, self.width, point.can_estimate);
+        let hessian: [[f64; K]; K] =
+            from_fn(|i| from_fn(|j| if known[i] && known[j] { point.expected(i, j) } else { 0.0 }));
+        self.information.set(hessian.as_flattened(), K, |_, _| FLAT * point.df);
+        let solved = |mut right: [f64; K]| {
+            self.information.solve(&mut right);
+            right
+        };
+        let ratio_covariance: [[f64; K]; K] =
+            from_fn(|i| solved(from_fn(|j| 2.0 * f64::from(i == j))));
+        let step = solved(from_fn(|i| match point.ratios[i].value {
+            0.0 => -point.criterion.gradient[i].max(0.0),
+            _ => 0.0,
+        }));
+
         let mut inflation = self
             .whitened(|entry| dot(entry.hessian.as_flattened(), ratio_covariance.as_flattened()));
-        let mut step = point.pressure;
-        self.information.whiten(&mut step[..count], f64::MIN_POSITIVE);
-        let (undoing, triangles) = spread[1..].split_at_mut(packed(width, 0));
-        for (i, triangle) in triangles.chunks(undoing.len()).enumerate() {
-            let along = if self.information.pivot(i) > 0.0 { -step[i] } else { 0.0 };
+        for (i, own) in self.slopes.iter().enumerate() {
             let mut weighted = vec![0.0; rank * rank];
             for (slope, &covariance) in self.slopes.iter().zip(&ratio_covariance[i]) {
                 add_scaled(&mut weighted, covariance, slope);
             }
             for (k, entry) in inflation.iter_mut().enumerate() {
                 let (row, column) = (k / rank, k % rank);
-                *entry += along * triangle[packed(row, column)]
-                    - 2.0 * dot(&self.slopes[i][row * rank..][..rank], &weighted[column * rank..]);
+                let of_scale = if row == column { point.log_determinant.gradient[i] } else { 0.0 };
+                *entry += step[i] * (own[k] - of_scale / point.df)
+                    - 2.0 * dot(&own[row * rank..][..rank], &weighted[column * rank..]);
             }
         }
         if !inflation.iter().all(|x| x.is_finite()) {
             return;
         }
         // The symmetric root, which is the same in every coding of the design.
-        let mut axes = identity(rank);
+        let (mut axes, undoing) = (identity(rank), &mut spread[1..]);
         let excesses = diagonalise(&mut inflation, rank, &mut axes);
         for (axis, excess) in axes.chunks(rank.max(1)).zip(excesses) {
             let mut along = vec![0.0; width];

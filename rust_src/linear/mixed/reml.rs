@@ -38,8 +38,7 @@ pub(super) struct Point<const K: usize> {
     pub ratios: Ratios<K>,
     pub log_determinant: Jet<K>,
     pub criterion: Jet<K>,
-    /// Its slopes where it would take a ratio below zero, and otherwise 0.
-    pub pressure: [f64; K],
+    pub can_estimate: [bool; K],
     /// θ₀.
     pub s2: f64,
     pub df: f64,
@@ -84,10 +83,16 @@ impl<const K: usize> Problem<'_, K> {
             df += prior_df;
         }
         let criterion = log_determinant + squares.ln() * df;
-        let is_pressed = |i: usize| x[i] == 0.0 && self.can_estimate(i);
-        let pressure =
-            from_fn(|i| if is_pressed(i) { criterion.gradient[i].max(0.0) } else { 0.0 });
-        Ok(Point { x, ratios, log_determinant, criterion, pressure, s2: squares.value / df, df })
+        let can_estimate = from_fn(|factor| self.can_estimate(factor));
+        Ok(Point {
+            x,
+            ratios,
+            log_determinant,
+            criterion,
+            can_estimate,
+            s2: squares.value / df,
+            df,
+        })
     }
 
     /// Equates the mean squares to their expectations, which is REML in a balanced design.
@@ -148,7 +153,7 @@ impl<const K: usize> Problem<'_, K> {
         let leaves = |i: usize, direction: f64| {
             (point.x[i] == 0.0 && direction <= 0.0) || (point.x[i] == LARGEST_X && direction >= 0.0)
         };
-        let mut is_free: [bool; K] = from_fn(|i| self.can_estimate(i) && !leaves(i, -gradient[i]));
+        let mut is_free: [bool; K] = from_fn(|i| point.can_estimate[i] && !leaves(i, -gradient[i]));
         loop {
             let mut factorise = |entry: &dyn Fn(usize, usize) -> f64| {
                 let held = |i, j| if is_free[i] && is_free[j] { entry(i, j) } else { 0.0 };

@@ -9,11 +9,12 @@ import pandas as pd
 import pyarrow as pa
 
 from ..._base.checks import listing
+from ..._base.errors import InputError
 from ..._data.missing import NO_NUMBER
 from .._source import Source
-from .._tables.cells import as_text, decimal_mark, is_id_heading, is_number, parse_numbers
+from .._tables.cells import as_text, is_id_heading, is_number, parse_numbers
 from .._tables.opening import open_table
-from .._tables.table import PathLike
+from .._tables.table import PathLike, Table
 
 # Ensembl's ids come with and without a version.
 _SPELLINGS: list[Callable[[str], str]] = [str, lambda x: re.sub(r"^(ENS\w+\d)\.\d+$", r"\1", x)]
@@ -45,7 +46,7 @@ def annotated(features: pd.DataFrame, path: PathLike) -> tuple[pd.DataFrame, Sou
     for k, cells in columns.items():
         if name := table.names[k]:
             own = _one_for_each(pd.Series(cells, keys, dtype=object)).reindex(wanted, fill_value="")
-            values = typed(name, own.tolist(), table.separator, table.name)
+            values = typed(name, own.tolist(), table)
             if name not in joined or not joined[name].equals(pd.Series(values, joined.index)):
                 joined[name + "_features" * (name in joined)] = values
     if lacking := int((~wanted.isin(keys)).sum()):
@@ -61,12 +62,16 @@ def _one_for_each(cells: "pd.Series[Any]") -> "pd.Series[Any]":
     return pd.concat([cells[~is_repeated], several]) if len(several) else cells
 
 
-def typed(name: str, cells: Sequence[str], separator: str, file: str) -> Any:
-    """Measures as numbers, and all else, ids included, as text."""
+def typed(name: str, cells: Sequence[str], table: Table) -> Any:
+    """Measures as numbers. Ids, and numbers that could be read in two ways, stay text."""
     filled = [cell for cell in set(cells) if cell.lower() not in NO_NUMBER]
     is_text = is_id_heading(name) or any(not is_number(x) or re.match(r"0\d", x) for x in filled)
     if filled and not is_text:
-        numbers, bad = parse_numbers(pa.array(cells), decimal_mark(filled, separator, file))
+        try:
+            mark = table.decimal(range(len(table.names)), None)
+        except InputError:
+            return np.array(cells, dtype=object)
+        numbers, bad = parse_numbers(pa.array(cells), mark)
         known = numbers[~np.isnan(numbers)]
         if bad is None:
             is_whole = ((np.abs(known) < 2**53) & (np.floor(known) == known)).all()

@@ -154,7 +154,7 @@ def read_matrix_table(
         names[k] or "row_name": x.to_pandas().array for k, x in zip(described, texts, strict=True)
     }
     for name in (names[k] for k in measures):
-        features[name] = typed(name, list(features[name]), table.separator, table.name)
+        features[name] = typed(name, list(features[name]), table)
     return RawMatrix(found, values, ids, samples, features, roles, notes)
 
 
