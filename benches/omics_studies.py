@@ -80,11 +80,16 @@ def noise(rng, features, samples):
     return np.sqrt(0.2) * modules + np.sqrt(0.8) * rng.normal(size=(features, samples))
 
 
-def log_levels(rng, name, n, scale=1.0, spreads=1.0, count=FEATURES, **change):
+def log_levels(rng, name, n, scale=1.0, spreads=1.0, count=FEATURES, hidden=False, **change):
+    """If `hidden`, two factors act on half the features each. One is an SD higher in the cases."""
     mean, sd = features_like(name, rng, count)
     samples = two_groups(n)
     effect = changes(rng, scale * sd, np.min(n), **change)
     errors = scale * sd * spreads * noise(rng, count, len(samples))
+    if hidden:
+        factors = rng.normal(size=(2, len(samples))) + np.outer([1, 0], samples.group == "case")
+        loadings = rng.normal(size=(count, 2)) * (rng.random((count, 2)) < 0.5)
+        errors += 1.2 * scale * np.median(sd) * loadings @ factors
     return mean + np.outer(effect, samples.group == "case") + errors, samples, {BETWEEN: effect}
 
 
@@ -221,17 +226,8 @@ def repeated(
     return Simulated(y, samples, effects, options, given)
 
 
-def with_hidden_batches(rng, n, simulate, shift=1.0):
-    """Two factors act on half the features each. The first is `shift` SD higher in the cases."""
-    study = simulate(rng, n)
-    factors = rng.normal(size=(2, 2 * n)) + np.outer([shift, 0], study.samples.group == "case")
-    logs = study.values if study.route == "log" else np.log2(study.values + 0.5)
-    loadings = rng.normal(size=(FEATURES, 2)) * (rng.random((FEATURES, 2)) < 0.5)
-    change = logs.std(axis=1).median() * loadings @ factors
-    if study.route == "log":
-        study.values += change
-    else:
-        study.values = labelled(rng.poisson(study.values * 2**change), study.samples)
+def with_hidden_batches(rng, n, simulate):
+    study = simulate(rng, n, hidden=True)
     study.options += ["--hidden-factors"]
     study.route += " with sva"
     return study

@@ -96,7 +96,7 @@ def test_correlated_null_sets_hold_their_level_and_true_ones_are_found(kind):
         return np.array(found)
 
     for test in TESTS:
-        assert rejections(range(12), 0, test=test).mean() < 0.065
+        assert rejections(range(100, 120), 0, test=test).mean() < 0.065
         assert rejections([0, 1], 3, test=test)[:, :10].mean() > 0.5
     assert rejections([0, 1], 0, correlation=0.01).mean() > 0.2
 

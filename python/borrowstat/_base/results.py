@@ -24,4 +24,6 @@ class Result:
         self.__setstate__(vars(self))
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update({name: frozen(value) for name, value in state.items()})
+        own = vars(self)
+        for name, value in state.items():
+            own[name] = frozen(value) if isinstance(value, np.ndarray) else value

@@ -70,7 +70,9 @@ def hidden_factors(
     null = Model.of(np.hstack([constant, _covariates(named, tested)]))
     if full.rank == null.rank:
         raise ValueError("The design must have a term to test, whose effects are to be kept.")
-    data = _usable(matrix.values)
+    # Low counts are noisy, and their logs do not follow a factor in proportion.
+    precision = 1 if matrix.weights is None else np.sqrt(matrix.weights.mean(axis=1, keepdims=True))
+    data = _usable(matrix.values if matrix.weights is None else matrix.values * precision)
     _require_size(len(data), known.count, known.count - full.rank)
     data -= data @ null.vectors.T @ null.vectors
     residuals = data - data @ full.vectors.T @ full.vectors

@@ -40,15 +40,20 @@ def per_million_base(logs: Floats) -> float | None:
 
     def fits(some: Floats, base: float) -> bool:
         with np.errstate(over="ignore", invalid="ignore"):
-            return _are_millions(np.nansum(base**some - base ** _floors(some), axis=0))
+            totals = np.nansum(base**some - base ** _floors(some), axis=0)
+        # Without zeros to show it, an offset of up to 1 is still in the totals.
+        return _are_millions(np.where(totals > 1e6, np.maximum(totals - len(some), 1e6), totals))
 
     bases = (2.0, np.e, 10.0) if len(logs) >= _FEWEST_TO_SCALE else ()
     return next((base for base in bases if fits(logs[:, :1], base) and fits(logs, base)), None)
 
 
 def _floors(logs: Floats) -> Floats:
-    """The log that stands for zero in each sample: its least, if that is repeated."""
+    """The log that stands for zero in each sample: a least value that samples share, or else each
+    one's own least, if that is repeated."""
     least = np.fmin.reduce(logs, axis=0)
+    if np.count_nonzero(least == np.fmin.reduce(least)) > 1:
+        return np.full(len(least), np.fmin.reduce(least))
     return np.where(np.count_nonzero(logs == least, axis=0) > 1, least, -np.inf)
 
 
