@@ -70,7 +70,7 @@ def test_beta_values_get_their_change_in_beta(study, run):
     y, sheet = study
     beta = save(bs.m_to_beta((y - 8) / 2), sheet)[0]
     run(f"{DE} --values beta")
-    means = bs.m_to_beta(bs.beta_to_m(beta).T.groupby(sheet["group"]).mean().T)
+    means = beta.T.groupby(sheet["group"]).mean().T
     expected = (means["treated"] - means["control"])[results().index]
     np.testing.assert_allclose(results()["delta_beta"], expected, atol=1e-6)
 
@@ -90,7 +90,8 @@ def test_a_batch_is_pointed_out_if_recorded_and_found_if_not(run, values):
     said = run(f"{DE} --values {values}")
     assert "it leaves: 'day'" in said and "'noise'" not in said
     assert (results()["adj_p_value"] < 0.05).sum() > 100
-    assert "'day'" not in run(f"{DE} --values {values} --hidden-factors")
+    said = run(f"{DE} --values {values} --hidden-factors")
+    assert "'day'" not in said and "The hidden factors explain 5" in said
     assert (results()["adj_p_value"] < 0.05).sum() <= 2
     assert (
         abs(

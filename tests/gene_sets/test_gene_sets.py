@@ -144,6 +144,23 @@ def test_where_most_features_change_random_sets_hold_their_level_and_shifted_one
     assert (ours < 0.01).mean() >= 0.7 and (limmas < 0.01).mean() <= 0.2
 
 
+def test_the_probes_of_a_gene_count_once():
+    rng = np.random.default_rng(0)
+    gene = rng.permutation(np.r_[range(1000), rng.integers(0, 1000, 4000)])
+    change = (rng.normal(0, 1.5, 1000) * (rng.random(1000) < 0.2))[gene, None]
+    y = 20 + rng.normal(size=(5000, 40)) + change * (np.arange(40) >= 20)
+    fit = bs.lm_fit(y, "~ g", {"g": ["a"] * 20 + ["b"] * 20}, values="log")
+    sets = {k: rng.choice(1000, 30, replace=False) for k in range(1000)}
+    table = bs.gene_sets(y, fit, sets, ids=gene).top_table(n=None)
+    assert set(table["n"]) == {30} and 0.02 < (table["p_value"] < 0.05).mean() < 0.06
+
+
+def test_a_file_whose_descriptions_are_ids_is_refused(tmp_path):
+    (tmp_path / "s.gmt").write_text("A\tgene1\tgene2\tgene3\nB\tgene4\tgene5\n")
+    with pytest.raises(ValueError, match="descriptions are ids"):
+        bs.gene_sets(Y, FIT, bs.io.read_gene_sets(tmp_path / "s.gmt"))
+
+
 STUDY = bs.simulate.two_groups(300, seed=1)
 Y, FIT = STUDY.values, bs.lm_fit(STUDY.values, "~ group", STUDY.samples)
 SETS = {

@@ -82,3 +82,12 @@ def test_sva_agrees(shared, name, file, design, count):
         bs.hidden_factors(y, design).shape[1]
         == read(cases / "number_of_factors.tsv.gz").loc[name, "be_seed1"]
     )
+
+
+def test_subjects_in_the_sheet_are_not_taken_for_factors():
+    rng, subject = np.random.default_rng(0), np.arange(36) // 3
+    sheet = pd.DataFrame({"group": np.where(subject < 6, "a", "b"), "subject": subject})
+    y = rng.normal(20, 1, (2000, 36))
+    assert bs.hidden_factors(y, "~ group", sheet).shape[1] <= 1
+    with pytest.raises(ValueError, match=r"Add \(1\|subject\)"):
+        bs.hidden_factors(y + rng.normal(size=(2000, 12))[:, subject], "~ group", sheet)

@@ -56,6 +56,7 @@ class GeneSets(Result, Mapping[str, list[str]]):
     _names: pd.Index[str]
     _ids: pd.Index[str]
     _lists: Lists
+    _descriptions: tuple[str, ...] = ()
 
     @classmethod
     def of(cls, sets: SetsLike) -> GeneSets:
@@ -104,34 +105,35 @@ class GeneSets(Result, Mapping[str, list[str]]):
         is_found = (places >= 0) & (own != "").to_numpy()
         return own.index.to_numpy()[is_found], places[is_found]
 
-    def _match(self, ids: Any) -> float:
-        """The share of the features, or of the ids here, that are in both: whichever is larger."""
-        features, places = self._pairs(ids)
-        return max(
-            len(set(features.tolist())) / len(ids),
-            len(set(places.tolist())) / max(len(self._ids), 1),
-        )
-
-    def _members(self, ids: Any, kept: NDArray[np.intp]) -> Lists:
-        """Each set's members, as places among the `kept` features."""
+    def _members(self, units: NDArray[np.object_], ids: NDArray[np.object_]) -> Lists:
+        """Each set's members among the tested `units`. `ids` are those of all the features."""
         features, places = self._pairs(ids)
         found = int(np.count_nonzero(np.bincount(places, minlength=1)))
-        if (found < _LEAST_MATCH * len(self._ids) and self._match(ids) < _LEAST_MATCH) or not found:
-            raise self._mismatch(as_ids(ids), found)
-        renumbered = np.full(len(ids), -1)
-        renumbered[kept] = np.arange(len(kept))
-        is_kept = renumbered[features] >= 0
-        features, places = renumbered[features[is_kept]], places[is_kept]
+        shares = found / max(len(self._ids), 1), len(np.unique(features)) / len(ids)
+        if max(shares) < _LEAST_MATCH:
+            raise self._mismatch(ids, found)
+        if 2 * len(stray := set(filter(None, self._descriptions)) & set(ids)) > len(self):
+            raise ValueError(
+                f"The sets' descriptions are ids of features ({listing(sorted(stray), 3)}). A GMT "
+                f"file has one set on each line: its name, a description, and then its ids. Add "
+                f"the descriptions, or turn the table round."
+            )
+        features, places = (features, places) if len(units) == len(ids) else self._pairs(units)
         sizes = np.bincount(places, minlength=len(self._ids))
         features_of = Lists.of(sizes, features[np.argsort(places, kind="stable")])
-        return Lists(*_core.set_members(self._lists, features_of, len(kept)))
+        return Lists(*_core.set_members(self._lists, features_of, len(units)))
+
+    def _found(self, ids: Any) -> tuple[int, int]:
+        """How many of the ids here are among `ids`: exactly, and without regard to case."""
+        folded = {name.casefold() for name in as_ids(ids)} & {name.casefold() for name in self._ids}
+        return len(np.unique(self._pairs(ids)[1])), len(folded)
 
     def _mismatch(self, ids: NDArray[np.object_], found: int) -> InputError:
-        folded = {name.casefold() for name in ids} & {name.casefold() for name in self._ids}
-        is_case = len(folded) > 2 * found
+        is_case = self._found(ids)[1] > 2 * found
         return InputError(
             f"Only {found:,} of the sets' {len(self._ids):,} ids are among the features'. The sets "
-            f"have {listing(self._ids[:3])}, and the features {listing(ids[:3])}. "
+            f"have {listing(self._ids[:3])}, and the features "
+            f"{listing([name for name in ids if name][:3])}. "
             + "More agree but for their case, so the sets may be for another species. " * is_case
             + "Use sets with the features' kind of id, or give the features the sets' kind (",
             Option("ids"),

@@ -12,12 +12,13 @@ from .._base.arrays import Floats, as_vector, is_pandas
 from .._base.checks import choice, number_in
 from .._base.errors import InputError, Option
 from .._base.types import MatrixLike
-from .._data.labels import feature_order, labels_or_positions
+from .._data.labels import labels_or_positions
 from .._data.sets import GeneSets, Lists, SetsLike
 from .._inference.tables import Term, TStatistics
 from .._linear.fit import LinearFit
 from .._linear.inference import Inference
 from .competitive import by_means, by_means_of_noise, by_ranks, estimated_correlations
+from .genes import Genes
 from .result import SetTests
 from .scatter import CommonModel, unit_residuals
 
@@ -52,7 +53,8 @@ def gene_sets(
         test: ``"competitive"`` asks whether a set moves more than the other features, as camera
             does. ``"self-contained"`` asks whether it moves at all, as fry does.
         term: The contrast or coefficient, if the fit has several.
-        ids: Each feature's id in the sets, such as its symbol, if that is not its own.
+        ids: Each feature's id in the sets, such as its symbol, if that is not its own. Features
+            with one id, such as the probes of a gene, are averaged.
         correlation: For the competitive test, the correlation within a set. A number fixes it, as
             limma's 0.01 does. ``"camera"`` is limma's estimate, which has less power.
         ranks: Compare the ranks of the statistics in the competitive test.
@@ -91,8 +93,9 @@ def gene_sets(
     is_tested = ~np.isnan(own.p_value) & (chosen.solution.s2 > 0)
     kept, residuals = unit_residuals(matrix, chosen, common, is_tested)
     features = labels_or_positions(moderated.features, len(own.t))
-    members = _members(sets, ids, features, kept)
-    columns = {"estimate": members.means(own.estimate[kept])}
+    genes = Genes.of(ids, features, kept)
+    members = sets._members(genes.ids, genes.every_id)
+    columns = {"estimate": members.means(genes.means(own.estimate[kept]))}
     with np.errstate(divide="ignore", invalid="ignore"):
         if test == "self-contained":
             # A scale that counts the contrast among the residuals does not depend on which of
@@ -100,22 +103,29 @@ def gene_sets(
             scale = np.sqrt((own.df * own.se**2 + own.estimate**2) / (own.df + 1))[kept]
             unmoderated = chosen.single(term)[1] * np.sqrt(chosen.solution.s2)
             residuals *= (unmoderated[kept] / scale)[:, None]
-            se, df = common.errors(members.means(residuals))
-            t = members.means(own.estimate[kept] / scale) / np.where(se > 0, se, np.nan)
+            se, df = common.errors(members.means(genes.means(residuals)))
+            t = members.means(genes.means(own.estimate[kept] / scale)) / np.where(
+                se > 0, se, np.nan
+            )
         else:
+            scores = genes.means(own.t[kept] if ranks else _normal_scores(own)[kept])
+            if genes.features is not None:
+                # Means are less noisy. On this scale a typical gene's noise has variance 1 again.
+                residuals = genes.means(residuals)
+                noise = np.sqrt(np.nanmean(common.errors(residuals)[0] ** 2))
+                scores, residuals = scores / noise, residuals / noise
             if isinstance(correlation, str):
                 is_centred = correlation == "estimate"
                 found, df = estimated_correlations(members, residuals, common, centred=is_centred)
-                columns["correlation"], df = found, np.minimum(df, len(kept) - 2)
+                columns["correlation"], df = found, np.minimum(df, len(scores) - 2)
                 used = np.nan_to_num(found).clip(0, 1 if ranks else None)
             else:
-                used, df = _fixed(correlation, members, len(kept), ranks)
-            scores = own.t[kept] if ranks else _normal_scores(own)[kept]
+                used, df = _fixed(correlation, members, len(scores), ranks)
             if correlation == "estimate" and not ranks:
                 t, df = by_means_of_noise(members, scores, used, df)
             else:
                 t = (by_ranks if ranks else by_means)(members, scores, used)
-    statistic = pd.Series(own.t[kept], features[kept], name="t")
+    statistic = pd.Series(genes.means(own.t[kept]), genes.labels, name="t")
     return SetTests(own.term, test, sets, members, statistic, columns | _tested(t, df))
 
 
@@ -136,32 +146,13 @@ def _of_given_statistics(
     statistic = pd.Series(given, dtype=float, name="statistic")
     values = as_vector(statistic, "The statistics")
     kept = np.flatnonzero(np.isfinite(values))
-    members = _members(sets, ids, statistic.index, kept)
-    used, df = _fixed(correlation, members, len(kept), ranks)
+    genes = Genes.of(ids, statistic.index, kept)
+    members, values = sets._members(genes.ids, genes.every_id), genes.means(values[kept])
+    used, df = _fixed(correlation, members, len(values), ranks)
     with np.errstate(divide="ignore", invalid="ignore"):
-        t = (by_ranks if ranks else by_means)(members, values[kept], used)
-    columns = _tested(t, df)
-    return SetTests(
-        "the given statistics", "competitive", sets, members, statistic.iloc[kept], columns
-    )
-
-
-def _members(sets: GeneSets, ids: Any, features: pd.Index[Any], kept: Any) -> Lists:
-    if len(kept) < 3:
-        raise ValueError("Sets need three features or more that have a test and a variance.")
-    if is_pandas(ids, "Series") and not ids.index.equals(features):
-        # An annotation may lack features, and have others.
-        is_lookup = ids.index.is_unique and features.isin(ids.index).any()
-        ids = (
-            ids.reindex(features)
-            if is_lookup
-            else ids.iloc[feature_order(ids.index, features, "ids")]
-        )
-    elif isinstance(ids, Mapping):
-        ids = [ids.get(name) for name in features]
-    if isinstance(ids, str) or (ids is not None and len(ids) != len(features)):
-        raise ValueError(f"ids must have one id for each of the {len(features):,} features.")
-    return sets._members(features if ids is None else ids, kept)
+        t = (by_ranks if ranks else by_means)(members, values, used)
+    statistic = pd.Series(values, genes.labels, name="statistic")
+    return SetTests("the given statistics", "competitive", sets, members, statistic, _tested(t, df))
 
 
 def _fixed(correlation: float, members: Lists, count: int, ranks: bool) -> tuple[Floats, Floats]:

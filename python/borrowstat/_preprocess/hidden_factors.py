@@ -18,7 +18,8 @@ from .._data.matrix import FeatureSample, as_matrix
 from .._data.samples import Samples
 from .._data.scale import Scale, require_logs
 from .._design.design import Design
-from .._design.model import Model
+from .._design.formula_text import quoted
+from .._design.model import MOST_COLUMNS, Model
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -76,6 +77,7 @@ def hidden_factors(
     _require_size(len(data), known.count, known.count - full.rank)
     data -= data @ null.vectors.T @ null.vectors
     residuals = data - data @ full.vectors.T @ full.vectors
+    _refuse_subjects(known, full, null, residuals)
     most = (known.count - full.rank) // 2
     if n is None:
         n = min(_count(residuals, full, whole_number(seed, "seed", 0)), most)
@@ -133,6 +135,32 @@ def _require_size(features: int, samples: int, df: int) -> None:
             Option("hidden_factors"),
             ".",
         )
+
+
+def _refuse_subjects(known: Samples, full: Model, null: Model, residuals: Floats) -> None:
+    """Factors that stand for subjects leave only the noise within them to test the groups against."""
+    tested = full.beyond(null, "the covariates") @ full.vectors
+    for name, values in () if known.sheet is None else known.sheet.items():
+        codes = values.factorize(use_na_sentinel=False)[0]
+        if not 3 <= codes.max() + 1 <= min(0.75 * len(codes), MOST_COLUMNS - full.rank):
+            continue
+        levels = (
+            np.equal.outer(np.arange(codes.max() + 1), codes) / np.sqrt(np.bincount(codes))[:, None]
+        )
+        joined = _joined(full, levels.T)
+        if np.linalg.norm(levels @ tested.T, 2) ** 2 > 0.95 and full.rank < joined.rank < len(
+            codes
+        ):
+            if (
+                np.mean(_f_test(residuals[:: 1 + len(residuals) // 2000], joined, full) < 0.05)
+                > 0.2
+            ):
+                raise ValueError(
+                    f"The samples of one {name!r} are alike, and lie in one group, as a subject's "
+                    f"do. Hidden factors would take that variation away, and give many false "
+                    f"hits. Add (1|{quoted(str(name))}) to the design instead, or average those "
+                    f"samples first."
+                )
 
 
 def _count(residuals: Floats, full: Model, seed: int) -> int:

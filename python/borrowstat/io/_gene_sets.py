@@ -1,10 +1,11 @@
 """Reads gene sets from GMT files."""
 
+from dataclasses import replace
 from pathlib import Path
 
 from .._base.checks import listing
 from .._data.sets import GeneSets
-from ._tables.compression import open_bytes
+from ._tables.compression import as_utf8, open_bytes
 from ._tables.table import PathLike
 
 
@@ -17,6 +18,7 @@ def read_gene_sets(*paths: PathLike) -> GeneSets:
     {'APOPTOSIS': ['BAX', 'CASP3']}
     """
     sets: dict[str, list[str]] = {}
+    descriptions = []
     for path in paths:
         has_ids = False
         for number, cells in enumerate(_rows(Path(path)), 1):
@@ -30,20 +32,18 @@ def read_gene_sets(*paths: PathLike) -> GeneSets:
                     f"{listing(cells, 3)[:80]!r}."
                 )
             has_ids |= bool(ids)
+            descriptions.append(cells[1])
             if sets.setdefault(name, ids) != ids:
                 raise ValueError(
-                    f"Two sets are named {name!r} ({path}, line {number}). Rename one."
+                    f"Two sets are named {name!r} ({path}, line {number}). Rename one, or if the "
+                    f"file has a row for each id, put each set on one line."
                 )
         if not has_ids:
             raise ValueError(f"{path} has no gene sets. Their ids begin in the third column.")
-    return GeneSets.of(sets)
+    return replace(GeneSets.of(sets), _descriptions=tuple(descriptions))
 
 
 def _rows(path: Path) -> list[list[str]]:
-    with open_bytes(path) as stream:
-        content = stream.read()
-    try:
-        lines = content.decode("utf-8-sig").splitlines()
-    except UnicodeDecodeError:
-        raise ValueError(f"{path} is not UTF-8 text. Save it as such, with tabs.") from None
+    with as_utf8(lambda: open_bytes(path), str(path))() as stream:
+        lines = stream.read().decode("utf-8-sig", "replace").splitlines()
     return [[cell.strip(' "\xa0') for cell in line.split("\t")] for line in lines]

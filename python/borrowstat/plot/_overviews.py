@@ -53,7 +53,7 @@ def barcode(result: SetTests, name: str, *, ax: Axes | None = None) -> Axes:
         "Enrichment",
         (5.6, 2.8),
     )
-    ax.set_title(short(name, 44), fontsize="medium", **LITERAL)
+    ax.set_title(short(name, 38), fontsize="small", **LITERAL)
     top = max(2, 1.1 * density.max())
     ax.plot((np.arange(200) + 0.5) / 200, density, color=INK, lw=1.4)
     ax.axhline(1, color=GREY, lw=0.8, ls="--")

@@ -12,7 +12,7 @@ from .._gene_sets.result import SetTests
 from ..workflows import StudyAnalysis
 from ..workflows._log import distinct
 from ._labels import effect, name_column
-from ._page import Page, probability
+from ._page import MOST_ROWS, Page, probability
 
 _EFFECTS = ["estimate", "delta_beta", "hazard_ratio", "hr_low", "hr_high"]
 _DETAILS = ["se", "ave_expr", "t", "z", "f"]
@@ -72,7 +72,7 @@ def add_lookup(page: Page, analyses: Mapping[str, StudyAnalysis], label: str | N
         whole = whole.rename(columns={"estimate": effects.pop()})
     page.section("Look up a feature")
     page.lookup(
-        "Type ids or names, with commas between them. Click a heading to sort.",
+        "Type or paste ids or names. Click a heading to sort.",
         whole if whole["status"].any() else whole.drop(columns="status"),
         list(_PROBABILITIES.values()),
         next(iter(analyses.values())).fdr,
@@ -87,7 +87,7 @@ def add_sets(page: Page, result: SetTests, fdr: float, rows: int, barcodes: int)
     page.table(
         f"Sets that move {question}: {(table['adj_p_value'] <= fdr).sum():,} of {len(table):,} at "
         f"FDR {fdr:g}. sets.tsv has them all.",
-        shown.head(rows).reset_index(),
+        (shown if rows == MOST_ROWS else shown.head(rows)).reset_index(),
         _FORMATS,
     )
     for name, value in shown["adjusted p"].head(barcodes).items():

@@ -47,10 +47,12 @@ class Lookup:
             numbers = values.to_numpy(float, na_value=np.nan).clip(-1e300, 1e300)
         if own["kind"] == "p":
             # Rounding must not carry a feature across the FDR.
-            cut, rounded = -np.log10(self.fdr), np.round(np.minimum(numbers, 1e15), 3)
+            cut, rounded = -np.log10(self.fdr), np.round(np.minimum(numbers, 1e10), 5)
             is_crossed = (rounded >= cut) != (numbers >= cut)
             numbers = np.where(
-                numbers < 1e300, rounded + is_crossed * np.sign(numbers - rounded) / 1e3, numbers
+                numbers < 1e300, rounded + is_crossed * np.sign(numbers - rounded) / 1e5, numbers
             )
-        listed = pd.Series(numbers).to_json(orient="records", double_precision=3)
+        listed = pd.Series(numbers).to_json(
+            orient="records", double_precision=5 if own["kind"] == "p" else 3
+        )
         return f'{json.dumps(own)[:-1]},"values":{listed}}}'

@@ -71,10 +71,12 @@ def study_page(analysis: StudyAnalysis, *, label: str | None = None) -> Page:
         page.section("Variances")
         y = analysis.prepared.y
         page.plot(
-            "Spread against level. "
+            "Each feature's spread. "
             + (
                 "The trend gives each count its weight."
                 if isinstance(y, Voom)
+                else "The prior follows the trend's covariate."
+                if moderated.covariate is not None
                 else "If the cloud slopes and the prior does not, let it follow the mean (trend)."
             ),
             lambda ax: plot.mean_variance(y if isinstance(y, Voom) else moderated, ax=ax),

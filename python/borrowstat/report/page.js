@@ -77,10 +77,10 @@ async function setUpLookup(figure) {
     return kind === "p" ? probability(values[row]) : String(values[row]);
   };
 
-  // Any of the names between commas may match. A whole name ranks before a part of one.
+  // Any of the names between commas, or else spaces, may match. A whole name ranks before a part of one.
   function matching() {
     const whole = search.value.trim().toLowerCase();
-    const wanted = [whole, ...whole.split(",").map((name) => name.trim())].filter(Boolean);
+    const wanted = [whole, ...whole.split(whole.includes(",") ? "," : /\s+/).map((name) => name.trim())].filter(Boolean);
     if (!wanted.length) return rows;
     const score = (level) =>
       wanted.includes(level) ? 2 : Number(wanted.some((name) => level.includes(name)));

@@ -9,6 +9,7 @@ import pandas as pd
 from .._base.arrays import Floats
 from .._base.errors import InputError, Option
 from .._base.summary import Fact
+from .._design.design import Design
 from .._design.model import Model
 from .._explore.components import related
 from .._explore.pca import PrincipalComponents
@@ -23,6 +24,7 @@ from ._sheet import design_of
 _STRONG, _LEVEL = 0.05, 0.01
 # Noise gives the first component of twelve samples about a tenth.
 _DOMINANT = 0.25
+_ENTANGLED = 0.3
 
 
 def with_hidden(
@@ -38,8 +40,8 @@ def with_hidden(
     """The values, the design and the sheet, with any hidden factors in them."""
     if block is not None or design_of(design, samples).random:
         raise InputError(
-            "Hidden factors would be mistaken for the subjects. Leave out the random intercepts, "
-            "or ",
+            "Hidden factors would be mistaken for the subjects. Keep the random intercepts, and "
+            "leave out ",
             Option("hidden_factors"),
             ".",
         )
@@ -49,6 +51,15 @@ def with_hidden(
         f"Found {found.shape[1] or 'no'} hidden factor{'s' * (found.shape[1] != 1)} (seed {seed})."
     )
     log.model.append(Fact("hidden_factors", found.to_dict(), f"hidden factors: {found.shape[1]}"))
+    for term, share in _overlaps(design_of(design, samples), found, tested).items():
+        if share >= _ENTANGLED:
+            log.notes.insert(
+                0,
+                f"The hidden factors explain {share:.0%} of {term}. If they are a batch, hits "
+                f"without them are false. If they are part of the effect, as severity or tumour "
+                f"purity is, they remove true hits. Compare with a run without them "
+                f"(hidden_factors).",
+            )
     samples, design = samples.join(found), " + ".join([design, *found.columns])
     if isinstance(first := prepared.y, Voom) and found.shape[1]:
         counts, weighs = study.values.iloc[prepared.rows], first.sample_weights is not None
@@ -64,6 +75,20 @@ def with_hidden(
             ),
         )
     return prepared, design, samples
+
+
+def _overlaps(
+    design: Design, found: pd.DataFrame, tested: Sequence[str] | None
+) -> dict[str, float]:
+    """The share of each tested term's variance that the factors, which are orthonormal, explain."""
+    shares = {}
+    for term in tested or design.terms:
+        columns = design.matrix[:, design.terms[term]]
+        columns = columns - columns.mean(axis=0)
+        shares[term] = float(
+            np.sum((found.to_numpy().T @ columns) ** 2) / max(np.sum(columns**2), 1e-300)
+        )
+    return shares
 
 
 def note_left_out(

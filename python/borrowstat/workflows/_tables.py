@@ -7,7 +7,6 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from .. import _core
 from .._base.checks import listing
 from .._base.errors import InputError, Option
 from .._design.design import Design
@@ -118,16 +117,10 @@ def ranked(result: Inference | CoxFit, term: str | None) -> pd.DataFrame:
 def with_change_in_beta(
     table: pd.DataFrame, fit: Estimates, term: str | None, prepared: Prepared
 ) -> pd.DataFrame:
-    """Adds what the estimate means in β, about the level halfway between the compared groups."""
-    middle = fit.ave_expr
-    if (sides := fit._chosen.sides(term)) is not None:
-        own = (
-            _core.shifted_moments(prepared.values.to_numpy(), np.where(x, 0.0, np.nan))
-            for x in sides.members
-        )
-        middle = np.mean([moments[1::3] for moments in own], axis=0)
-    middle, half = middle[table.index], table["estimate"].to_numpy() / 2
-    table.insert(1, "delta_beta", m_to_beta(middle + half) - m_to_beta(middle - half))
+    """Adds the same contrast of the β values themselves."""
+    chosen, beta = fit._chosen, np.asarray(m_to_beta(prepared.values.to_numpy()))
+    change = chosen.solution.model.solve(beta).estimates(chosen.hypothesis(term).rows)[0][0]
+    table.insert(1, "delta_beta", change[table.index])
     return table
 
 

@@ -90,10 +90,10 @@ def ids_in(sets: GeneSets, features: pd.DataFrame, column: str | None, log: Log)
         texts = (name for name, x in features.items() if x.dtype.kind not in "fb")
         options = {None: features.index} | {str(name): features[name] for name in texts}
         # Small counts are Entrez ids too, by chance, but few different ones.
-        column = max(options, key=lambda name: len(set(sets._pairs(options[name])[1].tolist())))
+        column = max(options, key=lambda name: sets._found(options[name])[::-1])
     else:
         require_column(features, column, "The features' annotation")
-    log.steps.append(f"Matched {len(sets):,} sets to the features by {column or 'id'}.")
+    log.steps.append(f"Matched the sets to the features by {column or 'id'}.")
     return (features.index if column is None else features[column]).to_numpy()
 
 
@@ -115,4 +115,10 @@ def test_sets(
             continue
         with reworded("ids", "features"):
             tested[name] = gene_sets(prepared.y, result, sets, test=test, term=term, ids=ids)
+    for own in list(tested.values())[:1]:
+        if 4 * len(empty := own.top_table(n=None, sort=False).query("n == 0")) >= len(sets):
+            log.notes.append(
+                f"{len(empty):,} of {len(sets):,} sets have no tested feature "
+                f"({listing(empty.index, 3)}). Check their kind of id, and their species."
+            )
     return tested

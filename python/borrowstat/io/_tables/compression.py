@@ -1,17 +1,20 @@
-"""Opens a file, compressed or not, and refuses one that is incomplete."""
+"""Opens a file, compressed or not and in any usual encoding, and refuses one that is incomplete."""
 
 import bz2
 import io
 import lzma
 import os
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
 from isal import igzip, isal_zlib
 
+Opener = Callable[[], AbstractContextManager[Any]]
+
+_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 _DECOMPRESSORS: dict[bytes, Callable[[Path], Any]] = {
     b"\x1f\x8b": igzip.open,
     b"BZh": bz2.open,
@@ -51,6 +54,34 @@ def open_bytes(path: Path) -> Iterator[Any]:
         raise ValueError(
             f"{path} is incomplete or damaged ({error}). Download or copy it again."
         ) from None
+
+
+def as_utf8(opener: Opener, name: str) -> Opener:
+    """Excel saves Windows-1252 or UTF-16 unless it is told otherwise."""
+    from charset_normalizer import from_bytes
+
+    with opener() as stream:
+        start = stream.read(1 << 20)
+    if len(start) == 1 << 20:
+        # A character that the cut has split would fit no encoding.
+        start = start[:-2].rstrip(bytes(range(128, 256)) if start[0] < 254 else b"")
+    matches = from_bytes(start, cp_isolation=_ENCODINGS, threshold=1.0, preemptive_behaviour=False)
+    fitting = {name for match in matches for name in match.could_be_from_charset}
+    encoding = next((x for x in _ENCODINGS if x in fitting), None)
+    if encoding is None or (encoding != "utf_16" and b"\0" in start):
+        raise ValueError(f"{name} is not a table of text. Save it again as CSV UTF-8.")
+
+    @contextmanager
+    def transcoded() -> Iterator[Any]:
+        with opener() as stream:
+            try:
+                yield io.BufferedReader(
+                    pa.transcoding_input_stream(pa.PythonFile(stream, "r"), encoding, "utf8")
+                )
+            except UnicodeError:
+                raise ValueError(f"{name} mixes encodings. Save it again as CSV UTF-8.") from None
+
+    return opener if encoding == "utf_8" else transcoded
 
 
 def line_blocks(stream: Any, size: int) -> Iterator[bytes]:
