@@ -21,6 +21,7 @@ pub mod preprocess;
 pub mod scale;
 pub mod sets;
 pub mod survival;
+pub mod tables;
 
 #[cfg(feature = "python")]
 mod bindings;

@@ -18,6 +18,7 @@ mod preprocess;
 mod scale;
 mod sets;
 mod survival;
+mod tables;
 mod tails;
 mod threads;
 
@@ -42,6 +43,7 @@ fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
     scale::register(module)?;
     sets::register(module)?;
     survival::register(module)?;
+    tables::register(module)?;
     tails::register(module)?;
     threads::register(module)
 }

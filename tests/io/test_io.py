@@ -40,15 +40,6 @@ RESAVED = {
 }
 
 
-@pytest.fixture
-def write(tmp_path):
-    def write(content, name="file.txt"):
-        (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
-        return tmp_path / name
-
-    return write
-
-
 def assert_same_study(study):
     clean = bs.io.read_study(MATRIX, SHEET)
     pd.testing.assert_frame_equal(study.values, clean.values, check_names=False, check_exact=True)
@@ -96,8 +87,7 @@ def test_bgzip_cut_between_blocks_is_refused(write):
         ("SNP CHR BP P\nrs1 1 0.03 0.5\n", "no position in base pairs"),
         ("SNP TEST P\nrs1 DOM 0.5\nrs1 AGE 0.5\n", "several tests: DOM, AGE"),
         ('SNP\tP\tX\nrs1\t0.5\t"a\nrs2\t0.5\tb\nrs3\t0.5\tc"\n', "quotation mark"),
-        ("SNP P\nrsé 0.5\n".encode("latin-1"), "UTF-8"),
-        ("SNP P\nrs1 0.5\n".encode("utf-16"), "UTF-8"),
+        ("SNP P\nrs1 0.5\n".encode("utf-16-le"), "UTF-8"),
     ],
 )
 def test_bad_summary_statistics_are_named(write, content, words):

@@ -20,7 +20,7 @@ def folder(tmp_path, monkeypatch):
     "content",
     [
         GMT.encode(),
-        gzip.compress(GMT.encode()),
+        gzip.compress(GMT.encode(), mtime=0),
         b'\xef\xbb\xbf# made by hand\r\nA\t"first"\t TP53\t007\t\t\r\n\t\t\r\nB\t\tSEPT2\t\t',
         (GMT * 2).encode(),
     ],

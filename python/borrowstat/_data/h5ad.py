@@ -1,8 +1,9 @@
-"""AnnData's on-disk format, as written by version 0.8 and later. Matrices stay on the disk."""
+"""AnnData's on-disk format. Matrices stay on the disk."""
 
 from __future__ import annotations
 
 import os
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -28,9 +29,12 @@ def as_stored(values: Any) -> Any:
         return Compressed(held.format, held.shape, held.data, held.indices, held.indptr)
     node = values.group if hasattr(type(values), "to_memory") else values
     if hasattr(type(node), "create_group"):
-        rows, columns = map(int, node.attrs["shape"])
-        parts = node["data"], node["indices"], node["indptr"][...]
-        return Compressed(node.attrs["encoding-type"][:3], (rows, columns), *parts)
+        # Before version 0.7, these had other names.
+        rows, columns = map(int, node.attrs.get("shape", node.attrs.get("h5sparse_shape")))
+        layout = node.attrs.get("encoding-type", node.attrs.get("h5sparse_format"))[:3]
+        return Compressed(
+            layout, (rows, columns), node["data"], node["indices"], node["indptr"][...]
+        )
     return values
 
 
@@ -44,25 +48,23 @@ def open_h5ad(path: str | os.PathLike[str]) -> Iterator[Any]:
             yield file
     except (OSError, KeyError, TypeError, AttributeError) as error:
         raise ValueError(
-            f"{path} is incomplete, or is not an h5ad file from AnnData 0.8 or later ({error}). "
-            "Write it again."
+            f"{path} is incomplete, or is not an h5ad file ({error}). Write it again."
         ) from None
 
 
 def read_frame(group: Any) -> pd.DataFrame:
     import pandas as pd
+    from anndata.io import read_elem
 
-    index = pd.Index([str(name) for name in _column(group[group.attrs["_index"]])])
-    return pd.DataFrame({name: _column(group[name]) for name in group.attrs["column-order"]}, index)
-
-
-def _column(node: Any) -> Any:
-    import pandas as pd
-
-    encoding = node.attrs["encoding-type"]
-    if encoding == "categorical":
-        levels, is_ordered = _column(node["categories"]), bool(node.attrs["ordered"])
-        return pd.Categorical.from_codes(node["codes"][()], levels, ordered=is_ordered)
-    if encoding.startswith("nullable"):
-        return pd.Series(_column(node["values"])).mask(node["mask"][()]).to_numpy()
-    return node.asstr()[()] if encoding == "string-array" else node[()]
+    # It warns of older layouts, which it reads all the same.
+    with warnings.catch_warnings(action="ignore"):
+        frame: Any = read_elem(group)
+    if not isinstance(frame, pd.DataFrame):
+        # Before version 0.7, a table was one array, with its levels in uns.
+        frame, levels = pd.DataFrame(frame), group.file.get("uns", {})
+        frame = frame.set_index(frame.columns[0])
+        for name in (x for x in frame.columns if f"{x}_categories" in levels):
+            frame[name] = pd.Categorical.from_codes(
+                frame[name], levels[f"{name}_categories"].asstr()[()]
+            )
+    return frame.set_axis(pd.Index([str(name) for name in frame.index]))

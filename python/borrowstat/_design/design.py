@@ -79,7 +79,10 @@ class Design(Result):
         for column in np.flatnonzero((sizes < 1e-100) | (sizes > 1e100)):
             require_squarable(matrix[:, column], f"the design's column {columns[column]!r}")
         if formula is None and np.ndim(design) == 1 and np.ptp(matrix) > 0:
-            raise ValueError(f"One vector is no design: it has no intercept. {_USE_A_FORMULA}")
+            raise ValueError(
+                f"One vector is no design: it has no intercept. {_USE_A_FORMULA} If you mean "
+                f"none, as for dye swaps, pass it as a column: x[:, None]."
+            )
         return cls(matrix, columns, formula, random)
 
     @property

@@ -138,7 +138,7 @@ def _require_size(features: int, samples: int, df: int) -> None:
 
 
 def _refuse_subjects(known: Samples, full: Model, null: Model, residuals: Floats) -> None:
-    """Factors that stand for subjects leave only the noise within them to test the groups against."""
+    """Factors that stand for subjects leave only the noise within them to test against."""
     tested = full.beyond(null, "the covariates") @ full.vectors
     for name, values in () if known.sheet is None else known.sheet.items():
         codes = values.factorize(use_na_sentinel=False)[0]
@@ -148,19 +148,20 @@ def _refuse_subjects(known: Samples, full: Model, null: Model, residuals: Floats
             np.equal.outer(np.arange(codes.max() + 1), codes) / np.sqrt(np.bincount(codes))[:, None]
         )
         joined = _joined(full, levels.T)
-        if np.linalg.norm(levels @ tested.T, 2) ** 2 > 0.95 and full.rank < joined.rank < len(
-            codes
+        is_nested = np.linalg.norm(
+            levels @ tested.T, 2
+        ) ** 2 > 0.95 and full.rank < joined.rank < len(codes)
+        if (
+            is_nested
+            and np.mean(_f_test(residuals[:: 1 + len(residuals) // 2000], joined, full) < 0.05)
+            > 0.2
         ):
-            if (
-                np.mean(_f_test(residuals[:: 1 + len(residuals) // 2000], joined, full) < 0.05)
-                > 0.2
-            ):
-                raise ValueError(
-                    f"The samples of one {name!r} are alike, and lie in one group, as a subject's "
-                    f"do. Hidden factors would take that variation away, and give many false "
-                    f"hits. Add (1|{quoted(str(name))}) to the design instead, or average those "
-                    f"samples first."
-                )
+            raise ValueError(
+                f"The samples of one {name!r} are alike, and lie in one group, as a subject's "
+                f"do. Hidden factors would take that variation away, and give many false "
+                f"hits. Add (1|{quoted(str(name))}) to the design instead, or average those "
+                f"samples first."
+            )
 
 
 def _count(residuals: Floats, full: Model, seed: int) -> int:

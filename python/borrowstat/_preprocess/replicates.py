@@ -12,7 +12,7 @@ from .._base.checks import listing
 from .._base.types import Array, ColumnLike, Frame, SameAnnData
 from .._data.labels import feature_order, labels_or_positions
 from .._data.matrix import is_anndata
-from .._data.missing import NO_ID
+from .._data.missing import NO_ID, PERHAPS_NO_ID
 from .values import as_arrays, like
 
 if TYPE_CHECKING:
@@ -64,6 +64,8 @@ def average_replicates(y: Any, ids: Any = None, *, layer: str | None = None) -> 
         raise ValueError(f"ids must have one id for each of the {rows} rows, not {np.shape(ids)}.")
     codes, unique = pd.Index(ids).factorize()
     is_placeholder = np.asarray(unique.astype(str).str.fullmatch(NO_ID), bool)
+    sizes = np.bincount(codes[codes >= 0], minlength=len(unique))
+    is_placeholder |= unique.isin(PERHAPS_NO_ID) & (sizes > 1)
     if (lacking := np.append(is_placeholder, True)[codes]).any():
         names = labels_or_positions(matrix.features, rows)[lacking]
         raise ValueError(

@@ -104,6 +104,15 @@ def borrowstat() -> None:
 )
 @option("--robust", is_flag=True, help="Keep outlying variances from distorting the prior.")
 @option("--threshold", type=FloatRange(0), metavar="SIZE", help="Test for effects beyond SIZE.")
+@option(
+    "--long", nargs=3, metavar="FEATURE SAMPLE VALUE", help="Pivot these columns of a long table."
+)
+@option(
+    "--transcripts",
+    type=_INPUT,
+    metavar="FILE",
+    help="For Salmon or kallisto: each transcript's gene.",
+)
 @option("--features", type=_INPUT, metavar="FILE", help="A table of symbols and the like, to join.")
 @option("--sets", type=_INPUT, multiple=True, metavar="FILE", help="Gene sets (GMT). Repeatable.")
 @option("--set-test", type=_choice("competitive self-contained"), help="By default, competitive.")

@@ -10,7 +10,10 @@ import borrowstat as bs
 from ._run import Run, results_name, running
 from ._terminal import as_flag
 
-_READING = "id_column sample_column matrix_worksheet sheet_worksheet decimal cells_as_replicates"
+_READING = (
+    "id_column sample_column matrix_worksheet sheet_worksheet decimal cells_as_replicates long "
+    "transcripts"
+)
 _CELLS = "pseudobulk by min_cells"
 _PREPARING = "values normexp offset normalize average_replicates"
 _LINEAR = (
@@ -24,7 +27,15 @@ def run_de(options: SimpleNamespace) -> None:
     options.trend = options.trend or options.trend is not None
     _check_usage(options)
     inputs = [
-        path for path in (options.matrix, options.sheet, options.features, *options.sets) if path
+        path
+        for path in (
+            options.matrix,
+            options.sheet,
+            options.features,
+            options.transcripts,
+            *options.sets,
+        )
+        if path
     ]
     names = [
         results_name(options),

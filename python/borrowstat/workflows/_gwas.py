@@ -207,7 +207,16 @@ def _excluded(places: Places, regions: Sequence[str | Region], log: Log) -> Mask
     excluded = np.zeros(len(places.pos), bool)
     for region in (Region.parse(x) if isinstance(x, str) else x for x in regions):
         excluded |= (mask := within(region, places))
-        log.steps.append(f"Excluded {mask.sum():,} variants in {region.name}.")
+        unplaced = int((mask & ~(places.pos > 0)).sum()) if region.end < np.inf else 0
+        if unplaced and not (places.pos[places.codes == places.code_of(region.chrom)] > 0).any():
+            raise InputError(
+                f"No variant of chromosome {region.chrom} has a position, so {region.name} cannot "
+                f"be found. Name the column of positions, or exclude all of {region.chrom} (",
+                Option("exclude"),
+                ").",
+            )
+        doubt = f", {unplaced:,} of them for lack of a position" * bool(unplaced)
+        log.steps.append(f"Excluded {mask.sum():,} variants in {region.name}{doubt}.")
         if not mask.any():
             log.notes.append(f"No variant lies in {region.name}.")
     return excluded

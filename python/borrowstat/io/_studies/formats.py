@@ -1,9 +1,9 @@
 """The layouts of matrix files, and the sample tables that some of them carry."""
 
-import csv
 import re
 from collections import Counter
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from typing import Literal
 
 from .._tables.cells import key
@@ -24,13 +24,31 @@ class Format:
     others: tuple[str, ...] = ()
     """Numeric columns that are not samples."""
     quantities: tuple[str, ...] = ()
-    """What precedes a sample's name in its columns, best first."""
+    """What precedes or follows a sample's name in its columns, best first."""
+    samples: tuple[str, ...] = ()
+    """In a long table, the column of samples. The `quantities` are then whole columns."""
     flags: tuple[str, ...] = ()
     """Columns in which + marks a row to drop."""
+    decoys: tuple[str, ...] = ()
+    """How the first cell of a row to drop begins."""
+    most: Mapping[str, float] = field(default_factory=dict)
+    only: Mapping[str, str] = field(default_factory=dict)
+    """With `most`, what a row of a long table must have in some columns, if they are there."""
+    nulls: tuple[str, ...] = ()
+    """Its own ways to write that a value is missing."""
     kind: Kind = "unknown"
 
 
-TABLE, GEO, GCT = Format("table"), Format("GEO series matrix"), Format("GCT")
+TABLE = Format(
+    "table",
+    others=(
+        *("length", "gene_length", "effective_length", "width", "gc", "gc_content"),
+        *("chr", "chromosome", "start", "end", "strand"),
+        *("total", "sum", "mean", "average", "median"),
+        *("base_mean", "log_fc", "log2_fold_change", "p_value", "padj", "fdr"),
+    ),
+)
+GEO, GCT = Format("GEO series matrix"), Format("GCT", nulls=("-666",))
 FORMATS = (
     Format(
         "featureCounts",
@@ -43,6 +61,7 @@ FORMATS = (
         "MaxQuant",
         ("Majority protein IDs",),
         ids=("Majority protein IDs",),
+        others=("iBAQ peptides", "Intensity L", "Intensity M", "Intensity H"),
         quantities=("LFQ intensity", "Reporter intensity corrected", "Intensity", "iBAQ"),
         flags=(
             "Reverse",
@@ -54,11 +73,103 @@ FORMATS = (
         kind="intensities",
     ),
     Format(
+        "FragPipe",
+        ("Protein", "Protein ID", "Entry Name", "Protein Probability"),
+        ids=("Protein ID",),
+        quantities=("MaxLFQ Intensity", "Intensity"),
+        decoys=("contam_", "rev_"),
+        kind="intensities",
+    ),
+    Format(
+        "DIA-NN, long",
+        ("Run", "Protein.Group", "Precursor.Id"),
+        ids=("Protein.Group",),
+        samples=("Run",),
+        quantities=("PG.MaxLFQ", "PG.Normalised", "PG.Quantity"),
+        most=dict.fromkeys(("Q.Value", "Global.PG.Q.Value", "Lib.PG.Q.Value"), 0.01),
+        kind="intensities",
+    ),
+    Format(
         "DIA-NN",
         ("Protein.Group", "Genes"),
         ids=("Precursor.Id", "Protein.Group"),
         others=("N.Sequences", "N.Proteotypic.Sequences", "Proteotypic", "Precursor.Charge"),
         kind="intensities",
+    ),
+    *(
+        Format(
+            "Spectronaut" + ", long" * bool(run),
+            (group, *run),
+            ids=(group,),
+            samples=run,
+            quantities=("PG.Quantity",),
+            nulls=("Filtered",),
+            kind="intensities",
+        )
+        for run in (("R.FileName",), ())
+        for group in ("PG.ProteinGroups", "PG.ProteinAccessions")
+    ),
+    Format(
+        "Olink, long",
+        ("SampleID", "OlinkID", "NPX"),
+        ids=("OlinkID",),
+        samples=("SampleID",),
+        quantities=("NPX",),
+        only={"AssayType": "assay"},
+        nulls=("No Data",),
+    ),
+)
+OLINK_WIDE = Format("Olink", nulls=("No Data",))
+
+
+@dataclass(frozen=True)
+class SampleFile:
+    """A program's output for one sample. Its first column holds the ids."""
+
+    name: str
+    header: tuple[str, ...]
+    """How its header begins; nothing if it has none."""
+    quantities: Mapping[str, int]
+    """The columns of counts. Without a default, the user must choose."""
+    default: str | None = None
+    patterns: tuple[str, ...] = ()
+    """Its names, by which it is found in subfolders."""
+    transcripts: tuple[int, int] | None = None
+    """If its rows are transcripts, the columns of their effective lengths and TPM."""
+    describes: tuple[int, ...] = ()
+
+
+_STRANDS = "unstranded", "forward", "reverse"
+STAR = SampleFile(
+    "STAR", (), dict(zip(_STRANDS, (1, 2, 3), strict=True)), patterns=("*ReadsPerGene.out.tab*",)
+)
+HTSEQ = SampleFile("HTSeq", (), {"counts": -1}, "counts")
+SAMPLE_FILES = (
+    STAR,
+    SampleFile(
+        "GDC STAR",
+        ("gene_id", "gene_name", "gene_type", "unstranded"),
+        dict(zip(_STRANDS, (3, 4, 5), strict=True)),
+        "unstranded",
+        ("*star_gene_counts.tsv*",),
+        describes=(1, 2),
+    ),
+    SampleFile("featureCounts", FORMATS[0].signature, {"counts": -1}, "counts"),
+    SampleFile(
+        "Salmon",
+        ("Name", "Length", "EffectiveLength", "TPM", "NumReads"),
+        {"counts": 4},
+        "counts",
+        ("quant.sf*",),
+        (2, 3),
+    ),
+    SampleFile(
+        "kallisto",
+        ("target_id", "length", "eff_length", "est_counts", "tpm"),
+        {"counts": 3},
+        "counts",
+        ("abundance.tsv*",),
+        (2, 4),
     ),
 )
 # The rows in which counting programs sum up the reads that they gave to no gene.
@@ -70,14 +181,15 @@ SUMMARY_ROWS = {
 
 
 def by_columns(names: list[str]) -> Format:
-    keys = set(map(key, names))
+    """The first format whose columns are there. Those that have more come earlier."""
+    keys = set(map(key, names[:2000]))
     return next((f for f in FORMATS if keys.issuperset(map(key, f.signature))), TABLE)
 
 
 def geo_samples(table: Table) -> dict[str, list[str]] | None:
     """The sample table above a GEO series matrix, with a column for each characteristic."""
     lines = [line for line in table.comments if line.lstrip('"').lower().startswith("!sample_")]
-    rows = [[cell.strip() for cell in row] for row in csv.reader(lines, delimiter=table.separator)]
+    rows = [table.split(line) for line in lines]
     fields = {row[0][len("!sample_") :].lower(): row[1:] for row in rows}
     if "geo_accession" not in fields:
         return None

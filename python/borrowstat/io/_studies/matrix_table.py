@@ -2,19 +2,16 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
-from typing import Any
+from dataclasses import replace
+from itertools import compress
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-import pyarrow.compute as pc
 
-from ..._base.arrays import Floats
-from ..._base.checks import counted, listing
+from ..._base.checks import listing
 from ..._base.errors import InputError, Option
 from .._tables.cells import (
-    as_mask,
     as_text,
     counts_rows,
     is_id_heading,
@@ -22,45 +19,18 @@ from .._tables.cells import (
     is_numeric,
     key,
     may_be_row_numbers,
-    not_a_number,
-    parse_numbers,
 )
 from .._tables.table import Table
 from . import formats
 from .annotation import typed
 from .formats import Format
+from .long_table import named_format, read_long, refuse_long
+from .raw import RawMatrix, choose_samples, note_ignored, pick_samples, read_cells
 from .sheet import Match, Sheet, file_stem, refuse_repeats
 
-
-@dataclass
-class RawMatrix:
-    """A file's numbers for the samples wanted, before any row is dropped."""
-
-    format: Format
-    values: Floats
-    ids: Any
-    """An Arrow array of text."""
-    samples: pd.DataFrame
-    features: dict[str, Any] = field(default_factory=dict)
-    roles: dict[str, str] = field(default_factory=dict)
-    notes: list[str] = field(default_factory=list)
-
-
-def pick_samples(
-    sheet: Sheet, match: Match, name: str, candidates: Sequence[str], notes: list[str]
-) -> tuple[list[int], pd.DataFrame]:
-    """The places of the sheet's samples in the matrix, ascending, and the sheet in that order."""
-    places = sheet.places(match, name, candidates)
-    if match.spelling:
-        notes.append(f"Sample names were matched {match.spelling}.")
-    return sorted(places), sheet.frame(match.column).iloc[np.argsort(places)]
-
-
-def note_ignored(notes: list[str], names: Sequence[str], noun: str) -> None:
-    if names:
-        notes.append(
-            f"Left out {counted(len(names), noun)} not in the sheet: {listing(names, 12)}."
-        )
+_OLINK_FOOTER = re.compile(
+    r"(?i)(max |plate )?LOD$|Missing Data|Normali[sz]ation|[LU]LOQ|Assay warning"
+)
 
 
 def read_matrix_table(
@@ -69,11 +39,20 @@ def read_matrix_table(
     id_column: str | None,
     quantity: str | None,
     decimal: str | None,
+    long: Sequence[str] | None,
 ) -> RawMatrix:
+    """Features may be rows or columns, or each value may have a row."""
+    if olink := _olink_wide(table, sheet, decimal):
+        return olink
     geo, gct = formats.geo_samples(table), formats.gct_shape(table)
-    table.set_header(2 if gct else _header(table, sheet))
+    table.set_header(2 if gct else _header(table, None if long else sheet))
     names, notes = table.names, table.notes
     found = formats.GCT if gct else formats.GEO if geo else formats.by_columns(names)
+    found = found if long is None else named_format(table, long)
+    if found.samples:
+        return read_long(table, found, sheet, id_column, quantity, decimal)
+    if found is formats.TABLE and table.head:
+        names = table.names = _over_ids(table, sheet)
     sample_rows = table.take_rows(gct[3] if gct else 0)
     if short := next((row for row in sample_rows if len(row) < len(names)), None):
         raise ValueError(f"The row {short[0]!r} of {table.name} lacks some samples. Complete it.")
@@ -85,10 +64,14 @@ def read_matrix_table(
         labels[: 1 + gct[2]] = [""] * (1 + gct[2])
     if id_column is not None:
         labels[table.position(id_column)] = ""
-    if quantity and not re.search("intensity|ibaq|top3", quantity, re.IGNORECASE):
+    if quantity and not re.search("intensity|ibaq|top3|quantity", quantity, re.IGNORECASE):
         found = replace(found, kind="unknown") if found.quantities else found
-    numeric = [k for k in range(len(names)) if is_numeric(table.first_cells(k)[:50])]
+    is_numeric_column = table.numeric_columns()
+    numeric = list(compress(range(len(names)), is_numeric_column))
     if sheet is None:
+        if found is formats.TABLE:
+            refuse_long(table, None)
+            labels = ["" if is_id_heading(name) else name for name in labels]
         first = _id_column(table, found, id_column, range(len(names)))
         is_known = geo or gct or found.quantities
         chosen = [
@@ -100,7 +83,11 @@ def read_matrix_table(
             raise ValueError(f"{table.name} has no columns of numbers: {listing(names)}.")
         if geo and geo["geo_accession"] == own["sample"]:
             own |= {name: cells for name, cells in geo.items() if name != "geo_accession"}
-        own |= {row[0]: [row[k] for k in chosen] for row in sample_rows if row[0] != "sample"}
+        own |= {
+            row[0]: ["" if _is_null(row[k], found) else row[k] for k in chosen]
+            for row in sample_rows
+            if row[0] != "sample"
+        }
         samples = Sheet(table.name, own, notes, table.separator, decimal).frame("sample")
     else:
         namings = [labels]
@@ -108,13 +95,11 @@ def read_matrix_table(
             title = dict(zip(geo["geo_accession"], geo["title"], strict=True))
             namings.append([title.get(label, label) for label in labels])
         match = sheet.match(*namings)
-        is_plain = found is formats.TABLE
-        if (
-            is_plain
-            and match.count < len(sheet)
-            and (turned := _turned(table, sheet, match, decimal))
-        ):
-            return turned
+        if found is formats.TABLE and match.count < len(sheet):
+            if not match.count:
+                refuse_long(table, sheet)
+            if turned := _turned(table, sheet, match, decimal):
+                return turned
         candidates = [match.labels[k] for k in numeric if k and labels[k]] or names
         chosen, samples = pick_samples(sheet, match, table.name, candidates, notes)
         first = _id_column(table, found, id_column, sorted(set(range(len(names))) - set(chosen)))
@@ -122,26 +107,30 @@ def read_matrix_table(
     spare = [k for k in range(len(names)) if k not in used and names[k]]
 
     def describes_features(k: int) -> bool:
-        has_numbers = k in numeric and any(map(is_number, table.first_cells(k)[:50]))
-        return not has_numbers or key(names[k]) in flags or is_id_heading(names[k])
+        is_filled = (is_number(row[k]) for row in table.head[:50] if len(row) > k)
+        has_numbers = is_numeric_column[k] and any(is_filled)
+        return (
+            not has_numbers or (bool(flags) and key(names[k]) in flags) or is_id_heading(names[k])
+        )
 
     # A number that the format knows to be no sample's, such as a count of peptides.
-    own_names = [labels[k] for k in chosen]
+    own_names = {labels[k] for k in chosen}
+    described = list(filter(describes_features, spare))
     measures = [
         k
         for k in spare
         if not (
             labels[k]
-            or describes_features(k)
-            or any(x in names[k].split() or names[k].endswith(f" {x}") for x in own_names)
+            or k in described
+            or any(f" {x} " in f" {names[k]} " or (x in names[k] and len(x) > 3) for x in own_names)
         )
     ]
-    described = [k for k in spare if describes_features(k) or k in measures]
+    described = sorted([*described, *measures])
     if first and not names[0] and 0 not in used and not counts_rows(table.first_cells(0)):
         described.insert(0, 0)
     if sheet is not None:
         note_ignored(notes, [names[k] for k in spare if labels[k]], "column")
-    ids, values, texts = read_cells(table, first, chosen, described, decimal)
+    ids, values, texts = read_cells(table, first, chosen, described, decimal, found.nulls)
     if gct and (len(ids), sum(map(bool, labels))) != gct[:2]:
         raise ValueError(
             f"{table.name} declares {gct[0]} features and {gct[1]} samples, but has {len(ids)} and "
@@ -153,9 +142,38 @@ def read_matrix_table(
     features = {
         names[k] or "row_name": x.to_pandas().array for k, x in zip(described, texts, strict=True)
     }
+    for name, cells in features.items() if found.nulls else ():
+        features[name] = np.array(["" if _is_null(x, found) else x for x in cells], object)
     for name in (names[k] for k in measures):
         features[name] = typed(name, list(features[name]), table)
     return RawMatrix(found, values, ids, samples, features, roles, notes)
+
+
+def _is_null(cell: str, found: Format) -> bool:
+    return cell.removesuffix(".0") in found.nulls
+
+
+def _over_ids(table: Table, sheet: Sheet | None) -> list[str]:
+    """The names, moved along by one if they are R's with a separator after the last."""
+    names = table.names
+    last = table.first_cells(len(names) - 1)
+    if (
+        names[-1]
+        or not names[0]
+        or len(names) < 3
+        or not all(names[:-1])
+        or not any(map(is_number, last))
+    ):
+        return names
+    if sheet is not None:
+        return ["", *names[:-1]] if sheet.match(names[:1]).count else names
+    if is_id_heading(names[0]):
+        return names
+    raise ValueError(
+        f"The header of {table.name} is one name short: either {names[0]!r} heads the ids and the "
+        f"last column has no name, or it is the first sample. Give every column a heading, or "
+        f"give the sample sheet."
+    )
 
 
 def _header(table: Table, sheet: Sheet | None) -> int:
@@ -169,7 +187,7 @@ def _header(table: Table, sheet: Sheet | None) -> int:
         for row in sorted(rows, key=lambda row: row != likely):
             cells = table.head[row][:20_000]
             # Below the likely header, a row of counts could equal samples named 1, 2, 3.
-            is_data = row > likely and is_numeric(cells[1:])
+            is_data = row > likely and is_numeric(cells[1:200])
             if not is_data and sheet.match(cells).count > max(1, len(sheet) // 2):
                 return row
     return likely
@@ -180,16 +198,21 @@ def _sample_labels(
 ) -> list[str]:
     """For each column, the sample that it would hold, or "" if the format says that it is none."""
     others = set(map(key, (*found.ids, *found.others, *found.signature)))
-    labels = ["" if key(name) in others else name for name in table.names]
+    if found is formats.TABLE and sheet is not None:
+        others = set()
+    labels = (
+        ["" if key(name) in others else name for name in table.names] if others else [*table.names]
+    )
     options = []
-    for prefix in [quantity] if quantity else found.quantities:
-        size, start = len(prefix), prefix.lower()
-        own = [n[size:].strip(" ._") if n.lower().startswith(start) else "" for n in labels]
+    for part in [quantity] if quantity else found.quantities:
+        # A longer name of a quantity may hold this one, as MaxLFQ Intensity holds Intensity.
+        longer = [x for x in found.quantities if x != part and part.lower() in x.lower()]
+        own = ["" if any(x in name for x in longer) else _without(name, part) for name in labels]
         if any(own):
-            options.append((prefix, own))
+            options.append((part, own))
     if quantity and not options:
         raise ValueError(
-            f"No column of {table.name} starts with {quantity!r}: {listing(labels, 30)}."
+            f"No column of {table.name} starts or ends with {quantity!r}: {listing(labels, 30)}."
         )
     if not options:
         return labels
@@ -200,10 +223,18 @@ def _sample_labels(
     return own
 
 
+def _without(name: str, quantity: str) -> str:
+    """The sample in a column's name, less the quantity at either end and Spectronaut's [1]."""
+    pattern = re.escape(quantity)
+    match = re.fullmatch(rf"{pattern}(.*)|(?:\[\d+\] )?(.*?)[ ._]{pattern}", name, re.IGNORECASE)
+    is_other = match and re.search(rf" (Unique|Total) {pattern}$", name)
+    return "" if is_other or not match else (match[1] or match[2] or "").strip(" ._")
+
+
 def _id_column(table: Table, found: Format, named: str | None, free: Sequence[int]) -> int | None:
     if named is not None:
         return table.position(named)
-    keys = [key(name) for name in table.names]
+    keys = [key(name) for name in table.names] if found.ids else []
     for name in found.ids:
         if key(name) in keys:
             return keys.index(key(name))
@@ -242,8 +273,7 @@ def _gives_way(table: Table, column: int) -> bool:
 def _turned(table: Table, sheet: Sheet, in_header: Match, decimal: str | None) -> RawMatrix | None:
     """The matrix, if a column at its left names more of the samples than its header does."""
     left = range(min(2, len(table.names)))
-    blocks = table.map(left, lambda block: [as_text(c).to_pylist() for c in block.values()])
-    cells = [[name for block in blocks for name in block[k] if name] for k in left]
+    cells = _left_columns(table, len(left))
 
     def evidence(k: int) -> tuple[bool, bool, bool, int]:
         match, heading = sheet.match(cells[k]), table.names[k]
@@ -266,8 +296,13 @@ def _turned(table: Table, sheet: Sheet, in_header: Match, decimal: str | None) -
         return None
     notes, rest = table.notes, range(first + 1, len(table.names))
     notes.append("The samples are in rows, so the matrix was transposed.")
+    is_numeric_column, described = table.numeric_columns(), {"", *sheet.columns}
+    # Words among numbers are an error later.
     columns = [
-        k for k in rest if table.names[k] not in ("", *sheet.columns) and _has_values(table, k)
+        k
+        for k in rest
+        if table.names[k] not in described
+        and (is_numeric_column[k] or any(map(is_number, table.first_cells(k))))
     ]
     if others := [table.names[k] for k in sorted(set(rest) - set(columns)) if table.names[k]]:
         notes.append(f"Left out columns that describe the samples: {listing(others)}.")
@@ -280,58 +315,54 @@ def _turned(table: Table, sheet: Sheet, in_header: Match, decimal: str | None) -
             Option("sheet_worksheet"),
             ").",
         )
-    names, values, _ = read_cells(table, first, columns, [], decimal)
-    labels = names.to_pylist()
-    chosen, samples = pick_samples(sheet, sheet.match(labels), table.name, labels, notes)
-    note_ignored(notes, np.delete(labels, chosen).tolist(), "sample")
-    ids = pa.array([table.names[k] for k in columns])
-    return RawMatrix(formats.TABLE, values[chosen].T, ids, samples, notes=notes)
+    return _by_rows(table, formats.TABLE, first, columns, cells[first], sheet, decimal)
 
 
-def _has_values(table: Table, column: int) -> bool:
-    """Whether it has a number, or nothing but gaps. Words among numbers are an error later."""
-    cells = table.first_cells(column)
-    return any(map(is_number, cells)) or is_numeric(cells)
+def _olink_wide(table: Table, sheet: Sheet | None, decimal: str | None) -> RawMatrix | None:
+    """Rows that describe the assays, then a row for each sample, and a footer."""
+    headings = {key(row[0]): k for k, row in enumerate(table.head[:12]) if len(row) > 1}
+    if (
+        "assay" not in headings
+        or "olinkid" not in headings
+        or not table.head[headings["olinkid"]][1].startswith("OID")
+    ):
+        return None
+    above = {
+        row[0]: row
+        for row in table.head[: headings["olinkid"]]
+        if key(row[0]) in ("panel", "assay", "uniprotid")
+    }
+    table.head[headings["olinkid"]] = [name or "-" for name in table.head[headings["olinkid"]]]
+    table.set_header(headings["olinkid"])
+    columns = [k for k, name in enumerate(table.names) if name.startswith("OID")]
+    labels = [x for x in _left_columns(table, 1)[0] if not _OLINK_FOOTER.match(x)]
+    raw = _by_rows(table, formats.OLINK_WIDE, 0, columns, labels, sheet, decimal)
+    raw.features = {
+        name: np.array([row[k] for k in columns], object) for name, row in above.items()
+    }
+    return raw
 
 
-def read_cells(
+def _left_columns(table: Table, count: int) -> list[list[str]]:
+    blocks = table.map(range(count), lambda block: [as_text(c).to_pylist() for c in block.values()])
+    return [[name for block in blocks for name in block[k] if name] for k in range(count)]
+
+
+def _by_rows(
     table: Table,
-    first: int | None,
-    numeric: Sequence[int],
-    described: Sequence[int],
+    found: Format,
+    first: int,
+    columns: list[int],
+    labels: list[str],
+    sheet: Sheet | None,
     decimal: str | None,
-) -> tuple[Any, Floats, list[Any]]:
-    """The ids, numbers and descriptions in all rows but the empty ones. Text is in Arrow arrays."""
-    mark = table.decimal(numeric, decimal)
-    textual = [numeric[0] if first is None else first, *described]
-
-    def convert(block: dict[int, Any]) -> tuple[list[Any], Floats]:
-        texts = [as_text(block[k]) for k in textual]
-        size, cells = len(texts[0]), [block[k] for k in numeric]
-        # One call for all columns, unless a Parquet file gives them different types.
-        groups = [cells] if len({c.type for c in cells}) == 1 else [[c] for c in cells]
-        parts = []
-        for number, group in enumerate(groups):
-            values, bad = parse_numbers(pa.concat_arrays(group), mark)
-            if bad is not None:
-                column, row = number + bad // size, bad % size
-                place = f"row {texts[0][row].as_py()!r}, column {table.names[numeric[column]]!r}"
-                raise not_a_number(table.name, str(cells[column][row]), place)
-            parts.append(values.reshape(len(group), size))
-        values = np.concatenate(parts).T
-        is_filled = as_mask(pc.not_equal(texts[0], "")) | ~np.isnan(values).all(axis=1)
-        return [cells.filter(is_filled) for cells in texts], values[is_filled]
-
-    blocks = table.map([*textual, *numeric], convert)
-    ids, *texts = (
-        pa.chunked_array([own[k] for own, _ in blocks], pa.string()) for k in range(len(textual))
+) -> RawMatrix:
+    """The matrix of a table whose rows are the samples `labels`. Only chosen rows are parsed."""
+    chosen, samples = choose_samples(
+        table.name, labels, pd.DataFrame(index=labels), sheet, table.notes
     )
-    # Each block is freed as it is copied, so the matrix is never held twice.
-    values, end = np.empty((len(ids), len(numeric))), len(ids)
-    while blocks:
-        part = blocks.pop()[1]
-        values[end - len(part) : end] = part
-        end -= len(part)
-    if first is None:
-        ids = as_text(pa.array(np.arange(1, len(ids) + 1)))
-    return ids, values, texts
+    values = read_cells(
+        table, first, columns, [], decimal, found.nulls, [labels[k] for k in chosen]
+    )[1]
+    ids = pa.array([table.names[k] for k in columns])
+    return RawMatrix(found, values.T, ids, samples, notes=table.notes)

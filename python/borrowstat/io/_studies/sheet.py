@@ -14,7 +14,7 @@ import pyarrow as pa
 from ..._base.checks import listing
 from ..._base.errors import settled_by
 from ..._data.labels import Matching, best_naming, repeated, rival_namings
-from ..._data.missing import NO_LEVEL, NO_NUMBER
+from ..._data.missing import FAILED_FORMULAS, NO_LEVEL, NO_NUMBER
 from .._tables.cells import (
     as_text,
     counts_rows,
@@ -28,9 +28,15 @@ from .._tables.opening import open_table
 from .._tables.table import PathLike
 
 _FILE_ENDING = re.compile(
-    r"([._]?(Aligned|ReadsPerGene)\b.*|(\.(sorted|markdup|dedup|htseq|counts?))*"
-    r"\.(bam|sam|cram|raw|d|dia|mzml|wiff|cel|txt|tsv|tab|counts?))(\.gz|\.dia)?$",
+    r"(\.rna_seq\.augmented_star_gene_counts\.tsv|[._]?(Aligned|ReadsPerGene)\b.*|(\.(sorted|markdup|dedup|htseq|counts?|feature_?counts))*"
+    r"\.(bam|sam|cram|raw|d|dia|mzml|htrms|wiff|cel|txt|tsv|tab|counts?))(\.gz|\.dia)?$",
     re.IGNORECASE,
+)
+
+
+# Words for a genotype in which case means nothing.
+_PLAIN_WORD = re.compile(
+    r"(?i)wt|ko|het|hom|hemi|mut(ant)?|control|ctrl|wild|(wild)?type|knockout|tg|null"
 )
 
 
@@ -163,6 +169,7 @@ class Sheet:
     def _typed(self, name: str) -> object:
         cells = [unicodedata.normalize("NFKC", cell) for cell in self.columns[name]]
         filled = [cell for cell in cells if cell.lower() not in NO_NUMBER or cell.lower() == "none"]
+        filled = [cell for cell in filled if cell not in FAILED_FORMULAS]
         words = [cell for cell in filled if not is_number(cell)]
         is_code = _are_codes(filled)
         if filled and not words and not is_code:
@@ -191,6 +198,12 @@ class Sheet:
             level: usual.setdefault(_level_key(level), level)
             for level, _ in Counter(filter(None, cells)).most_common()
         }
+        for level, to in levels.items():
+            if level.removesuffix(".") != to.removesuffix(".") and _may_differ(name, level, to):
+                raise ValueError(
+                    f"In column {name!r} of {self.name}, {level!r} and {to!r} may be one level or "
+                    f"two. Spell them alike, or so that they differ by more than case."
+                )
         if respelt := [f"{level!r} as {to!r}" for level, to in levels.items() if level != to]:
             self.notes.append(f"In column {name!r}, read {listing(respelt)}.")
         return [cell and levels[cell] for cell in cells]
@@ -210,7 +223,25 @@ def _level_key(level: str) -> str:
     word = unicodedata.normalize("NFKC", level).removesuffix(".").casefold()
     # Case is the whole difference between genotypes such as A, a, Aa, AaBb and A/a.
     is_genotype = re.fullmatch(r".|(([a-z])/?\2\W?)+", word)
-    return level if is_genotype else word
+    # So it is for a carrier such as Db/db.
+    first, slash, second = level.partition("/")
+    is_carrier = slash and first != second and first.lower() == second.lower()
+    return level if is_genotype or is_carrier else word
+
+
+def _may_differ(column: str, a: str, b: str) -> bool:
+    """Whether case may mean something here, as in DB/DB and db/db, or mM and MM."""
+    if unicodedata.normalize("NFKC", a) == unicodedata.normalize("NFKC", b):
+        return False
+    pairs = zip(*(re.findall(r"[^\W\d]+", x) for x in (a, b)), strict=False)
+    words = [word for pair in pairs if pair[0] != pair[1] for word in pair]
+    is_allele = "/" in a or re.search("(?i)genotype|allele", column)
+    return any(
+        word[1:] not in (word[1:].lower(), word[1:].upper())
+        or (word[0].islower() and not word.islower())
+        or (is_allele and not _PLAIN_WORD.fullmatch(word))
+        for word in words
+    )
 
 
 def refuse_repeats(samples: Sequence[str], matrix: str) -> None:

@@ -1,6 +1,8 @@
 """Reads a matrix and its sample sheet."""
 
+import re
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -12,19 +14,24 @@ import pyarrow.compute as pc
 
 from ..._base.arrays import Mask
 from ..._base.checks import counted, listing
+from ..._base.errors import InputError, Option
 from ..._data.cells import REPLICATES, refuse_cells
 from ..._data.scale import Census
 from .._source import Source
 from .._tables.cells import as_mask, key
-from .._tables.compression import first_bytes
+from .._tables.compression import first_bytes, open_bytes
 from .._tables.opening import open_table
 from .._tables.table import DecimalMark, PathLike
 from .annotation import annotated
+from .folder import read_folder
 from .formats import SUMMARY_ROWS, TABLE, Format, Kind
-from .matrix_files import read_folder, read_h5ad
-from .matrix_table import RawMatrix, read_matrix_table
+from .h5ad import read_h5ad
+from .matrix_table import read_matrix_table
+from .raw import RawMatrix
+from .rds import read_rds
 from .sheet import read_sheet
 
+_TOTAL = r"((grand|sub) ?)?totals?:?|sum:?"
 _DATE = r"^(\d\d?-(Mar|Sep|Oct|Dec|Feb|Nov|Apr)(-\d+)?|\d{4}-\d\d-\d\d|\d\d?/\d\d?/\d{4})$"
 
 
@@ -81,6 +88,8 @@ def read_study(
     id_column: str | None = None,
     sample_column: str | None = None,
     quantity: str | None = None,
+    long: Sequence[str] | None = None,
+    transcripts: PathLike | None = None,
     matrix_worksheet: str | None = None,
     sheet_worksheet: str | None = None,
     decimal: DecimalMark | None = None,
@@ -89,8 +98,8 @@ def read_study(
     """Read a matrix and its sample sheet, matching the samples by name.
 
     Args:
-        matrix_path: A text file, workbook, Parquet or h5ad file, or a folder of counts from STAR or
-            HTSeq.
+        matrix_path: A text file, workbook, Parquet, h5ad or rds file, or a folder with a file of
+            counts for each sample.
         sheet_path: A table with a row for each sample to read. Without one, every sample is read,
             and described by the matrix's own sample table if it has one (GEO, GCT 1.3, h5ad).
         id_column, sample_column: The matrix's column of feature ids and the sheet's of sample
@@ -98,6 +107,8 @@ def read_study(
         quantity: Which values to read, where there are several for each sample: the start of the
             columns' names (MaxQuant's ``"iBAQ"``), an h5ad layer, or STAR's ``"unstranded"``,
             ``"forward"`` or ``"reverse"``.
+        long: For a table with a row for each value, its columns of features, samples and values.
+        transcripts: For Salmon or kallisto, a table of each transcript's gene.
         matrix_worksheet, sheet_worksheet: The worksheet of a workbook. The default is the first
             that holds a table.
         decimal: The decimal mark, ``"."`` or ``","``, if the files leave it in doubt.
@@ -114,12 +125,16 @@ def read_study(
     if sheet_path is not None:
         sheet = read_sheet(sheet_path, sheet_worksheet, decimal, sample_column)
     if path.is_dir():
-        raw = read_folder(path, sheet, quantity)
+        raw = read_folder(path, sheet, quantity, transcripts)
+    elif transcripts is not None:
+        raise InputError(Option("transcripts"), " is for a folder from Salmon or kallisto.")
     elif first_bytes(path).startswith(b"\x89HDF"):
         raw = read_h5ad(path, sheet, quantity, cells_as_replicates)
+    elif _is_from_r(path):
+        raw = read_rds(path, sheet, quantity)
     else:
         table = open_table(matrix_path, matrix_worksheet)
-        raw = read_matrix_table(table, sheet, id_column, quantity, decimal)
+        raw = read_matrix_table(table, sheet, id_column, quantity, decimal, long)
     dropped = Counter[str]()
     keep = _features(raw, dropped)
     if not keep.any():
@@ -129,7 +144,7 @@ def read_study(
     raw.values = raw.values if keep.all() else raw.values[keep]
     if not cells_as_replicates:
         refuse_cells(raw.values, str(matrix_path))
-    kind = _kind(raw)
+    kind = _kind(raw) if transcripts is None else "counts"
     notes = (*raw.notes, *_doubts(raw, raw.ids.filter(keep)))
     sources = [
         Source(str(matrix_path), raw.format.name, len(ids), dict(+dropped), raw.roles, notes)
@@ -141,6 +156,11 @@ def read_study(
     if cells_as_replicates:
         values.attrs[REPLICATES] = True
     return Study(values, raw.samples, features, kind, tuple(sources))
+
+
+def _is_from_r(path: Path) -> bool:
+    with open_bytes(path) as stream:
+        return re.match(rb"(RDX[23]\n)?X\n\0\0\0", stream.read(16)) is not None
 
 
 def _features(raw: RawMatrix, dropped: Counter[str]) -> Mask:
@@ -161,9 +181,17 @@ def _features(raw: RawMatrix, dropped: Counter[str]) -> Mask:
             drop(among(names.split()), "summary row")
             if raw.format is TABLE:
                 raw.format = Format(program, kind="counts")
-    last = [str(cells[-1]) for cells in (raw.ids, *raw.features.values()) if len(cells)]
-    if key(next(filter(None, last), "")) in ("total", "totals", "grandtotal", "sum"):
-        drop(np.arange(len(keep)) == len(keep) - 1, "row of totals")
+    if raw.format.decoys:
+        first = pd.Series(next(iter(raw.features.values()), raw.ids), dtype="string")
+        drop(
+            first.str.startswith(raw.format.decoys).to_numpy(bool, na_value=False),
+            "decoy or contaminant",
+        )
+    is_total = as_mask(pc.match_substring_regex(raw.ids, f"^({_TOTAL})$", ignore_case=True)).copy()
+    for row in np.flatnonzero(among([""]))[-100:]:
+        name = next(filter(None, (str(cells[row]) for cells in raw.features.values())), "")
+        is_total[row] = re.fullmatch(_TOTAL, name, re.IGNORECASE) is not None
+    drop(is_total, "row of totals")
     return keep
 
 

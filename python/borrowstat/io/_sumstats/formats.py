@@ -11,6 +11,7 @@ from ..._base.checks import choice, listing
 from ..._base.errors import settled_by
 from .._tables.cells import key
 from .._tables.table import Table
+from .rivals import best_columns
 
 STATISTICS = ("neg_log10_p", "p", "log10_p", "ln_p", "z")
 NAMES = {
@@ -51,6 +52,13 @@ _TRAIT_COLUMNS = {
     "neg_log10_p": r"(?:neg_?log10_p(?:val)?|mlogp|log10p)[_.](.+)",
     "p": r"(?:p[_.]?value|pval|p)[_.](.+)|(.+?)[_.](?:p[_.]?value|pval|p)",
 }
+_BUILD = re.compile(r"(?:grch|build|hg|b)(?:1[89]|3[678])|3[678]$")
+_PLAIN_P, _T_NAMES = ("pvalue", "p", "pval"), ("tstat", "tvalue", "t")
+_N_NAMES = ("obsct", "nmiss", "ncompletesamples", "n")
+# Up to this size, beta / se may be far from normal where p underflows.
+_SMALL_STUDY = 5000
+# What a format says of its own reference allele.
+_FLAGS = {"provisional": "PROVISIONAL_REF?", "which_is_ref": "ref_allele"}
 _OTHER_TESTS = re.compile(
     r"(^|[_.])(het\w*|hwe|nospa|na|q|adj\w*|fdr|bonf\w*|b[hy]|holm|sidak|corr\w*)($|[_.])",
     re.IGNORECASE,
@@ -117,6 +125,10 @@ def find_layout(table: Table, named: Mapping[str, str]) -> tuple[Format, dict[st
     elif half := [alt for _, alt in pairs if key(alt) in keys]:
         chosen["alt"] = half[0]
     chosen |= found.columns
+    for role in ("chrom", "pos"):
+        if role not in chosen and role not in named and (name := _with_build(table, role)):
+            chosen[role] = name
+    chosen |= {role: name for role, name in _FLAGS.items() if key(name) in keys}
     if any(role in named for role in STATISTICS):
         chosen = {role: name for role, name in chosen.items() if role not in STATISTICS[:-1]}
     roles = {role: table.position(name) for role, name in named.items()}
@@ -134,16 +146,54 @@ def find_layout(table: Table, named: Mapping[str, str]) -> tuple[Format, dict[st
     return found, roles
 
 
+def _with_build(table: Table, role: str) -> str | None:
+    """A column such as POS_b37 or hg19chr."""
+    plain = {key(name) for name in (NAMES[role] + " chrc" * (role == "chrom")).split()}
+    names = [name for name in table.names if _BUILD.sub("", key(name), count=1) in plain]
+    if len({tuple(table.first_cells(table.names.index(name))) for name in names}) > 1:
+        raise settled_by(
+            "columns", f"{table.name} has several builds ({listing(names)}). Name one as {role}"
+        )
+    return next(iter(names), None)
+
+
+def _for_zeros(table: Table, roles: dict[str, int]) -> dict[str, int]:
+    """The columns of a linear model's t and its sample size, to recompute a p of 0 from."""
+    keys = [key(name) for name in table.names]
+    t, n = (
+        next((keys.index(x) for x in names if x in keys), None) for names in (_T_NAMES, _N_NAMES)
+    )
+    if n is None or roles.keys() & {"z", "odds_ratio"}:
+        return {}
+    if t is not None:
+        return {"t": t, "n": n}
+    sizes = [float(x) for x in table.first_cells(n) if x.isdecimal()]
+    return {"n": n} if sizes and max(sizes) < _SMALL_STUDY else {}
+
+
+def _low_confidence(table: Table, label: str) -> dict[str, int]:
+    names = key(f"low_confidence_{label}"), "lowconfidence", "lowconfidencevariant"
+    found = [k for k, name in enumerate(table.names) if key(name) in names]
+    return {"low_confidence": found[0]} if found else {}
+
+
 def choose_statistic(
-    table: Table, found: Format, roles: dict[str, int], trait: str | None
+    table: Table, found: Format, roles: dict[str, int], trait: str | None, *, is_named: bool
 ) -> dict[str, int]:
     """`roles` with one statistic, beside the columns that can stand in for a p-value of 0."""
-    usable = [r for r in STATISTICS[:-1] if r in roles]
-    # A column that is present but blank must not hide one that has values.
-    usable.sort(key=lambda r: not any(c[-1:].isdigit() for c in table.first_cells(roles[r])))
+    usable = [(role, roles[role]) for role in STATISTICS[:-1] if role in roles]
+    if not is_named:
+        plain = (("p", k) for k, name in enumerate(table.names) if key(name) in _PLAIN_P)
+        usable = list(dict.fromkeys([*usable, *plain]))
     kept = {role: k for role, k in roles.items() if role not in STATISTICS[:-1]}
-    if usable and trait in (None, table.names[roles[usable[0]]]):
-        return kept | {usable[0]: roles[usable[0]]}
+    if usable and (trait is None or trait in (table.names[k] for _, k in usable)):
+        own = [x for x in usable if trait in (None, table.names[x[1]])]
+        return (
+            kept
+            | best_columns(table, own, roles)
+            | _for_zeros(table, roles)
+            | _low_confidence(table, "")
+        )
     traits: dict[str, tuple[str, int]] = {}
     for label, role, k in trait_columns(table):
         traits.setdefault(label, (role, k))
@@ -170,7 +220,7 @@ def choose_statistic(
             f"another test. Its columns are: {listing(table.names, 40)}. Name the right one as "
             f"{role}",
         )
-    return kept | {role: column}
+    return kept | {role: column} | _low_confidence(table, label)
 
 
 def trait_columns(table: Table) -> Iterator[tuple[str, str, int]]:

@@ -1,7 +1,7 @@
 """Reads one file of summary statistics, or of annotations, for variants."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
@@ -10,7 +10,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ..._base.arrays import Floats
+from ..._base.arrays import Floats, Mask
 from ..._base.checks import choice, listing
 from ..._base.errors import settled_by
 from .._source import Source
@@ -40,6 +40,7 @@ from .variants import (
     usable_rows,
 )
 
+_HELPERS = ("t", "n", "filter", "beyond_p", "provisional")
 _VCF_FIELDS = {"neg_log10_p": "LP", "beta": "ES", "se": "SE"}
 
 
@@ -106,9 +107,11 @@ def read_gwas(
         first = [key(name) for name in table.names].index("format")
         traits = {name: k for k, name in enumerate(table.names) if k > first and name}
         roles |= {"format": first, "trait": traits[choose_trait(table, traits, trait)]}
-        decimal = "."
+        roles["filter"], decimal = table.position("filter"), "."
     else:
-        roles = choose_statistic(table, found, roles, trait)
+        roles = choose_statistic(
+            table, found, roles, trait, is_named=bool(named.keys() & set(STATISTICS))
+        )
     statistics = [roles[role] for role in STATISTICS if role in roles]
     if not statistics and "trait" not in roles:
         statistics = [roles["beta"], roles["se"]]
@@ -207,9 +210,22 @@ class _Reader:
         if rows == dropped.total():
             reasons = listing(f"{count:,} with {reason}" for reason, count in (+dropped).items())
             raise ValueError(f"{table.name} has no usable rows ({reasons or 'only a header'}).")
-        used = {role: table.names[k] for role, k in (roles | self.annotations).items()}
+        used = {
+            role: table.names[k]
+            for role, k in (roles | self.annotations).items()
+            if role not in _HELPERS
+        }
         source = Source(str(path), found.name, rows, dict(+dropped), used, (*table.notes, *notes))
-        return Gwas(variants, source, key(used.get("ref", "")) == "ref", is_forward)
+        return Gwas(variants, source, self._has_reference(), is_forward)
+
+    def _has_reference(self) -> bool:
+        def first(role: str) -> set[str]:
+            return set(self.table.first_cells(self.roles[role])) if role in self.roles else set()
+
+        if first("which_is_ref") and first("which_is_ref") <= {"EA", "OA"}:
+            return True
+        is_ref = "ref" in self.roles and key(self.table.names[self.roles["ref"]]) == "ref"
+        return is_ref and "Y" not in first("provisional")
 
     def _own_columns(self) -> list[int]:
         """The columns that decide what becomes of a row. Those of the sign have no say."""
@@ -260,7 +276,7 @@ class _Reader:
         notes = [] if self.annotations else settle_zeros(columns["neg_log10_p"], counts)
         return pd.DataFrame(columns, copy=False), notes
 
-    def _convert(self, block: dict[int, Any]) -> _Block:
+    def _convert(self, block: Mapping[int, Any]) -> _Block:
         dropped, counts = Counter[str](), Counter[str]()
         block = self._data_rows(block, dropped)
         cells = {role: block[k] for role, k in self.roles.items()}
@@ -276,6 +292,18 @@ class _Reader:
         allele = self.effect.allele if self.effect else None
         if isinstance(allele, int) and allele != self.roles.get("alt"):
             cells["effect_allele"] = block[allele]
+        if {"which_is_ref", "ref", "alt"} <= cells.keys() and self._has_reference():
+            # GWAS-SSF says whether the effect allele is the reference.
+            is_effect, ref, alt = (
+                pc.equal(as_text(cells["which_is_ref"]), "EA"),
+                cells["ref"],
+                cells["alt"],
+            )
+            cells["ref"], cells["alt"] = (
+                pc.if_else(is_effect, alt, ref),
+                pc.if_else(is_effect, ref, alt),
+            )
+            cells.setdefault("effect_allele", alt)
         if {"tested", "ref", "alt"} <= cells.keys():
             # PLINK 2 gives each of several ALT alleles its own row, and names it in A1.
             ref, alt, tested = (as_text(cells[role]) for role in ("ref", "alt", "tested"))
@@ -306,8 +334,11 @@ class _Reader:
         else:
             values = {"neg_log10_p": neg_log10_p(cells, numbers, self._where, counts)}
         keep = ~np.all([np.isnan(column) for column in values.values()], axis=0)
+        dropped["no value" if self.annotations else "no p-value"] = size - int(keep.sum())
+        for reason, is_flagged in self._flagged(cells):
+            dropped[reason] = int((keep & is_flagged).sum())
+            keep &= ~is_flagged
         counts["kept"] = int(keep.sum())
-        dropped["no value" if self.annotations else "no p-value"] = size - counts["kept"]
         coded = ["chrom", "ref", "alt", *(cells.keys() & {"effect_allele"})]
         columns = {role: cells.get(role, blank) for role in coded}
         columns["id"] = ids.cast(pa.large_string())
@@ -327,10 +358,10 @@ class _Reader:
             )
         return result
 
-    def _data_rows(self, block: dict[int, Any], dropped: Counter[str]) -> dict[int, Any]:
+    def _data_rows(self, block: Mapping[int, Any], dropped: Counter[str]) -> Mapping[int, Any]:
         """The block less empty rows, repeated headers and the rows of other tests."""
 
-        def without(rows: Any) -> dict[int, Any]:
+        def without(rows: Any) -> Mapping[int, Any]:
             return {k: c.filter(~rows) for k, c in block.items()} if rows.any() else block
 
         def all_match(texts: Mapping[int, str]) -> Any:
@@ -340,7 +371,9 @@ class _Reader:
                     rows &= as_mask(pc.equal(as_text(block[k]), text))
             return rows
 
-        own = self._own_columns()
+        own = sorted(
+            k for role, k in (self.roles | self.annotations).items() if role not in _HELPERS
+        )
         block = without(all_match(dict.fromkeys(own, "")))
         is_header = all_match({k: self.table.names[k] for k in own[-2:]})
         dropped["repeated header"] = int(is_header.sum())
@@ -351,6 +384,18 @@ class _Reader:
             dropped[f"a test other than {self.test}"] = int(is_other.sum())
             block = without(is_other)
         return block
+
+    def _flagged(self, cells: Mapping[str, Any]) -> Iterator[tuple[str, Mask]]:
+        """The rows that the file itself says not to use, with the reason."""
+        if "low_confidence" in cells:
+            flags = pc.ascii_lower(as_text(cells["low_confidence"]))
+            yield (
+                "flagged as low confidence",
+                as_mask(pc.is_in(flags, pa.array(["true", "t", "1"]))),
+            )
+        if "filter" in cells:
+            passes = pc.is_in(as_text(cells["filter"]), pa.array(["PASS", ".", ""]))
+            yield "failed the file's FILTER", ~as_mask(passes)
 
     def _positions(self, pos: Floats) -> Any:
         pos = np.where(np.isnan(pos), 0.0, pos)

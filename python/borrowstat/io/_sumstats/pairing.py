@@ -2,10 +2,12 @@
 
 from collections import Counter
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from .variants import Integers, codes_in, id_keys, id_text, site_keys
 
@@ -22,7 +24,7 @@ class Alleles:
 
     def __init__(self, left: pd.DataFrame, right: pd.DataFrame, have_reference: bool) -> None:
         columns = [table[role] for table in (left, right) for role in ("ref", "alt")]
-        names = pd.Index(list("ACGTID"), dtype=left["id"].dtype)
+        names = pd.Index(list("ACGTIDR"), dtype=left["id"].dtype)
         names = names.append([column.cat.categories for column in columns]).unique()
         self._codes = [codes_in(column, names) for column in columns]
         self._length = np.append(names.str.len().to_numpy(np.int64), 0)
@@ -45,9 +47,9 @@ class Alleles:
         left_fits = ((a < 0) | (a == c) | (a == d)) & ((b < 0) | (b == c) | (b == d))
         right_fits = ((c < 0) | (c == a) | (c == b)) & ((d < 0) | (d == a) | (d == b))
         unknown = (lowest < 0) & (left_fits | right_fits)
-        # Some files spell every indel as I and D.
+        # Some files spell every indel with I, D and R, for the reference.
         for x, y, other_is_indel in ((a, b, is_indel[1]), (c, d, is_indel[0])):
-            unknown |= (np.minimum(x, y) == 4) & (np.maximum(x, y) == 5) & other_is_indel
+            unknown |= (np.minimum(x, y) >= 4) & (np.maximum(x, y) <= 6) & other_is_indel
         result[rest] = np.select(
             [swapped, turned, unknown], [_SWAPPED, _OTHER_STRAND, _UNKNOWN], _DIFFERENT
         )
@@ -85,8 +87,17 @@ class Pairing:
     def by_id(self, *, numbers_too: bool = False) -> None:
         """Pairs what is left."""
         rows = np.flatnonzero(self.partner < 0), np.flatnonzero(~self.is_taken)
-        left, right = _candidates(*self._id_keys(*rows, numbers_too=numbers_too))
-        left, right = self._pair(rows[0][left], rows[1][right])
+        texts = [
+            id_text(table).take(own)
+            for table, own in zip((self.left, self.right), rows, strict=True)
+        ]
+        (texts[0], in_left), (texts[1], in_right) = map(_each_rs_number, texts, rows)
+        keys = id_keys(pa.concat_arrays(texts), numbers_too=numbers_too)
+        left, right = _candidates(keys[: len(in_left)], keys[len(in_left) :])
+        left, right = in_left[left], in_right[right]
+        if len(keys) > len(rows[0]) + len(rows[1]):
+            left, right = np.divmod(np.unique(left * len(self.right) + right), len(self.right))
+        left, right = self._pair(left, right)
         here, there = self._sites[0][left], self._sites[1][right]
         self.counts["id"] = len(left)
         self.counts["moved"] = int(((here != there) & (here >= 0) & (there >= 0)).sum())
@@ -116,6 +127,14 @@ class Pairing:
         are_free = (self.partner[i] < 0) & ~self.is_taken[j]
         self.reasons[0][i[are_free]] = self.reasons[1][j[are_free]] = OTHER_ALLELES
         return left[accepted], right[accepted]
+
+
+def _each_rs_number(ids: Any, rows: Integers) -> tuple[Any, Integers]:
+    """The ids with each list such as rs11,rs5011 spread out, and the row of each."""
+    if not any(pc.any(pc.match_substring(ids, f"{mark}rs")).as_py() for mark in ",;"):
+        return ids, rows
+    lists = pc.split_pattern(pc.replace_substring_regex(ids, "[,;]rs", "\trs"), "\t")
+    return pc.list_flatten(lists), rows[pc.list_parent_indices(lists).to_numpy()]
 
 
 def _candidates(left: Integers, right: Integers) -> tuple[Integers, Integers]:

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pyarrow.compute as pc
 
+from ... import tails
 from ..._base.arrays import Floats
 from ..._base.checks import counted
 from ..._base.errors import settled_by
@@ -15,7 +16,7 @@ from ..._inference.p_values import neg_log10_p_of_z, rounded_zero
 from .._tables.cells import as_mask, as_text
 
 # The range of each scale, its factor to -log10 p, and what lies below and above the range.
-_SCALES = {
+SCALES = {
     "p": (0.0, 1.0, 0.0),
     "neg_log10_p": (0.0, math.inf, 1.0),
     "log10_p": (-math.inf, 0.0, -1.0),
@@ -40,14 +41,14 @@ def neg_log10_p(
 
     `numbers` converts the cells of a role in the given rows, or in all for None.
     """
-    scale = next((role for role in _SCALES if role in cells), None)
+    scale = next((role for role in SCALES if role in cells), None)
     if scale is None:
         z = _z_scores(cells, numbers, None)
         if "z" in cells:
             _count_codes(z, counts)
         return neg_log10_p_of_z(z)
     values = numbers(scale, None)
-    low, high, factor = _SCALES[scale]
+    low, high, factor = SCALES[scale]
     if (values < low).any() or (values > high).any():
         is_low = (values < low).any()
         fault = (
@@ -65,15 +66,18 @@ def neg_log10_p(
         tiny = np.flatnonzero(values < np.finfo(float).tiny)
         for row, text in zip(tiny, as_text(cells["p"].take(tiny)).to_pylist(), strict=True):
             result[row] = _from_text(text)
+    if "beyond_p" in cells and len(zeros := np.flatnonzero(np.isinf(result))):
+        logs = np.abs(numbers("beyond_p", zeros))
+        result[zeros] = np.where(np.isnan(logs), np.inf, logs)
     zeros = np.flatnonzero(np.isinf(result))
     if len(zeros):
         again = _from_z(cells, numbers, zeros)
-        effects = {role: column for role, column in cells.items() if role != "z"}
+        effects = {role: column for role, column in cells.items() if role not in ("z", "t")}
         if np.isnan(again).any():
             again = np.where(np.isnan(again), _from_z(effects, numbers, zeros), again)
         # A missing or weak z belies p = 0, as of a failed fit, if z and p agree in other rows.
         for is_doubtful, source in ((np.isnan(again), effects), (again < _WEAKEST_ZERO, cells)):
-            if is_doubtful.any() and not _agree(result, _from_z(source, numbers, None)):
+            if is_doubtful.any() and not agree(result, _from_z(source, numbers, None)):
                 again[is_doubtful] = np.inf
         result[zeros] = again
         counts["recomputed"] += int(np.isfinite(again).sum())
@@ -82,7 +86,7 @@ def neg_log10_p(
     return result
 
 
-def _agree(stated: Floats, derived: Floats) -> bool:
+def agree(stated: Floats, derived: Floats) -> bool:
     """Whether two versions of -log10 p are close in nine rows of ten."""
     rows = np.isfinite(stated)
     is_close = np.abs(stated[rows] - derived[rows]) < 0.2 + 0.3 * stated[rows]
@@ -144,13 +148,21 @@ def _from_text(text: str) -> float:
 
 
 def _from_z(cells: Mapping[str, Any], numbers: Callable[[str, Any], Floats], rows: Any) -> Floats:
-    return neg_log10_p_of_z(_z_scores(cells, numbers, rows))
+    z = _z_scores(cells, numbers, rows)
+    if "n" not in cells:
+        return neg_log10_p_of_z(z)
+    # A linear model's statistic has the tails of t, which differ greatly this far out.
+    df = numbers("n", rows) - 2
+    ln_p = tails.t_logsf(np.abs(z), np.where(df >= 1, df, np.inf)) + math.log(2)
+    return np.asarray(np.maximum(ln_p / -math.log(10), 0.0))
 
 
 def _z_scores(cells: Mapping[str, Any], numbers: Callable[[str, Any], Floats], rows: Any) -> Floats:
     with np.errstate(all="ignore"):
         if "z" in cells:
             z = numbers("z", rows)
+        elif "t" in cells:
+            z = numbers("t", rows)
         elif "se" in cells and "beta" in cells:
             z = numbers("beta", rows) / numbers("se", rows)
         elif "se" in cells and "odds_ratio" in cells:

@@ -22,6 +22,9 @@ Integers = NDArray[np.signedinteger[Any]]
 IDENTITY = ["id", "chrom", "pos", "ref", "alt"]
 POSITION_BITS = 36
 _OTHER_IDS = 10**17
+_NO_CHROMOSOME = ("-9", "-1", "-99")
+# A spreadsheet's error, several words, a band such as 6p21, an rs number, or a position too.
+_STRAY = re.compile(r"^#|\s|^(chr)?(\d+|X|Y)[pq](\d|$)|^rs\d+$|^(chr)?(\d+|X|Y):\d|^-\d")
 
 
 def as_ids(text: Any) -> pd.arrays.ArrowStringArray:
@@ -56,9 +59,9 @@ def chromosomes(blocks: Sequence[Any], where: str) -> pd.Categorical:
     """One spelling for each chromosome, in their natural order."""
 
     def spell(text: Any) -> Any:
-        written = [name or "" for name in text.to_pylist()]
+        written = [name if name and name not in _NO_CHROMOSOME else "" for name in text.to_pylist()]
         names = plain_names(written)
-        if stray := next((x for x in compress(written, names) if re.search(r"^#|\s", x)), None):
+        if stray := next((x for x in compress(written, names) if _STRAY.search(x)), None):
             raise ValueError(
                 f"{where} has {stray[:60]!r}, which is no chromosome. Correct it, or write NA."
             )
@@ -77,8 +80,12 @@ def in_natural_order(chrom: pd.Categorical) -> pd.Categorical:
 
 
 def alleles(blocks: Sequence[Any]) -> pd.Categorical:
-    # PLINK writes 0 for an allele that it has not seen.
-    return _categorical(blocks, lambda t: pc.if_else(pc.equal(t, "0"), None, pc.ascii_upper(t)))
+    def spell(text: Any) -> Any:
+        # daner gives an insertion's length, and PLINK writes 0 or ? for an allele it has not seen.
+        text = pc.replace_substring_regex(pc.ascii_upper(text), r"^([ID])\d+$", r"\1")
+        return pc.if_else(pc.is_in(text, pa.array(["0", "?"])), None, text)
+
+    return _categorical(blocks, spell)
 
 
 def _categorical(blocks: Sequence[Any], spell: Callable[[Any], Any]) -> pd.Categorical:

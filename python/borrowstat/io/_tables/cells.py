@@ -11,10 +11,12 @@ import pyarrow.compute as pc
 
 from ..._base.arrays import Floats, Mask
 from ..._base.errors import settled_by
-from ..._data.missing import NO_NUMBER
+from ..._data.missing import FAILED_FORMULAS, NO_NUMBER
 
 _NUMBER = r"^[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|inf|infinity)$"
-_ANY_NUMBER = re.compile(_NUMBER.replace(r"\.", "[.,]"), re.IGNORECASE | re.ASCII)
+_ANY_NUMBER = re.compile(
+    _NUMBER.replace(r"\.", "[.,]").replace("[+-]", "[-+−]"), re.IGNORECASE | re.ASCII
+)
 _ID_HEADING = re.compile(
     r"(?i:(^|[\W_])(id|gene)$|^entrez|(gene|probe|feature|protein|sample)id$)|[a-z]I[Dd]$"
 )
@@ -31,7 +33,11 @@ def is_number(cell: str) -> bool:
 
 def is_numeric(cells: Iterable[str]) -> bool:
     """Whether most of the cells that have a value are numbers. A stray word is an error later."""
-    numbers = [is_number(cell) for cell in cells if cell.lower() not in NO_NUMBER]
+    numbers = [
+        is_number(cell)
+        for cell in cells
+        if cell.lower() not in NO_NUMBER and cell not in FAILED_FORMULAS
+    ]
     return 2 * sum(numbers) >= len(numbers)
 
 
@@ -94,7 +100,7 @@ def with_truth_as_numbers(cells: Any) -> Any:
     return pc.coalesce(truth.cast(pa.string()), text)
 
 
-def parse_numbers(cells: Any, decimal: str) -> tuple[Floats, int | None]:
+def parse_numbers(cells: Any, decimal: str, nulls: Sequence[str] = ()) -> tuple[Floats, int | None]:
     """Correctly rounded numbers, NaN if missing, and the position of the first cell of neither."""
     if pa.types.is_floating(cells.type) or pa.types.is_integer(cells.type):
         return _floats(cells), None
@@ -102,7 +108,9 @@ def parse_numbers(cells: Any, decimal: str) -> tuple[Floats, int | None]:
         with suppress(pa.ArrowInvalid):
             _floats(cells[:64])  # A failing cast is slow, so try a few cells first.
             return _floats(cells), None
-    text = without_missing(as_text(cells))
+    text = pc.replace_substring(without_missing(as_text(cells)), "−", "-")
+    # A spreadsheet's failed formula, or a format's own word, is a missing number.
+    text = pc.if_else(pc.is_in(text, pa.array([*FAILED_FORMULAS, *nulls])), None, text)
     if decimal == ",":
         text = pc.replace_substring(pc.replace_substring(text, ".", "?"), ",", ".")
     with suppress(pa.ArrowInvalid):

@@ -11,8 +11,8 @@ from typing import Any
 import pyarrow as pa
 
 from ..._base.checks import listing
-from .compression import first_bytes, open_bytes
-from .table import HEAD_ROWS, PathLike, Table
+from .compression import as_utf8, first_bytes, open_bytes
+from .table import HEAD_ROWS, Block, PathLike, Table
 from .text import TextTable
 
 
@@ -24,7 +24,7 @@ def open_table(path: PathLike, worksheet: str | None = None) -> Table:
         raise ValueError(f"{path} is not a workbook, so it has no worksheet {worksheet!r}.")
     if start.startswith(b"PAR1"):
         return _Parquet(Path(path))
-    return TextTable(str(path), lambda: open_bytes(Path(path)))
+    return TextTable(str(path), as_utf8(lambda: open_bytes(Path(path)), str(path)))
 
 
 class _Parquet(Table):
@@ -58,16 +58,16 @@ class _Parquet(Table):
         except (pa.ArrowException, OSError, KeyError) as error:
             raise self._damaged(error) from None
 
-    def _parse(self, block: Any, columns: list[int]) -> Any:
-        return pa.Table.from_batches([block])
+    def _parse(self, block: Any, columns: list[int]) -> Block:
+        return Block(columns, block.columns)
 
     def _damaged(self, error: Exception) -> ValueError:
         return ValueError(f"{self.name} is incomplete or damaged ({error}). Export it again.")
 
 
 def _workbook(path: Path, worksheet: str | None) -> Table:
-    """One worksheet, as tab-separated text: by default the first that holds a table."""
-    from python_calamine import CalamineError, CalamineWorkbook
+    """One worksheet, as tab-separated text: by default the first visible one with a table."""
+    from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
 
     try:
         with path.open("rb") as file:
@@ -78,9 +78,10 @@ def _workbook(path: Path, worksheet: str | None) -> Table:
         if worksheet is not None and worksheet not in names:
             raise ValueError(f"{path} has no worksheet {worksheet!r}. It has: {listing(names)}.")
         load = partial(book.get_sheet_by_name, load_merged_cells=False)
-        sheets = map(load, [worksheet] if worksheet else names)
+        shown = [x.name for x in book.sheets_metadata if x.visible == SheetVisibleEnum.Visible]
+        sheets = map(load, [worksheet] if worksheet else shown)
         tables = (sheet for sheet in sheets if min(sheet.height, sheet.width) > 1)
-        sheet = next(tables, None) or load(worksheet or names[0])
+        sheet = next(tables, None) or load(worksheet or (shown or names)[0])
         rows = sheet.to_python()
     except CalamineError as error:
         raise ValueError(

@@ -4,18 +4,53 @@ No type is guessed: text arrives as text, and the reader that knows a column con
 """
 
 import os
-from collections.abc import Callable, Iterator, Sequence
+from bisect import bisect_left
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, Literal, TypeVar, get_args
+
+import numpy as np
+from numpy.typing import NDArray
 
 from ..._base.checks import listing
 from ..._base.threads import ordered_map
-from .cells import decimal_mark
+from .cells import decimal_mark, is_numeric
 
 T = TypeVar("T")
 PathLike = str | os.PathLike[str]
 DecimalMark = Literal[".", ","]
 
 HEAD_ROWS = 200
+
+
+class Block(Mapping[int, Any]):
+    """Some rows, as an Arrow array for each position. `cells` has one column after another, in one
+    array or in several."""
+
+    def __init__(self, columns: list[int], cells: Any) -> None:
+        self._columns, self._cells = columns, cells
+        self.rows = len(cells[0]) if isinstance(cells, list) else len(cells) // len(columns)
+
+    def __getitem__(self, column: int) -> Any:
+        place = bisect_left(self._columns, column)
+        if isinstance(self._cells, list):
+            return self._cells[place]
+        return self._cells.slice(place * self.rows, self.rows)
+
+    def __iter__(self) -> Iterator[int]:
+        return iter(self._columns)
+
+    def __len__(self) -> int:
+        return len(self._columns)
+
+    def joined(self, columns: Sequence[int], rows: NDArray[np.intp] | None = None) -> list[Any]:
+        """These columns one after another, in as few arrays as their types allow."""
+        if isinstance(self._cells, list):
+            return [self[k] if rows is None else self[k].take(rows) for k in columns]
+        places = np.searchsorted(self._columns, columns)
+        if rows is None and (np.diff(places) == 1).all():
+            return [self._cells.slice(places[0] * self.rows, len(places) * self.rows)]
+        own = np.arange(self.rows) if rows is None else rows
+        return [self._cells.take(np.add.outer(places * self.rows, own).ravel())]
 
 
 class Table:
@@ -31,6 +66,10 @@ class Table:
         self.head: list[list[str]] = []
         """The first rows, trimmed, less the header and what is above it once that is chosen."""
         self.names: list[str] = []
+
+    def split(self, line: str) -> list[str]:
+        """The cells of a comment."""
+        return line.split(self.separator)
 
     def set_header(self, row: int) -> None:
         """Takes the names from a row of the head. With -1, there are none."""
@@ -55,6 +94,12 @@ class Table:
     def first_cells(self, column: int) -> list[str]:
         return [row[column] for row in self.head if len(row) > column and any(row)]
 
+    def numeric_columns(self) -> list[bool]:
+        """Whether each column begins with numbers or gaps. In a very wide table, two rows say."""
+        rows = self.head[: 50 if len(self.names) < 2000 else 2]
+        padded = (row + [""] * (len(self.names) - len(row)) for row in rows)
+        return [is_numeric(cells) for cells in zip(*padded, strict=False)][: len(self.names)]
+
     def position(self, name: str) -> int:
         """Where the column is that the user named."""
         found = [k for k, own in enumerate(self.names) if own == name] or [
@@ -73,18 +118,13 @@ class Table:
         cells = (cell for column in columns[:200] for cell in self.first_cells(column))
         return given or decimal_mark(cells, self.separator, self.name)
 
-    def map(self, columns: Sequence[int], convert: Callable[[dict[int, Any]], T]) -> list[T]:
-        """`convert` of each block of rows, in order. A block maps positions to Arrow arrays."""
+    def map(self, columns: Sequence[int], convert: Callable[[Block], T]) -> list[T]:
+        """`convert` of each block of rows, in order."""
         wanted = sorted(set(columns))
-
-        def work(block: Any) -> T:
-            arrays = (column.combine_chunks() for column in self._parse(block, wanted).columns)
-            return convert(dict(zip(wanted, arrays, strict=True)))
-
-        return list(ordered_map(work, self._blocks(wanted)))
+        return list(ordered_map(lambda x: convert(self._parse(x, wanted)), self._blocks(wanted)))
 
     def _blocks(self, columns: list[int]) -> Iterator[Any]:
         raise NotImplementedError
 
-    def _parse(self, block: Any, columns: list[int]) -> Any:
+    def _parse(self, block: Any, columns: list[int]) -> Block:
         raise NotImplementedError

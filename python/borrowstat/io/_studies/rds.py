@@ -1,0 +1,96 @@
+"""Reads a matrix, an ExpressionSet or a SummarizedExperiment that R saved with saveRDS."""
+
+import warnings
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from ..._base.checks import listing
+from ..._base.errors import InputError, settled_by
+from .formats import Format
+from .raw import RawMatrix, choose_samples
+from .sheet import Sheet
+
+_EXPORT = (
+    'In R, write.csv(x, "y.csv") exports a matrix, with exprs(x) for an ExpressionSet or assay(x) '
+    'for a SummarizedExperiment. write.csv(pData(x), "samples.csv"), or colData(x), exports the '
+    "samples."
+)
+
+
+def read_rds(path: Path, sheet: Sheet | None, quantity: str | None) -> RawMatrix:
+    try:
+        import rdata
+    except ImportError:
+        raise ValueError(
+            f'{path} is an R data file. To read it, pip install "borrowstat[rds]". '
+            f"Or export it. {_EXPORT}"
+        ) from None
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            name, assays, rows, columns = _parts(rdata.read_rds(path))
+        if quantity not in assays and (quantity or len(assays) > 1):
+            raise settled_by("quantity", f"{path} has the assays {listing(assays)}. Choose one")
+        assay = assays[quantity] if quantity else next(iter(assays.values()))
+        matrix = assay.to_pandas() if hasattr(assay, "to_pandas") else pd.DataFrame(assay)
+        values = (
+            np.ma.filled(np.ma.asarray(assay).astype(float), np.nan)
+            if isinstance(assay, np.ndarray)
+            else matrix.to_numpy(float, na_value=np.nan)
+        )
+        ids = [str(x) for x in (matrix if rows is None else rows).index]
+        samples = pd.DataFrame(index=matrix.columns.astype(str)) if columns is None else columns
+    except InputError:
+        raise
+    except Exception as error:
+        # R can save anything, and the reader fails in as many ways.
+        raise ValueError(
+            f"{path} is an R data file that cannot be read as a matrix ({error}). {_EXPORT}"
+        ) from None
+    notes: list[str] = []
+    samples = samples.set_axis(samples.index.astype(str))
+    chosen, samples = choose_samples(str(path), samples.index.tolist(), samples, sheet, notes)
+    features = {} if rows is None else {str(name): x.array for name, x in rows.items()}
+    return RawMatrix(
+        Format(name),
+        np.array(values[:, chosen]),
+        pa.array(ids, pa.string()),
+        samples,
+        features,
+        notes=notes,
+    )
+
+
+def _parts(saved: Any) -> tuple[str, dict[str, Any], pd.DataFrame | None, pd.DataFrame | None]:
+    """The class, the matrices by name, and the tables of features and of samples."""
+    if hasattr(saved, "assayData"):
+        assays = {"exprs": saved.assayData["exprs"]}
+        return "ExpressionSet", assays, saved.featureData.data, saved.phenoData.data
+    if hasattr(saved, "colData"):
+        held = saved.assays.data.listData
+        assays = {
+            str(k): x for k, x in (held.items() if isinstance(held, dict) else enumerate(held, 1))
+        }
+        names, rows, own = saved.NAMES, saved.elementMetadata, saved.colData
+        if (ranges := getattr(saved, "rowRanges", None)) is not None:
+            # A gene has one range, or a list of exons.
+            spans = ranges.ranges if hasattr(ranges, "ranges") else ranges.partitioning
+            names, rows = spans.NAMES, ranges.elementMetadata
+        return "SummarizedExperiment", assays, _frame(rows, names), _frame(own, own.rownames)
+    if np.ndim(saved) != 2:
+        raise TypeError("it is of another class")
+    return "R matrix", {"": saved}, None, None
+
+
+def _frame(table: Any, names: Any) -> pd.DataFrame:
+    """The plain columns of one of Bioconductor's DataFrames."""
+    columns = table.listData if isinstance(table.listData, dict) else {}
+    plain = {
+        str(k): x
+        for k, x in columns.items()
+        if np.shape(x) == (len(names),) and not isinstance(x, list)
+    }
+    return pd.DataFrame(plain, pd.Index([str(name) for name in names]))

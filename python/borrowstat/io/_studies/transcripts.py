@@ -1,0 +1,75 @@
+"""Sums transcripts to genes, scaled for their length (Soneson, Love and Robinson 2015)."""
+
+import re
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from ..._base.arrays import Floats
+from ..._base.checks import listing
+from .._tables.cells import as_text, key
+from .._tables.opening import open_table
+from .._tables.table import PathLike
+
+# As written, without what GENCODE adds after a bar, and without Ensembl's version.
+_SPELLINGS: list[Callable[[str], str]] = [
+    str,
+    lambda name: name.partition("|")[0],
+    lambda name: re.sub(r"\.\d+$", "", name.partition("|")[0]),
+]
+
+
+def summed_to_genes(
+    ids: Any, counts: Floats, lengths: Floats, tpm: Floats, path: PathLike, notes: list[str]
+) -> tuple[Any, Floats]:
+    """Each gene's TPM times its mean length over the samples, at each sample's total count.
+
+    Plain sums would change when a gene switches to a longer transcript at the same level.
+    """
+    genes = _genes_of(ids.to_pylist(), path)
+    if lacking := int(genes.isna().sum()):
+        notes.append(f"Left out {lacking:,} of {len(genes):,} transcripts that {path} lacks.")
+
+    def summed(values: Floats) -> pd.DataFrame:
+        return pd.DataFrame(values).groupby(genes.to_numpy(), sort=True).sum()
+
+    level = summed(tpm)
+    length = summed(tpm * lengths) / level
+    # Where a gene is not expressed, it takes the geometric mean of its other lengths.
+    usual = np.exp(np.log(length).mean(axis=1))
+    mean_length = length.T.fillna(usual).mean().fillna(0)
+    scaled = level.mul(mean_length, axis=0)
+    scaled = (scaled * (summed(counts).sum() / scaled.sum())).fillna(0)
+    notes.append(f"Summed the transcripts to {len(scaled):,} genes, scaled for their lengths.")
+    return pa.array(scaled.index, pa.string()), np.array(scaled, dtype=float)
+
+
+def _genes_of(ids: list[str], path: PathLike) -> "pd.Series[Any]":
+    """The table may lack a header, and have its two columns in either order."""
+    table = open_table(path)
+    header = table.head[0]
+    table.set_header(-1)
+    blocks = table.map(
+        range(len(header)), lambda block: [as_text(c).to_pylist() for c in block.values()]
+    )
+    columns = [[cell for block in blocks for cell in block[k]] for k in range(len(header))]
+
+    def found(option: tuple[Callable[[str], str], int]) -> int:
+        return len(set(map(option[0], ids)) & set(map(option[0], columns[option[1]])))
+
+    spell, own = max(((spell, k) for spell in _SPELLINGS for k in range(len(columns))), key=found)
+    if len(columns) < 2 or 2 * found((spell, own)) < len(ids):
+        raise ValueError(
+            f"{path} must have a column of transcripts, such as {listing(ids[:2])}, and one of "
+            f"their genes. It lacks most of them, and begins with {listing(header, 4)}."
+        )
+    others = [k for k in range(len(columns)) if k != own]
+    gene = next((k for k in others if "gene" in key(header[k])), others[0])
+    pairs = pd.DataFrame({"id": map(spell, columns[own]), "gene": columns[gene]}).drop_duplicates()
+    pairs = pairs[~pairs["gene"].isin(["", "NA"])]
+    if len(twice := pairs["id"][pairs["id"].duplicated()]):
+        raise ValueError(f"{path} gives several genes for {listing(twice)}. Keep one for each.")
+    return pairs.set_index("id")["gene"].reindex([spell(name) for name in ids])

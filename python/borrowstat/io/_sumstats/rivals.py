@@ -1,0 +1,103 @@
+"""Compares the columns that could each give a file's p-values, on its first rows."""
+
+import re
+from collections.abc import Mapping
+
+import numpy as np
+
+from ..._base.arrays import Floats
+from ..._base.errors import settled_by
+from ..._inference.p_values import neg_log10_p_of_z
+from .._tables.cells import is_number
+from .._tables.table import Table
+from .statistic import SCALES, agree
+
+Column = tuple[str, int]
+"""A role and a position."""
+
+
+def best_columns(
+    table: Table, candidates: list[Column], roles: Mapping[str, int]
+) -> dict[str, int]:
+    """Of columns that agree, the first that is not the more rounded. Of those that do not, the one
+    that z or beta / se bears out. A rounded logarithm is kept for the rows where p is 0."""
+    logs = {column: _neg_log10_p(table, *column) for column in candidates}
+    # A column that is present but blank must not hide one that has values.
+    candidates = [x for x in candidates if not np.isnan(logs[x][0]).all()] or candidates[:1]
+    first = candidates[0]
+    if rival := next((x for x in candidates[1:] if not _is_same(logs[first], logs[x])), None):
+        derived = _from_effects(table, roles)
+        upheld = [x for x in candidates if agree(logs[x][0], derived)]
+        names = [table.names[k] for _, k in (first, rival)]
+        if not upheld or not all(_is_same(logs[upheld[0]], logs[x]) for x in upheld):
+            raise settled_by(
+                "columns",
+                f"In {table.name}, {names[0]} and {names[1]} give different p-values. Name the "
+                f"right one, as p or neg_log10_p",
+            )
+        table.notes.append(
+            f"{names[0]} and {names[1]} give different p-values. Used "
+            f"{table.names[upheld[0][1]]}, which the effects bear out."
+        )
+        candidates = upheld
+    # A logarithm keeps the smallest p-values, so it gives way only if it has two decimals or fewer.
+    doubts = {x: np.nanmin([*logs[x][1], np.inf]) for x in candidates}
+    finer = [
+        x
+        for x in candidates
+        if 3 * doubts[x] < doubts[candidates[0]] > 0.002 and _has_exponents(table, x[1])
+    ]
+    if finer and finer[0][0] == "p" and candidates[0][0].endswith("log10_p"):
+        return {"p": finer[0][1], "beyond_p": candidates[0][1]}
+    return dict((finer or candidates)[:1])
+
+
+def _cells(table: Table, column: int) -> list[str]:
+    return [row[column].replace(",", ".") if len(row) > column else "" for row in table.head]
+
+
+def _numbers(table: Table, column: int) -> Floats:
+    return np.array(
+        [float(x.replace("−", "-")) if is_number(x) else np.nan for x in _cells(table, column)]
+    )
+
+
+def _half_units(table: Table, column: int) -> Floats:
+    """Half of each cell's last decimal place."""
+    parts = (re.match(r"[^.eE]*\.?(\d*)(?:[eE]([-+]?\d{1,4}))?", x) for x in _cells(table, column))
+    places: Floats = np.clip([int(x[2] or 0) - len(x[1]) if x else 0 for x in parts], -320, 0)
+    return 0.5 * 10.0**places
+
+
+def _has_exponents(table: Table, column: int) -> bool:
+    """Whether small values keep their digits, as they do not with a few fixed decimals."""
+    units = _half_units(table, column)[~np.isnan(_numbers(table, column))]
+    return bool(units.min() < 1e-5 or any("e" in x.lower() for x in _cells(table, column)))
+
+
+def _neg_log10_p(table: Table, role: str, column: int) -> tuple[Floats, Floats]:
+    """The values, and how far rounding may have moved each."""
+    values, units = _numbers(table, column), _half_units(table, column)
+    if role != "p":
+        return values * SCALES[role][2], np.where(np.isnan(values), np.nan, units)
+    with np.errstate(all="ignore"):
+        return -np.log10(values), np.log10(values / np.maximum(values - units, 0))
+
+
+def _is_same(a: tuple[Floats, Floats], b: tuple[Floats, Floats]) -> bool:
+    with np.errstate(invalid="ignore"):
+        is_apart = np.abs(a[0] - b[0]) > a[1] + b[1] + 0.01 + 0.01 * np.abs(a[0])
+    return bool(is_apart.sum() <= 0.05 * np.isfinite(a[0] + b[0]).sum())
+
+
+def _from_effects(table: Table, roles: Mapping[str, int]) -> Floats:
+    own = {
+        role: _numbers(table, roles[role])
+        for role in ("z", "beta", "odds_ratio", "se")
+        if role in roles
+    }
+    with np.errstate(all="ignore"):
+        effect = np.log(own["odds_ratio"]) if "odds_ratio" in own else own.get("beta", np.nan)
+        return neg_log10_p_of_z(
+            own.get("z", effect / own.get("se", np.full(len(table.head), np.nan)))
+        )
