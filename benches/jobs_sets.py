@@ -49,8 +49,8 @@ def hidden_factors(options):
     y += (rng.normal(0, 0.2, (len(y), 5)) * (rng.random((len(y), 5)) < 0.4)) @ rng.normal(
         size=(5, 100)
     )
-    found, row = ours(job, lambda: bs.hidden_factors(y, design), 3)
-    yield row
+    yield ours(job, lambda: bs.hidden_factors(y, design), 3)[1]
+    found = bs.hidden_factors(y, design, method="sva")
     if has_r("sva") and not options.quick:
         code = "sva(y, design, design[, 1, drop=FALSE], n.sv=num.sv(y, design, seed=1))$sv"
         theirs, seconds, memory = measure_r("library(sva)", code, y=y, design=design)

@@ -226,8 +226,8 @@ def repeated(
     return Simulated(y, samples, effects, options, given)
 
 
-def with_hidden_batches(rng, n, simulate):
-    study = simulate(rng, n, hidden=True)
+def with_hidden_batches(rng, n, simulate, **change):
+    study = simulate(rng, n, hidden=True, **change)
     study.options += ["--hidden-factors"]
     study.route += " with sva"
     return study

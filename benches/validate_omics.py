@@ -75,6 +75,13 @@ SCENARIOS = [
         scenario(f"{kind}, {n} v {n}, hidden batches", studies.with_hidden_batches, n, KINDS[kind])
         for kind, n in [("Arrays", 6), ("Arrays", 12), ("Arrays", 100), ("Counts", 12)]
     ),
+    scenario(
+        "Arrays, hidden batches, a fifth rise",
+        studies.with_hidden_batches,
+        20,
+        studies.arrays,
+        **ONE_WAY,
+    ),
     repeated("Repeated, 6 × 2", subjects=6, visits=2),
     repeated("Repeated, 6 × 4", subjects=6, visits=4),
     repeated("Repeated, 6 × 2, no correlation", subjects=6, visits=2, correlations="none"),

@@ -89,3 +89,29 @@ def test_words_for_no_id_are_not_one_variant(read, word):
     variants = read(SNP=[word] * 30, CHR=1, BP=np.arange(1, 31), P=P).variants
     assert len(variants) == 30
     assert variants["id"].isna().all()
+
+
+@pytest.mark.parametrize("first", [0, 1])
+def test_two_columns_fill_each_others_gaps(read, first):
+    is_own = (np.arange(30) < 28) == first
+    found = read(P=np.where(is_own, P, np.nan), LOG10P=np.where(is_own, np.nan, -np.log10(P)))
+    np.testing.assert_allclose(found.variants["neg_log10_p"], -np.log10(P), 1e-12)
+
+
+def test_odds_ratios_are_not_taken_for_betas(read):
+    columns = {"Effect": np.exp(Z / 50), "StdErr": 0.02}
+    with pytest.raises(bs.InputError, match="as odds ratios do"):
+        read(**columns)
+    assert read({"columns": {"beta": "Effect"}}, **columns).variants["neg_log10_p"].min() > 500
+
+
+@pytest.mark.parametrize(
+    "columns",
+    [
+        {"P": [*P[:-1], 0], "OR": [*np.exp(Z[:-1]), np.nan]},
+        {"P": P, "ERRCODE": ["."] * 29 + ["UNFINISHED"]},
+        {"P": P, "Is.SPA.converge": [1] * 29 + [0]},
+    ],
+)
+def test_a_failed_fit_is_dropped(read, columns):
+    np.testing.assert_allclose(read(**columns).variants["neg_log10_p"], -np.log10(P[:-1]), 1e-12)

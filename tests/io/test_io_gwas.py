@@ -33,7 +33,8 @@ def test_a_failed_fit_with_p_0_is_no_top_hit(beta, se):
     table = TABLE.assign(BETA=Z, SE=1.0)
     table.loc[5, ["P", "BETA", "SE"]] = 0, beta, se
     assert read(table).source.dropped == {"no p-value": 1}
-    assert read(table.assign(SE=np.nan)).variants["neg_log10_p"][5] == 324
+    without_se = read(table.assign(SE=np.nan)).variants["neg_log10_p"]
+    assert (without_se == 324).sum() == (not np.isnan(beta))
 
 
 @pytest.mark.parametrize("z", [np.inf, np.nan])

@@ -87,6 +87,17 @@ def test_a_row_of_totals_is_dropped_wherever_it_is(write, name, place):
     assert list(bs.io.read_study(write("gene,a,b\n" + "".join(rows))).values.index) == ["g1", "g2"]
 
 
+@pytest.mark.parametrize(("last", "kept"), [(",4,6", 2), (",4,7", 3), ("X__no_feature,9,9", 2)])
+def test_summary_rows_as_excel_and_r_leave_them(write, last, kept):
+    assert len(bs.io.read_study(write(f"gene,a,b\ng1,1,2\ng2,3,4\n{last}\n")).values) == kept
+
+
+def test_a_sample_that_the_sheet_lacks_is_not_taken_for_the_ids(write):
+    sheet = write("sample,group\na,x\nb,y\n", "samples.csv")
+    with pytest.raises(bs.InputError, match="could hold ids or a sample"):
+        bs.io.read_study(write("a\tb\tc\n7157\t5\t6\n672\t7\t8\n"), sheet)
+
+
 def test_without_a_sheet_known_measures_are_no_samples(write):
     study = bs.io.read_study(write("gene,Length,a,b,Total\ng1,900,1,2,3\n"))
     assert list(study.values) == ["a", "b"]
@@ -118,13 +129,16 @@ def test_genotypes_stay_apart(write, cells):
     assert levels(write, "group", cells) == list(cells)
 
 
-@pytest.mark.parametrize(("column", "word"), [("group", "control"), ("genotype", "wt")])
+@pytest.mark.parametrize(
+    ("column", "word"), [("group", "control"), ("genotype", "wt"), ("sex", "m")]
+)
 def test_plain_words_are_pooled(write, column, word):
     assert levels(write, column, [word, word, word.upper()]) == [word] * 3
 
 
 @pytest.mark.parametrize(
-    ("column", "a", "b"), [("x", "DB/DB", "db/db"), ("x", "1 mM", "1 MM"), ("genotype", "Ob", "ob")]
+    ("column", "a", "b"),
+    [("x", "DB/DB", "db/db"), ("x", "1 mM", "1 MM"), ("genotype", "Ob", "ob"), ("x", "A", "a")],
 )
 def test_case_that_may_mean_something_is_asked_about(write, column, a, b):
     with pytest.raises(ValueError, match="may be one level or two"):

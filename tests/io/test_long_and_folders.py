@@ -40,9 +40,9 @@ def test_two_values_for_one_cell_are_refused_but_a_repeat_is_not(write):
         "R.Condition,R.FileName,PG.ProteinGroups,PG.Quantity,EG.PrecursorId\n"
         "x,a,P1,1000,e\nx,a,P1,1000,f\ny,b,P1,2000,e\nx,a,P2,Filtered,g\ny,b,P2,4000,g\n",
         "PG.ProteinGroups,[1] a.raw.PG.Cscore,[1] a.raw.PG.Quantity,[2] b.raw.PG.Quantity\n"
-        "P1,3,1000,2000\nP2,3,Filtered,4000\n",
+        "P1,3,1000,2000\nP1,4,1000,2000\nP2,3,Filtered,4000\n",
         "Run,Protein.Group,Precursor.Id,PG.MaxLFQ,Q.Value\n"
-        "a,P1,e,1000,0\nb,P1,e,2000,0\na,P2,g,3000,0.04\nb,P2,g,4000,0\n",
+        "a,P1,e,1000,0\nb,P1,e,2000,0\na,cRAP-P9,h,7,0\na,P2,g,3000,0.04\nb,P2,g,4000,0\n",
         "Protein,Protein ID,Entry Name,Protein Probability,a Intensity,b Intensity\n"
         "sp|P1,P1,A,1,1000,2000\ncontam_sp|P9,P9,K,1,7,7\nsp|P2,P2,B,1,0,4000\n",
     ],
@@ -55,12 +55,22 @@ def test_proteomics_tables(write, text, has_sheet):
     np.testing.assert_array_equal(study.values.loc[:"P2"], [[1000, 2000], [np.nan, 4000]])
 
 
+def test_olinks_failures_are_missing_and_its_warnings_named(write):
+    rows = "a,OID1,1.5,PASS\nb,OID1,-6.5,FAIL\nc,OID1,2,WARN\n"
+    study = bs.io.read_study(write("SampleID,OlinkID,NPX,SampleQC\n" + rows))
+    np.testing.assert_array_equal(study.values, [[1.5, np.nan, 2]])
+    assert "1 sample with a QC warning: c" in str(study)
+    wide = (R.parent / "reported/olink_wide/npx.csv").read_text().replace("Pass,0.02", "Warning,0")
+    assert "1 sample with a QC warning: leafB" in str(bs.io.read_study(write(wide)))
+
+
 GDC = (
     "# gene-model: GENCODE v36\ngene_id\tgene_name\tgene_type\tunstranded\tstranded_first\t"
     "stranded_second\ttpm_unstranded\nN_unmapped\t\t\t9\t9\t9\t\ng1\tA\tlncRNA\t{}\t1\t2\t0.5\n"
 )
 PER_SAMPLE = {
     "{}.txt": "g1\t{}\n__no_feature\t9\n",
+    "{}_counts.txt": "g1\t{}\n__no_feature\t9\n",
     "{}.counts": "gene\tcount\ng1\t{}\n__no_feature\t9\n",
     "{}.featureCounts.txt": "# Program\nGeneid\tChr\tStart\tEnd\tStrand\tLength\tx.bam\n"
     "g1\t1\t5\t9\t+\t5\t{}\n",
@@ -105,6 +115,16 @@ def test_kallisto_with_gencodes_names_and_a_table_the_other_way_round(write, tmp
     assert_as_tximport(bs.io.read_study(tmp_path / "kallisto", transcripts=genes))
 
 
+@pytest.mark.parametrize("options", [{"index": False}, {}, {"index_label": False}])
+def test_genes_are_not_taken_from_a_column_of_their_types(write, options):
+    table = pd.read_csv(R / "tx2gene.csv").set_axis(["Transcript stable ID", "Gene name"], axis=1)
+    table.insert(1, "Gene type", "lncRNA")
+    genes = write(table.to_csv(**options))
+    assert_as_tximport(bs.io.read_study(R / "salmon", transcripts=genes))
+    with pytest.raises(ValueError, match="not clear which column"):
+        bs.io.read_study(R / "salmon", transcripts=write(table.to_csv(header=False, index=False)))
+
+
 def test_transcripts_need_a_table_that_fits(write):
     with pytest.raises(bs.InputError, match=r"\(transcripts\)"):
         bs.io.read_study(R / "salmon")
@@ -114,7 +134,14 @@ def test_transcripts_need_a_table_that_fits(write):
 
 @pytest.mark.parametrize(
     ("name", "quantity"),
-    [("matrix", None), ("frame", None), ("eset", None), ("se", None), ("ranged", "logs")],
+    [
+        ("matrix", None),
+        ("frame", None),
+        ("eset", None),
+        ("se", None),
+        ("geo", None),
+        ("ranged", "logs"),
+    ],
 )
 def test_rs_objects(name, quantity):
     study = bs.io.read_study(R / f"{name}.rds", quantity=quantity)
@@ -131,6 +158,13 @@ def test_rs_missing_integer_is_missing(name, quantity):
     values = bs.io.read_study(R / f"{name}.rds", quantity=quantity).values
     np.testing.assert_array_equal(values.iloc[2], [3, 6, 9, np.nan])
     assert values.index[2] == "007"
+
+
+def test_rs_data_frames_are_read_as_any_table():
+    study = bs.io.read_study(R / "entrez.rds", R / "samples.rds")
+    assert study.values["s2"].to_dict() == {"1956": 6.5, "7157": 4.5}
+    assert study.samples["age"].tolist() == [31, 32, 33, 34]
+    assert bs.io.read_study(R / "turned.rds", R / "samples.rds").values.loc["g2", "s1"] == 2.5
 
 
 def test_several_assays_are_listed():

@@ -51,6 +51,14 @@ def test_the_factors_are_found_beside_a_known_covariate_and_with_gaps_and_are_se
     assert cosines(np.column_stack([found, np.ones(40), sheet["age"]]), factors.T).min() > 0.98
 
 
+def test_a_large_study_does_not_take_a_factor_that_follows_the_groups_for_changes():
+    y, sheet, factors = confounded(7, 1000)
+    found = bs.hidden_factors(y, "~ group", sheet, n=2)
+    assert cosines(np.column_stack([found, np.ones(1000)]), factors.T).min() > 0.995
+    table = bs.lm_fit(y, "~ group + hidden1 + hidden2", sheet.join(found)).e_bayes()
+    assert np.mean(table.top_table("group", n=None, max_adj_p=0.05).index >= 200) < 0.1
+
+
 def test_noise_has_no_factors_and_a_small_study_is_refused():
     y, sheet = np.random.default_rng(1).normal(20, 1, (2000, 20)), {"group": list("ab") * 10}
     assert bs.hidden_factors(y, "~ group", sheet).shape == (20, 0)
@@ -77,7 +85,7 @@ def test_sva_agrees(shared, name, file, design, count):
     )
     design = read(shared / f"expected/limma/inputs/design_{design}.tsv")
     theirs = read(cases / f"sva_{name}_samples.tsv.gz").iloc[:, :count]
-    assert cosines(bs.hidden_factors(y, design, n=count), theirs).min() > 0.999
+    assert cosines(bs.hidden_factors(y, design, n=count, method="sva"), theirs).min() > 0.999
     assert (
         bs.hidden_factors(y, design).shape[1]
         == read(cases / "number_of_factors.tsv.gz").loc[name, "be_seed1"]

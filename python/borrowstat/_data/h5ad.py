@@ -67,4 +67,4 @@ def read_frame(group: Any) -> pd.DataFrame:
             frame[name] = pd.Categorical.from_codes(
                 frame[name], levels[f"{name}_categories"].asstr()[()]
             )
-    return frame.set_axis(pd.Index([str(name) for name in frame.index]))
+    return pd.DataFrame(frame).set_axis(pd.Index([str(name) for name in frame.index]))

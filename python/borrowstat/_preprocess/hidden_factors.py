@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
 from .. import _core
 from .._base.arrays import Floats, require_squarable
-from .._base.checks import listing, whole_number
+from .._base.checks import choice, listing, whole_number
 from .._base.errors import InputError, Option
 from .._base.types import DesignLike, MatrixLike, SheetLike
 from .._data.labels import labels_or_positions
@@ -37,11 +37,12 @@ def hidden_factors(
     *,
     tested: str | Sequence[str] | None = None,
     n: int | None = None,
+    method: Literal["robust", "sva"] = "robust",
     seed: int = 0,
     values: Scale | None = None,
     layer: str | None = None,
 ) -> pd.DataFrame:
-    """Estimate unrecorded batches and the like (Leek and Storey 2008), to add to the design.
+    """Estimate unrecorded batches and the like, to add to the design.
 
     The result has a row for each sample, and columns ``hidden1``, ``hidden2`` and so on, or none.
 
@@ -51,7 +52,9 @@ def hidden_factors(
         samples: The sample sheet.
         tested: The terms that you will test; by default, all. The others are known covariates.
         n: How many factors. By default, those that stand out from shuffled residuals.
-        seed: For those shuffles.
+        method: How far the factors follow the design is found by robust regression (Wang et al.
+            2017), or as R's sva does (Leek and Storey 2008), which does not hold the FDR.
+        seed: For the shuffles.
         values: As for `lm_fit`.
         layer: The layer of an AnnData to use instead of ``X``.
 
@@ -62,6 +65,7 @@ def hidden_factors(
     """
     import pandas as pd
 
+    method = choice(method, "method", ("robust", "sva"))
     matrix = as_matrix(y, "y", layer, allow_cells=False)
     if matrix.weights is None:
         require_logs(FeatureSample.of(matrix.values).values, values)
@@ -74,24 +78,21 @@ def hidden_factors(
     # Low counts are noisy, and their logs do not follow a factor in proportion.
     precision = 1 if matrix.weights is None else np.sqrt(matrix.weights.mean(axis=1, keepdims=True))
     data = _usable(matrix.values if matrix.weights is None else matrix.values * precision)
-    _require_size(len(data), known.count, known.count - full.rank)
+    _require_size(len(data), known.count, df := known.count - full.rank)
     data -= data @ null.vectors.T @ null.vectors
     residuals = data - data @ full.vectors.T @ full.vectors
     _refuse_subjects(known, full, null, residuals)
-    most = (known.count - full.rank) // 2
+    most = df // 2
     if n is None:
         n = min(_count(residuals, full, whole_number(seed, "seed", 0)), most)
     elif whole_number(n, "n", 0) > most:
         raise ValueError(f"This study can estimate up to {most} hidden factors, not {n}.")
     factors = _leading(residuals, n)
-    # A round removes a bias of about a standard error, so a large study needs more than sva's five.
-    for _ in range(np.clip(known.count // 8, 5, 50) if n else 0):
-        # The features that follow the factors, and not the design, show the factors in full.
-        with_factors = _joined(null, factors)
-        is_unchanged = _local_fdr(_f_test(data, _joined(full, factors), with_factors))
-        weights = is_unchanged * (1 - _local_fdr(_f_test(data, with_factors, null)))
-        if np.count_nonzero(weights) > n:
-            factors = _leading(data * weights[:, None], n)
+    if n and method == "sva":
+        factors = _reweighted(factors, data, full, null)
+    elif n:
+        directions = full.beyond(null, "the covariates") @ full.vectors
+        factors = _with_confounding(factors, residuals, data @ directions.T, directions, df)
     names = [f"hidden{k + 1}" for k in range(n)]
     return pd.DataFrame(factors, labels_or_positions(matrix.samples, known.count), names)
 
@@ -181,10 +182,53 @@ def _count(residuals: Floats, full: Model, seed: int) -> int:
     return int(np.count_nonzero(p <= _LEVEL))
 
 
+def _with_confounding(
+    factors: Floats, residuals: Floats, effects: Floats, directions: Floats, df: int
+) -> Floats:
+    """The residuals' components, each with its part that lies along the tested `directions`.
+
+    An unchanged feature's effect is its loadings times those parts. So they are the slopes of a
+    regression over features, in which true changes are outliers (Wang et al. 2017).
+    """
+    loadings = residuals @ factors
+    spread = np.linalg.norm(residuals - loadings @ factors.T, axis=1, keepdims=True)
+    spread += 1e-3 * spread.mean() or 1
+    loadings /= spread
+    for direction, own in zip(directions, (effects / spread).T, strict=True):
+        weights = np.ones(len(own))
+        for _ in range(20):
+            weighted = loadings.T * weights
+            # The loadings' own noise would flatten the slopes. They are doubled at most.
+            sizes, axes = np.linalg.eigh(weighted @ loadings)
+            sizes = np.maximum(sizes - weights.sum() / (df - len(sizes)), sizes / 2)
+            slopes = (axes / np.where(sizes > 0, sizes, np.inf)) @ axes.T @ (weighted @ own)
+            misses = np.abs(own - loadings @ slopes)
+            # Huber's weights: twice the median miss is 1.35 standard deviations.
+            weights = 1 / np.maximum(misses / (2 * np.median(misses) or 1), 1)
+        factors = factors + np.outer(direction, slopes)
+    return _signed(np.linalg.qr(factors)[0])
+
+
+def _reweighted(factors: Floats, data: Floats, full: Model, null: Model) -> Floats:
+    """sva's five rounds on the features that follow the factors, and not the design."""
+    for _ in range(5):
+        with_factors = _joined(null, factors)
+        is_unchanged = _local_fdr(_f_test(data, _joined(full, factors), with_factors))
+        weights = is_unchanged * (1 - _local_fdr(_f_test(data, with_factors, null)))
+        if np.count_nonzero(weights) > factors.shape[1]:
+            factors = _leading(data * weights[:, None], factors.shape[1])
+    return factors
+
+
 def _leading(rows: Floats, count: int) -> Floats:
-    """The leading right singular vectors, each with its largest entry positive."""
-    vectors = np.linalg.eigh(rows.T @ rows)[1][:, ::-1][:, :count]
-    return np.asarray(vectors * np.sign(vectors[np.abs(vectors).argmax(axis=0), np.arange(count)]))
+    """The leading right singular vectors."""
+    return _signed(np.linalg.eigh(rows.T @ rows)[1][:, ::-1][:, :count])
+
+
+def _signed(vectors: Floats) -> Floats:
+    """Each column with its largest entry positive."""
+    largest = np.take_along_axis(vectors, np.abs(vectors).argmax(axis=0, keepdims=True), 0)
+    return np.asarray(vectors * np.sign(largest))
 
 
 def _joined(model: Model, factors: Floats) -> Model:

@@ -30,10 +30,14 @@ class Format:
     flags: tuple[str, ...] = ()
     """Columns in which + marks a row to drop."""
     decoys: tuple[str, ...] = ()
-    """How the first cell of a row to drop begins."""
+    """How the id or the first description of a row to drop begins."""
+    repeats_rows: bool = False
+    """Whether a protein's values may be written again for each of its precursors."""
     most: Mapping[str, float] = field(default_factory=dict)
     only: Mapping[str, str] = field(default_factory=dict)
     """With `most`, what a row of a long table must have in some columns, if they are there."""
+    never: Mapping[str, str] = field(default_factory=dict)
+    """What it must not have."""
     nulls: tuple[str, ...] = ()
     """Its own ways to write that a value is missing."""
     kind: Kind = "unknown"
@@ -87,6 +91,7 @@ FORMATS = (
         samples=("Run",),
         quantities=("PG.MaxLFQ", "PG.Normalised", "PG.Quantity"),
         most=dict.fromkeys(("Q.Value", "Global.PG.Q.Value", "Lib.PG.Q.Value"), 0.01),
+        decoys=("cRAP-",),
         kind="intensities",
     ),
     Format(
@@ -94,6 +99,7 @@ FORMATS = (
         ("Protein.Group", "Genes"),
         ids=("Precursor.Id", "Protein.Group"),
         others=("N.Sequences", "N.Proteotypic.Sequences", "Proteotypic", "Precursor.Charge"),
+        decoys=("cRAP-",),
         kind="intensities",
     ),
     *(
@@ -102,7 +108,9 @@ FORMATS = (
             (group, *run),
             ids=(group,),
             samples=run,
-            quantities=("PG.Quantity",),
+            quantities=("PG.Quantity", "PG.MS2Quantity", "PG.MS1Quantity"),
+            repeats_rows=True,
+            never={"EG.IsDecoy": "true"},
             nulls=("Filtered",),
             kind="intensities",
         )
@@ -116,6 +124,7 @@ FORMATS = (
         samples=("SampleID",),
         quantities=("NPX",),
         only={"AssayType": "assay"},
+        never={"SampleQC": "fail", "AssayQC": "fail"},
         nulls=("No Data",),
     ),
 )
@@ -151,7 +160,7 @@ SAMPLE_FILES = (
         ("gene_id", "gene_name", "gene_type", "unstranded"),
         dict(zip(_STRANDS, (3, 4, 5), strict=True)),
         "unstranded",
-        ("*star_gene_counts.tsv*",),
+        ("*star_gene_counts.tsv", "*star_gene_counts.tsv.gz"),
         describes=(1, 2),
     ),
     SampleFile("featureCounts", FORMATS[0].signature, {"counts": -1}, "counts"),
@@ -176,6 +185,7 @@ SAMPLE_FILES = (
 SUMMARY_ROWS = {
     "STAR": "N_unmapped N_multimapping N_noFeature N_ambiguous",
     "HTSeq": "__no_feature __ambiguous __too_low_aQual __not_aligned __alignment_not_unique "
+    "X__no_feature X__ambiguous X__too_low_aQual X__not_aligned X__alignment_not_unique "
     "no_feature too_low_aQual not_aligned alignment_not_unique ambiguous",
 }
 

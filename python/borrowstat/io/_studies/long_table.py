@@ -7,13 +7,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from ..._base.checks import listing
 from ..._base.errors import InputError, Option
-from .._tables.cells import is_number, key
+from .._tables.cells import as_mask, is_number, key
 from .._tables.table import Table
 from .formats import Format
-from .raw import RawMatrix, choose_samples, read_cells
+from .raw import RawMatrix, choose_samples, note_warnings, read_cells
 from .sheet import Sheet, file_stem
 
 _MOST_VALUES = 2 * 10**9
@@ -99,11 +100,17 @@ def read_long(
         for x, only in found.only.items()
         if x in described
     }
+    rules |= {
+        f"{x} {never}": as_mask(pc.equal(pc.ascii_lower(described[x]).combine_chunks(), never))
+        for x, never in found.never.items()
+        if x in described
+    }
     for reason, is_out in rules.items():
         dropped[reason] = int((is_out & keep).sum())
         keep &= ~is_out
     notes = [*table.notes, f"Pivoted {table.names[value]!r} by {table.names[sample]!r}."]
     notes += [f"Left out {count:,} rows with {reason}." for reason, count in (+dropped).items()]
+    note_warnings(notes, names, described.items())
 
     columns, labels = _coded(names)
     own = pd.DataFrame(

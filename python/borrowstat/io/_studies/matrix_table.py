@@ -3,14 +3,14 @@
 import re
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import compress
+from itertools import compress, zip_longest
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 
 from ..._base.checks import listing
-from ..._base.errors import InputError, Option
+from ..._base.errors import InputError, Option, settled_by
 from .._tables.cells import (
     as_text,
     counts_rows,
@@ -25,7 +25,7 @@ from . import formats
 from .annotation import typed
 from .formats import Format
 from .long_table import named_format, read_long, refuse_long
-from .raw import RawMatrix, choose_samples, note_ignored, pick_samples, read_cells
+from .raw import RawMatrix, choose_samples, note_ignored, note_warnings, pick_samples, read_cells
 from .sheet import Match, Sheet, file_stem, refuse_repeats
 
 _OLINK_FOOTER = re.compile(
@@ -103,6 +103,18 @@ def read_matrix_table(
         candidates = [match.labels[k] for k in numeric if k and labels[k]] or names
         chosen, samples = pick_samples(sheet, match, table.name, candidates, notes)
         first = _id_column(table, found, id_column, sorted(set(range(len(names))) - set(chosen)))
+        is_among_samples = id_column is None and first and first > chosen[0] and labels[first]
+        if (
+            first
+            and is_among_samples
+            and is_numeric_column[first]
+            and not is_id_heading(names[first])
+        ):
+            raise settled_by(
+                "id_column",
+                f"In {table.name}, {names[first]!r} could hold ids or a sample, and the header "
+                "could lack a name. Give every column a heading, or name that of the ids",
+            )
     used, flags = {*chosen, first}, set(map(key, found.flags))
     spare = [k for k in range(len(names)) if k not in used and names[k]]
 
@@ -332,11 +344,16 @@ def _olink_wide(table: Table, sheet: Sheet | None, decimal: str | None) -> RawMa
         for row in table.head[: headings["olinkid"]]
         if key(row[0]) in ("panel", "assay", "uniprotid")
     }
-    table.head[headings["olinkid"]] = [name or "-" for name in table.head[headings["olinkid"]]]
+    # The columns that follow the assays are named only in that row.
+    named = zip_longest(table.head[headings["olinkid"]], table.head[headings["assay"]])
+    table.head[headings["olinkid"]] = [own or other or "-" for own, other in named]
     table.set_header(headings["olinkid"])
     columns = [k for k, name in enumerate(table.names) if name.startswith("OID")]
     labels = [x for x in _left_columns(table, 1)[0] if not _OLINK_FOOTER.match(x)]
     raw = _by_rows(table, formats.OLINK_WIDE, 0, columns, labels, sheet, decimal)
+    checks = [k for k, name in enumerate(table.names) if key(name) == "qcwarning"]
+    ids, _, flags = read_cells(table, 0, columns[:1], checks, decimal, raw.format.nulls, labels)
+    note_warnings(raw.notes, ids, (("qcwarning", cells) for cells in flags))
     raw.features = {
         name: np.array([row[k] for k in columns], object) for name, row in above.items()
     }

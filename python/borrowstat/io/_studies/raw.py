@@ -1,6 +1,6 @@
 """What every reader of a matrix gives, and the steps that they share."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 
 from ..._base.arrays import Floats
 from ..._base.checks import counted, listing
-from .._tables.cells import as_mask, as_text, not_a_number, parse_numbers
+from .._tables.cells import as_mask, as_text, key, not_a_number, parse_numbers
 from .._tables.table import Block, Table
 from .formats import Format
 from .sheet import Match, Sheet, refuse_repeats
@@ -46,6 +46,14 @@ def note_ignored(notes: list[str], names: Sequence[str], noun: str) -> None:
         notes.append(
             f"Left out {counted(len(names), noun)} not in the sheet: {listing(names, 12)}."
         )
+
+
+def note_warnings(notes: list[str], samples: Any, columns: Iterable[tuple[str, Any]]) -> None:
+    """Names the samples that Olink's checks doubt. Olink leaves it to the user to drop them."""
+    flags = (cells for name, cells in columns if key(name) in ("qcwarning", "sampleqc"))
+    doubted = (samples.filter(pc.starts_with(x, "warn", ignore_case=True)) for x in flags)
+    if names := dict.fromkeys(name for own in doubted for name in own.unique().to_pylist()):
+        notes.append(f"Kept {counted(len(names), 'sample')} with a QC warning: {listing(names)}.")
 
 
 def choose_samples(

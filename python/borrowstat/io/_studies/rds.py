@@ -1,6 +1,5 @@
 """Reads a matrix, an ExpressionSet or a SummarizedExperiment that R saved with saveRDS."""
 
-import warnings
 from pathlib import Path
 from typing import Any
 
@@ -10,28 +9,15 @@ import pyarrow as pa
 
 from ..._base.checks import listing
 from ..._base.errors import InputError, settled_by
+from .._tables.r_data import unreadable
 from .formats import Format
 from .raw import RawMatrix, choose_samples
 from .sheet import Sheet
 
-_EXPORT = (
-    'In R, write.csv(x, "y.csv") exports a matrix, with exprs(x) for an ExpressionSet or assay(x) '
-    'for a SummarizedExperiment. write.csv(pData(x), "samples.csv"), or colData(x), exports the '
-    "samples."
-)
 
-
-def read_rds(path: Path, sheet: Sheet | None, quantity: str | None) -> RawMatrix:
+def read_rds(path: Path, saved: Any, sheet: Sheet | None, quantity: str | None) -> RawMatrix:
     try:
-        import rdata
-    except ImportError:
-        raise ValueError(
-            f'{path} is an R data file. To read it, pip install "borrowstat[rds]". '
-            f"Or export it. {_EXPORT}"
-        ) from None
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            name, assays, rows, columns = _parts(rdata.read_rds(path))
+        name, assays, rows, columns = _parts(saved)
         if quantity not in assays and (quantity or len(assays) > 1):
             raise settled_by("quantity", f"{path} has the assays {listing(assays)}. Choose one")
         assay = assays[quantity] if quantity else next(iter(assays.values()))
@@ -45,13 +31,17 @@ def read_rds(path: Path, sheet: Sheet | None, quantity: str | None) -> RawMatrix
         samples = pd.DataFrame(index=matrix.columns.astype(str)) if columns is None else columns
     except InputError:
         raise
-    except Exception as error:
-        # R can save anything, and the reader fails in as many ways.
-        raise ValueError(
-            f"{path} is an R data file that cannot be read as a matrix ({error}). {_EXPORT}"
-        ) from None
+    except (AttributeError, KeyError, TypeError, ValueError) as error:
+        raise unreadable(path, error) from None
     notes: list[str] = []
     samples = samples.set_axis(samples.index.astype(str))
+    if (
+        columns is None
+        and sheet
+        and sheet.match(ids).count > sheet.match(list(samples.index)).count
+    ):
+        ids, samples, values = list(samples.index), pd.DataFrame(index=ids), values.T
+        notes.append("The samples are in rows, so the matrix was transposed.")
     chosen, samples = choose_samples(str(path), samples.index.tolist(), samples, sheet, notes)
     features = {} if rows is None else {str(name): x.array for name, x in rows.items()}
     return RawMatrix(
@@ -80,7 +70,7 @@ def _parts(saved: Any) -> tuple[str, dict[str, Any], pd.DataFrame | None, pd.Dat
             spans = ranges.ranges if hasattr(ranges, "ranges") else ranges.partitioning
             names, rows = spans.NAMES, ranges.elementMetadata
         return "SummarizedExperiment", assays, _frame(rows, names), _frame(own, own.rownames)
-    if np.ndim(saved) != 2:
+    if getattr(saved, "ndim", 0) != 2:
         raise TypeError("it is of another class")
     return "R matrix", {"": saved}, None, None
 

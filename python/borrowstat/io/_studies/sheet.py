@@ -29,7 +29,7 @@ from .._tables.table import PathLike
 
 _FILE_ENDING = re.compile(
     r"(\.rna_seq\.augmented_star_gene_counts\.tsv|[._]?(Aligned|ReadsPerGene)\b.*|(\.(sorted|markdup|dedup|htseq|counts?|feature_?counts))*"
-    r"\.(bam|sam|cram|raw|d|dia|mzml|htrms|wiff|cel|txt|tsv|tab|counts?))(\.gz|\.dia)?$",
+    r"(_counts?(?=\.t))?\.(bam|sam|cram|raw|d|dia|mzml|htrms|wiff|cel|txt|tsv|tab|counts?))(\.gz|\.dia)?$",
     re.IGNORECASE,
 )
 
@@ -195,7 +195,7 @@ class Sheet:
         cells = [cell and re.sub(r"^'(?=[=+\-@])", "", cell) for cell in cells]
         usual: dict[str, str] = {}
         levels = {
-            level: usual.setdefault(_level_key(level), level)
+            level: usual.setdefault(_level_key(name, level), level)
             for level, _ in Counter(filter(None, cells)).most_common()
         }
         for level, to in levels.items():
@@ -219,14 +219,18 @@ def _are_codes(cells: list[str]) -> bool:
     return any(re.fullmatch(r"0\d+", cell) for cell in cells)
 
 
-def _level_key(level: str) -> str:
+def _level_key(column: str, level: str) -> str:
     word = unicodedata.normalize("NFKC", level).removesuffix(".").casefold()
     # Case is the whole difference between genotypes such as A, a, Aa, AaBb and A/a.
-    is_genotype = re.fullmatch(r".|(([a-z])/?\2\W?)+", word)
+    is_genotype = re.fullmatch(r"(([a-z])/?\2\W?)+" + "|." * _is_genetic(column), word)
     # So it is for a carrier such as Db/db.
     first, slash, second = level.partition("/")
     is_carrier = slash and first != second and first.lower() == second.lower()
     return level if is_genotype or is_carrier else word
+
+
+def _is_genetic(column: str) -> bool:
+    return re.search("(?i)genotype|allele", column) is not None
 
 
 def _may_differ(column: str, a: str, b: str) -> bool:
@@ -235,7 +239,9 @@ def _may_differ(column: str, a: str, b: str) -> bool:
         return False
     pairs = zip(*(re.findall(r"[^\W\d]+", x) for x in (a, b)), strict=False)
     words = [word for pair in pairs if pair[0] != pair[1] for word in pair]
-    is_allele = "/" in a or re.search("(?i)genotype|allele", column)
+    if len(a) == 1:
+        return not re.search("(?i)sex|gender", column)
+    is_allele = "/" in a or _is_genetic(column)
     return any(
         word[1:] not in (word[1:].lower(), word[1:].upper())
         or (word[0].islower() and not word.islower())

@@ -19,8 +19,9 @@ from ..._data.cells import REPLICATES, refuse_cells
 from ..._data.scale import Census
 from .._source import Source
 from .._tables.cells import as_mask, key
-from .._tables.compression import first_bytes, open_bytes
+from .._tables.compression import first_bytes
 from .._tables.opening import open_table
+from .._tables.r_data import is_r_data, load_r_data
 from .._tables.table import DecimalMark, PathLike
 from .annotation import annotated
 from .folder import read_folder
@@ -130,8 +131,8 @@ def read_study(
         raise InputError(Option("transcripts"), " is for a folder from Salmon or kallisto.")
     elif first_bytes(path).startswith(b"\x89HDF"):
         raw = read_h5ad(path, sheet, quantity, cells_as_replicates)
-    elif _is_from_r(path):
-        raw = read_rds(path, sheet, quantity)
+    elif is_r_data(path) and not isinstance(saved := load_r_data(path), pd.DataFrame):
+        raw = read_rds(path, saved, sheet, quantity)
     else:
         table = open_table(matrix_path, matrix_worksheet)
         raw = read_matrix_table(table, sheet, id_column, quantity, decimal, long)
@@ -158,11 +159,6 @@ def read_study(
     return Study(values, raw.samples, features, kind, tuple(sources))
 
 
-def _is_from_r(path: Path) -> bool:
-    with open_bytes(path) as stream:
-        return re.match(rb"(RDX[23]\n)?X\n\0\0\0", stream.read(16)) is not None
-
-
 def _features(raw: RawMatrix, dropped: Counter[str]) -> Mask:
     """Marks the rows that are features. Summary rows also reveal the format."""
     keep = np.ones(len(raw.ids), bool)
@@ -181,16 +177,19 @@ def _features(raw: RawMatrix, dropped: Counter[str]) -> Mask:
             drop(among(names.split()), "summary row")
             if raw.format is TABLE:
                 raw.format = Format(program, kind="counts")
-    if raw.format.decoys:
-        first = pd.Series(next(iter(raw.features.values()), raw.ids), dtype="string")
-        drop(
-            first.str.startswith(raw.format.decoys).to_numpy(bool, na_value=False),
-            "decoy or contaminant",
-        )
+    for names in [raw.ids, *raw.features.values()][: 2 * bool(raw.format.decoys)]:
+        is_decoy = pd.Series(names, dtype="string").str.startswith(raw.format.decoys)
+        drop(is_decoy.to_numpy(bool, na_value=False), "decoy or contaminant")
+    if raw.format.repeats_rows:
+        rows = pd.DataFrame(raw.values).assign(id=raw.ids.to_pylist())
+        drop(rows.duplicated().to_numpy(), "repeat of a protein's row")
     is_total = as_mask(pc.match_substring_regex(raw.ids, f"^({_TOTAL})$", ignore_case=True)).copy()
     for row in np.flatnonzero(among([""]))[-100:]:
         name = next(filter(None, (str(cells[row]) for cells in raw.features.values())), "")
         is_total[row] = re.fullmatch(_TOTAL, name, re.IGNORECASE) is not None
+    if len(keep) > 2 and not raw.ids[-1].as_py():
+        sums = np.nansum(raw.values[:-1][(keep & ~is_total)[:-1]], axis=0)
+        is_total[-1] |= np.allclose(raw.values[-1], sums, rtol=1e-3)
     drop(is_total, "row of totals")
     return keep
 

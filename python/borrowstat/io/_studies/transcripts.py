@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from ..._base.arrays import Floats
 from ..._base.checks import listing
-from .._tables.cells import as_text, key
+from .._tables.cells import as_text, counts_rows, key
 from .._tables.opening import open_table
 from .._tables.table import PathLike
 
@@ -29,7 +29,7 @@ def summed_to_genes(
 
     Plain sums would change when a gene switches to a longer transcript at the same level.
     """
-    genes = _genes_of(ids.to_pylist(), path)
+    genes = _genes_of(ids.to_pylist(), path, notes)
     if lacking := int(genes.isna().sum()):
         notes.append(f"Left out {lacking:,} of {len(genes):,} transcripts that {path} lacks.")
 
@@ -47,11 +47,12 @@ def summed_to_genes(
     return pa.array(scaled.index, pa.string()), np.array(scaled, dtype=float)
 
 
-def _genes_of(ids: list[str], path: PathLike) -> "pd.Series[Any]":
+def _genes_of(ids: list[str], path: PathLike, notes: list[str]) -> "pd.Series[Any]":
     """The table may lack a header, and have its two columns in either order."""
     table = open_table(path)
-    header = table.head[0]
-    table.set_header(-1)
+    has_row_names = len(table.head[0]) < len(table.head[-1])
+    header = [""] * has_row_names + table.head[0]
+    table.set_header(0 if has_row_names else -1)
     blocks = table.map(
         range(len(header)), lambda block: [as_text(c).to_pylist() for c in block.values()]
     )
@@ -66,10 +67,29 @@ def _genes_of(ids: list[str], path: PathLike) -> "pd.Series[Any]":
             f"{path} must have a column of transcripts, such as {listing(ids[:2])}, and one of "
             f"their genes. It lacks most of them, and begins with {listing(header, 4)}."
         )
-    others = [k for k in range(len(columns)) if k != own]
-    gene = next((k for k in others if "gene" in key(header[k])), others[0])
+    others = {
+        k: cells for k, cells in enumerate(columns) if k != own and not counts_rows(cells[1:])
+    }
+    gene = _gene_column(header, others, path)
+    notes.append(f"Genes were taken from column {gene + 1} of {path}, as in {columns[gene][-1]}.")
     pairs = pd.DataFrame({"id": map(spell, columns[own]), "gene": columns[gene]}).drop_duplicates()
     pairs = pairs[~pairs["gene"].isin(["", "NA"])]
     if len(twice := pairs["id"][pairs["id"].duplicated()]):
         raise ValueError(f"{path} gives several genes for {listing(twice)}. Keep one for each.")
     return pairs.set_index("id")["gene"].reindex([spell(name) for name in ids])
+
+
+def _gene_column(header: list[str], columns: dict[int, list[str]], path: PathLike) -> int:
+    """The only one; or else one of genes' ids, or else of their names, but never of their types."""
+    tests: list[Callable[[int], object]] = [
+        lambda k: len(columns) == 1,
+        lambda k: re.fullmatch(r"(ensembl)?gene(stable)?(id)?(version)?", key(header[k])),
+        lambda k: re.match(r"ENS[A-Z]*G\d", columns[k][-1]),
+        lambda k: re.search(r"genename$|symbol$|^entrez", key(header[k])),
+    ]
+    if (found := next((k for test in tests for k in columns if test(k)), None)) is None:
+        raise ValueError(
+            f"It is not clear which column of {path} has the genes: {listing(header)}. Head it "
+            "gene_id, or keep only that and the transcripts."
+        )
+    return found

@@ -57,8 +57,13 @@ _PLAIN_P, _T_NAMES = ("pvalue", "p", "pval"), ("tstat", "tvalue", "t")
 _N_NAMES = ("obsct", "nmiss", "ncompletesamples", "n")
 # Up to this size, beta / se may be far from normal where p underflows.
 _SMALL_STUDY = 5000
-# What a format says of its own reference allele.
-_FLAGS = {"provisional": "PROVISIONAL_REF?", "which_is_ref": "ref_allele"}
+# What a format says of its own reference allele, and of its fits.
+_FLAGS = {
+    "PROVISIONAL_REF?": "provisional",
+    "ref_allele": "which_is_ref",
+    "ERRCODE": "unconverged",
+    "Is.SPA.converge": "unconverged",
+}
 _OTHER_TESTS = re.compile(
     r"(^|[_.])(het\w*|hwe|nospa|na|q|adj\w*|fdr|bonf\w*|b[hy]|holm|sidak|corr\w*)($|[_.])",
     re.IGNORECASE,
@@ -128,7 +133,7 @@ def find_layout(table: Table, named: Mapping[str, str]) -> tuple[Format, dict[st
     for role in ("chrom", "pos"):
         if role not in chosen and role not in named and (name := _with_build(table, role)):
             chosen[role] = name
-    chosen |= {role: name for role, name in _FLAGS.items() if key(name) in keys}
+    chosen |= {role: name for name, role in _FLAGS.items() if key(name) in keys}
     if any(role in named for role in STATISTICS):
         chosen = {role: name for role, name in chosen.items() if role not in STATISTICS[:-1]}
     roles = {role: table.position(name) for role, name in named.items()}

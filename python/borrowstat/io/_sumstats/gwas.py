@@ -28,6 +28,7 @@ from .._tables.table import PathLike, Table
 from .effect_columns import EffectColumns, find_effect, with_effect_allele
 from .effects import WrittenEffects, parse_effects
 from .formats import STATISTICS, VCF, Format, choose_statistic, choose_trait, find_layout
+from .rivals import refuse_ratios
 from .statistic import neg_log10_p, refuse_missing_codes, settle_zeros
 from .variants import (
     IDENTITY,
@@ -40,7 +41,7 @@ from .variants import (
     usable_rows,
 )
 
-_HELPERS = ("t", "n", "filter", "beyond_p", "provisional")
+_HELPERS = ("t", "n", "filter", "provisional", "unconverged", *(f"spare_{x}" for x in STATISTICS))
 _VCF_FIELDS = {"neg_log10_p": "LP", "beta": "ES", "se": "SE"}
 
 
@@ -115,6 +116,8 @@ def read_gwas(
     statistics = [roles[role] for role in STATISTICS if role in roles]
     if not statistics and "trait" not in roles:
         statistics = [roles["beta"], roles["se"]]
+        if "beta" not in named:
+            refuse_ratios(table, roles["beta"])
         table.notes.append("The file has no p-values, so they were computed from beta / se.")
     decimal, test = table.decimal(statistics, decimal), _test(table, roles, test)
     reader = _Reader(
@@ -392,6 +395,12 @@ class _Reader:
             yield (
                 "flagged as low confidence",
                 as_mask(pc.is_in(flags, pa.array(["true", "t", "1"]))),
+            )
+        if "unconverged" in cells:
+            flags = pc.ascii_lower(as_text(cells["unconverged"]))
+            yield (
+                "did not converge",
+                as_mask(pc.is_in(flags, pa.array(["unfinished", "0", "false"]))),
             )
         if "filter" in cells:
             passes = pc.is_in(as_text(cells["filter"]), pa.array(["PASS", ".", ""]))

@@ -20,10 +20,10 @@ def best_columns(
     table: Table, candidates: list[Column], roles: Mapping[str, int]
 ) -> dict[str, int]:
     """Of columns that agree, the first that is not the more rounded. Of those that do not, the one
-    that z or beta / se bears out. A rounded logarithm is kept for the rows where p is 0."""
+    that z or beta / se bears out. Another is kept as a spare, for its gaps and zeros."""
     logs = {column: _neg_log10_p(table, *column) for column in candidates}
     # A column that is present but blank must not hide one that has values.
-    candidates = [x for x in candidates if not np.isnan(logs[x][0]).all()] or candidates[:1]
+    candidates = sorted(candidates, key=lambda x: bool(np.isnan(logs[x][0]).all()))
     first = candidates[0]
     if rival := next((x for x in candidates[1:] if not _is_same(logs[first], logs[x])), None):
         derived = _from_effects(table, roles)
@@ -47,9 +47,21 @@ def best_columns(
         for x in candidates
         if 3 * doubts[x] < doubts[candidates[0]] > 0.002 and _has_exponents(table, x[1])
     ]
-    if finer and finer[0][0] == "p" and candidates[0][0].endswith("log10_p"):
-        return {"p": finer[0][1], "beyond_p": candidates[0][1]}
-    return dict((finer or candidates)[:1])
+    best = (finer or candidates)[0]
+    spares = [(f"spare_{x[0]}", x[1]) for x in candidates if x != best]
+    return dict([best, *spares[:1]])
+
+
+def refuse_ratios(table: Table, beta: int) -> None:
+    """Odds ratios taken for betas would make every variant a hit."""
+    effects = _numbers(table, beta)
+    effects = effects[np.isfinite(effects)]
+    if len(effects) > 2 and effects.min() >= 0 and np.mean(np.abs(effects - 1) < effects / 2) > 0.8:
+        raise settled_by(
+            "columns",
+            f"Column {table.names[beta]} of {table.name} lies around 1, as odds ratios do. Add the "
+            "p-values or take its logarithm. If it is one already, name it as beta",
+        )
 
 
 def _cells(table: Table, column: int) -> list[str]:

@@ -13,7 +13,7 @@ from ..._base.arrays import Floats
 from ..._base.checks import counted
 from ..._base.errors import settled_by
 from ..._inference.p_values import neg_log10_p_of_z, rounded_zero
-from .._tables.cells import as_mask, as_text
+from .._tables.cells import as_mask, as_text, without_missing
 
 # The range of each scale, its factor to -log10 p, and what lies below and above the range.
 SCALES = {
@@ -66,9 +66,11 @@ def neg_log10_p(
         tiny = np.flatnonzero(values < np.finfo(float).tiny)
         for row, text in zip(tiny, as_text(cells["p"].take(tiny)).to_pylist(), strict=True):
             result[row] = _from_text(text)
-    if "beyond_p" in cells and len(zeros := np.flatnonzero(np.isinf(result))):
-        logs = np.abs(numbers("beyond_p", zeros))
-        result[zeros] = np.where(np.isnan(logs), np.inf, logs)
+    if spare := next((role for role in cells if role.startswith("spare_")), None):
+        gaps = np.flatnonzero(~np.isfinite(result))
+        own = {spare.removeprefix("spare_"): cells[spare].take(gaps)}
+        other = neg_log10_p(own, lambda *_: numbers(spare, gaps), lambda _: where(spare), Counter())
+        result[gaps] = np.where(np.isnan(other), result[gaps], other)
     zeros = np.flatnonzero(np.isinf(result))
     if len(zeros):
         again = _from_z(cells, numbers, zeros)
@@ -79,6 +81,10 @@ def neg_log10_p(
         for is_doubtful, source in ((np.isnan(again), effects), (again < _WEAKEST_ZERO, cells)):
             if is_doubtful.any() and not agree(result, _from_z(source, numbers, None)):
                 again[is_doubtful] = np.inf
+        for role in cells.keys() & {"beta", "odds_ratio"}:
+            # So does a missing effect, in a file that has most.
+            is_missing = as_mask(without_missing(as_text(cells[role])).is_null())
+            again[is_missing[zeros] & np.isinf(again) & (is_missing.mean() < 0.5)] = np.nan
         result[zeros] = again
         counts["recomputed"] += int(np.isfinite(again).sum())
         text = as_text(cells[scale].take(zeros))

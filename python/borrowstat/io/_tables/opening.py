@@ -12,6 +12,7 @@ import pyarrow as pa
 
 from ..._base.checks import listing
 from .compression import as_utf8, first_bytes, open_bytes
+from .r_data import as_table, is_r_data, load_r_data
 from .table import HEAD_ROWS, Block, PathLike, Table
 from .text import TextTable
 
@@ -24,6 +25,8 @@ def open_table(path: PathLike, worksheet: str | None = None) -> Table:
         raise ValueError(f"{path} is not a workbook, so it has no worksheet {worksheet!r}.")
     if start.startswith(b"PAR1"):
         return _Parquet(Path(path))
+    if is_r_data(Path(path)):
+        return as_table(Path(path), load_r_data(Path(path)))
     return TextTable(str(path), as_utf8(lambda: open_bytes(Path(path)), str(path)))
 
 
