@@ -85,7 +85,7 @@ impl<const K: usize> AddAssign for Jet<K> {
 impl<const K: usize> SubAssign for Jet<K> {
     #[inline(always)]
     fn sub_assign(&mut self, other: Self) {
-        *self = *self + other * -1.0;
+        *self += other * -1.0;
     }
 }
 
@@ -106,6 +106,7 @@ impl<const K: usize> Mul for Jet<K> {
     type Output = Self;
 
     #[inline(always)]
+    #[expect(clippy::suspicious_arithmetic_impl, reason = "the product rule has sums")]
     fn mul(self, other: Self) -> Self {
         let (a, b) = (self, other);
         Self::of(

@@ -115,3 +115,8 @@ def test_odds_ratios_are_not_taken_for_betas(read):
 )
 def test_a_failed_fit_is_dropped(read, columns):
     np.testing.assert_allclose(read(**columns).variants["neg_log10_p"], -np.log10(P[:-1]), 1e-12)
+
+
+def test_the_unicode_minus(read):
+    variants = read(EA="A", NEA="G", BETA=["−0.5", "0.5"] * 15, P="1e−400").variants
+    assert variants[["effect", "neg_log10_p"]].iloc[0].tolist() == [-0.5, 400]

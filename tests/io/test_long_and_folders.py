@@ -28,6 +28,12 @@ def test_an_unknown_long_table_asks_for_its_columns(write, has_sheet):
         bs.io.read_study(write(LONG), write(SHEET, "s.csv") if has_sheet else None)
 
 
+def test_a_row_of_totals_is_no_sample(write):
+    study = bs.io.read_study(write(LONG + "Total,,,27\n,,Total,27\n"), long=COLUMNS)
+    assert study.values.shape == (3, 3)
+    assert "2 rows with no feature or no sample" in str(study)
+
+
 def test_two_values_for_one_cell_are_refused_but_a_repeat_is_not(write):
     assert bs.io.read_study(write(LONG + "p1,X,a,1\n"), long=COLUMNS).values.iloc[0, 0] == 1
     with pytest.raises(bs.InputError, match="different values of 'level' for p1 in a"):
@@ -123,6 +129,13 @@ def test_genes_are_not_taken_from_a_column_of_their_types(write, options):
     assert_as_tximport(bs.io.read_study(R / "salmon", transcripts=genes))
     with pytest.raises(ValueError, match="not clear which column"):
         bs.io.read_study(R / "salmon", transcripts=write(table.to_csv(header=False, index=False)))
+
+
+def test_a_transcript_without_a_number_is_refused(write, tmp_path):
+    text = (R / "salmon/s1/quant.sf").read_text()
+    write(text[: text.rindex("\t")] + "\tNA\n", "salmon/s1/quant.sf")
+    with pytest.raises(ValueError, match="lacks some numbers"):
+        bs.io.read_study(tmp_path / "salmon", transcripts=R / "tx2gene.csv")
 
 
 def test_transcripts_need_a_table_that_fits(write):

@@ -39,6 +39,8 @@ def read_folder(
         own_kind = _kind_of(table)
         columns = [_counts_column(table, own_kind, quantity), *(own_kind.transcripts or ())]
         own, values, texts = read_cells(table, 0, columns, own_kind.describes, ".")
+        if own_kind.transcripts and not (np.isfinite(values) & (values >= 0)).all():
+            raise ValueError(f"{path} lacks some numbers. Run {own_kind.name} on it again.")
         if ids is not None and not (own_kind is kind and own.equals(ids)):
             raise ValueError(
                 f"{path} and {paths[chosen[0]]} list different genes. One is incomplete, or was "

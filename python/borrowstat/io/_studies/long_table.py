@@ -70,7 +70,8 @@ def read_long(
     decimal: str | None,
 ) -> RawMatrix:
     def first_of(names: tuple[str, ...]) -> int:
-        return table.position(next((name for name in names if name in table.names), names[0]))
+        own = (x for name in names for x in (name, *table.names) if key(x) == key(name))
+        return table.position(next((x for x in own if x in table.names), names[0]))
 
     feature = first_of(found.ids if id_column is None else (id_column,))
     sample, value = (
@@ -91,7 +92,8 @@ def read_long(
     described = dict(zip((table.names[k] for k in text), texts, strict=True))
 
     keep, dropped = np.ones(len(ids), bool), Counter[str]()
-    rules = {
+    is_unnamed = as_mask(pc.or_(pc.equal(ids, ""), pc.equal(names, "")).combine_chunks())
+    rules = {"no feature or no sample": is_unnamed} | {
         f"{table.names[k]} above {most:g}": x > most
         for (k, most), x in zip(limits.items(), numbers.T[1:], strict=True)
     }
@@ -112,12 +114,13 @@ def read_long(
     notes += [f"Left out {count:,} rows with {reason}." for reason, count in (+dropped).items()]
     note_warnings(notes, names, described.items())
 
-    columns, labels = _coded(names)
+    labels = names.filter(~is_unnamed).unique().to_pylist()
     own = pd.DataFrame(
         index=pd.Index([file_stem(x) for x in labels] if found.signature else labels)
     )
     chosen, samples = choose_samples(table.name, labels, own, sheet, notes)
-    columns = pd.Index(chosen).get_indexer(pd.Index(columns))
+    places = pc.index_in(names, pa.array([labels[k] for k in chosen], pa.string()))
+    columns = places.fill_null(-1).to_numpy()
     used = np.flatnonzero(keep & (columns >= 0))
     (rows, features), columns, given = _coded(ids.take(used)), columns[used], numbers[used, 0]
     if len(features) * len(chosen) > _MOST_VALUES:

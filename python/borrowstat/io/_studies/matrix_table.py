@@ -219,7 +219,10 @@ def _sample_labels(
     for part in [quantity] if quantity else found.quantities:
         # A longer name of a quantity may hold this one, as MaxLFQ Intensity holds Intensity.
         longer = [x for x in found.quantities if x != part and part.lower() in x.lower()]
-        own = ["" if any(x in name for x in longer) else _without(name, part) for name in labels]
+        own = [
+            "" if any(key(x) in key(name) for x in longer) else _without(name, part)
+            for name in labels
+        ]
         if any(own):
             options.append((part, own))
     if quantity and not options:

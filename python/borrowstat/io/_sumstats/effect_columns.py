@@ -6,7 +6,7 @@ from typing import Literal
 
 import pyarrow as pa
 
-from .._tables.cells import is_number, key
+from .._tables.cells import as_number, is_number, key
 from .._tables.table import Table
 from .formats import NAMES, STATISTICS, Format, trait_columns
 from .variants import parts_of_ids
@@ -127,7 +127,7 @@ def _candidates(table: Table, roles: Mapping[str, int]) -> list[tuple[int, bool]
 
 
 def _signs_in_head(table: Table, column: int, is_ratio: bool) -> int:
-    numbers = [float(c.replace(",", ".")) for c in table.first_cells(column) if is_number(c)]
+    numbers = [as_number(c) for c in table.first_cells(column) if is_number(c)]
     return len({number < (1 if is_ratio else 0) for number in numbers})
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from ..._base.arrays import Floats
 from ..._base.errors import settled_by
 from ..._inference.p_values import neg_log10_p_of_z
-from .._tables.cells import is_number
+from .._tables.cells import as_number
 from .._tables.table import Table
 from .statistic import SCALES, agree
 
@@ -65,13 +65,14 @@ def refuse_ratios(table: Table, beta: int) -> None:
 
 
 def _cells(table: Table, column: int) -> list[str]:
-    return [row[column].replace(",", ".") if len(row) > column else "" for row in table.head]
+    return [
+        row[column].replace(",", ".").replace("−", "-") if len(row) > column else ""
+        for row in table.head
+    ]
 
 
 def _numbers(table: Table, column: int) -> Floats:
-    return np.array(
-        [float(x.replace("−", "-")) if is_number(x) else np.nan for x in _cells(table, column)]
-    )
+    return np.array([as_number(x) for x in _cells(table, column)])
 
 
 def _half_units(table: Table, column: int) -> Floats:

@@ -65,7 +65,7 @@ def neg_log10_p(
             result = 0.0 - np.log10(values)
         tiny = np.flatnonzero(values < np.finfo(float).tiny)
         for row, text in zip(tiny, as_text(cells["p"].take(tiny)).to_pylist(), strict=True):
-            result[row] = _from_text(text)
+            result[row] = _from_text(text.replace("−", "-"))
     if spare := next((role for role in cells if role.startswith("spare_")), None):
         gaps = np.flatnonzero(~np.isfinite(result))
         own = {spare.removeprefix("spare_"): cells[spare].take(gaps)}

@@ -31,6 +31,11 @@ def is_number(cell: str) -> bool:
     return _ANY_NUMBER.match(cell) is not None
 
 
+def as_number(cell: str) -> float:
+    """With either decimal mark and either minus; NaN if it is none."""
+    return float(cell.replace(",", ".").replace("−", "-")) if is_number(cell) else np.nan
+
+
 def is_numeric(cells: Iterable[str]) -> bool:
     """Whether most of the cells that have a value are numbers. A stray word is an error later."""
     numbers = [
