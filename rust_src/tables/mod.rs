@@ -41,6 +41,7 @@ fn for_each_row(text: &[u8], separator: u8, mut visit: impl FnMut(&ByteRecord, u
 }
 
 /// Without blanks at its ends, or the quotes that came after such a blank.
+#[inline(always)]
 fn trimmed(cell: &[u8]) -> &[u8] {
     match cell.trim_ascii() {
         [b'"', inside @ .., b'"'] if cell[0] == b' ' => inside,
@@ -69,7 +70,7 @@ pub fn cells(
     shape: &Shape,
     wanted: &[u32],
 ) -> Result<std::result::Result<Cells, Vec<String>>> {
-    let (mut by_row, mut ends) = (memory::collect(text.len(), [])?, vec![0]);
+    let (mut by_row, mut spans) = (memory::collect(text.len(), [])?, Vec::new());
     let (mut misfit, mut is_last_short, mut line_before) = (None, None, 1);
     for_each_row(text, shape.separator, |row, line| {
         let is_several_lines = line > std::mem::replace(&mut line_before, line) + 1;
@@ -92,10 +93,12 @@ pub fn cells(
             return false;
         }
         is_last_short = (row.len() < shape.width && !text.ends_with(b"\n")).then(|| as_text(row));
-        for &column in wanted {
-            by_row.extend_from_slice(trimmed(row.get(column as usize).unwrap_or_default()));
-            ends.push(by_row.len() as u32);
-        }
+        let start = by_row.len();
+        by_row.extend_from_slice(row.as_slice());
+        spans.extend(wanted.iter().map(|&column| {
+            let cell = row.range(column as usize).unwrap_or_default();
+            ((start + cell.start) as u32, (start + cell.end) as u32)
+        }));
         true
     });
     // A short last row without a line end may have been cut off.
@@ -103,10 +106,10 @@ pub fn cells(
         return Ok(Err(row));
     }
     let (mut offsets, mut text) =
-        (memory::collect(ends.len(), [0])?, memory::collect(by_row.len(), [])?);
+        (memory::collect(spans.len() + 1, [0])?, memory::collect(by_row.len(), [])?);
     for column in 0..wanted.len() {
-        for cell in (column..ends.len() - 1).step_by(wanted.len()) {
-            text.extend_from_slice(&by_row[ends[cell] as usize..ends[cell + 1] as usize]);
+        for &(start, end) in spans.iter().skip(column).step_by(wanted.len()) {
+            text.extend_from_slice(trimmed(&by_row[start as usize..end as usize]));
             offsets.push(text.len() as i32);
         }
     }

@@ -44,6 +44,13 @@ def test_a_very_long_cell(write, place):
     assert len(study.features["terms"].iloc[place]) == 200_000
 
 
+def test_a_wide_gct_file_with_many_rows_of_annotation(write):
+    rows = [["id", *(f"s{k}" for k in range(2000))]]
+    rows += [[f"note{k}", *["x" * 30] * 2000] for k in range(80)] + [["g1", *["1.5"] * 2000]]
+    study = bs.io.read_study(write("#1.3\n1\t2000\t0\t80\n" + "\n".join(map("\t".join, rows))))
+    assert (study.values.shape, study.samples.shape) == ((1, 2000), (2000, 80))
+
+
 def test_rows_whose_trailing_tabs_were_trimmed(write):
     values = bs.io.read_study(write("gene\ta\tb\tc\ng1\t1\t2\t3\ng2\t4\ng3\t\t5\n")).values
     np.testing.assert_array_equal(values, [[1, 2, 3], [4, np.nan, np.nan], [np.nan, 5, np.nan]])

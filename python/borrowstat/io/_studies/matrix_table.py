@@ -66,7 +66,7 @@ def read_matrix_table(
         labels[table.position(id_column)] = ""
     if quantity and not re.search("intensity|ibaq|top3|quantity", quantity, re.IGNORECASE):
         found = replace(found, kind="unknown") if found.quantities else found
-    is_numeric_column = table.numeric_columns()
+    is_numeric_column, has_number = table.numeric_columns()
     numeric = list(compress(range(len(names)), is_numeric_column))
     if sheet is None:
         if found is formats.TABLE:
@@ -119,11 +119,8 @@ def read_matrix_table(
     spare = [k for k in range(len(names)) if k not in used and names[k]]
 
     def describes_features(k: int) -> bool:
-        is_filled = (is_number(row[k]) for row in table.head[:50] if len(row) > k)
-        has_numbers = is_numeric_column[k] and any(is_filled)
-        return (
-            not has_numbers or (bool(flags) and key(names[k]) in flags) or is_id_heading(names[k])
-        )
+        is_flag = bool(flags) and key(names[k]) in flags
+        return not (is_numeric_column[k] and has_number[k]) or is_flag or is_id_heading(names[k])
 
     # A number that the format knows to be no sample's, such as a count of peptides.
     own_names = {labels[k] for k in chosen}
@@ -311,13 +308,12 @@ def _turned(table: Table, sheet: Sheet, in_header: Match, decimal: str | None) -
         return None
     notes, rest = table.notes, range(first + 1, len(table.names))
     notes.append("The samples are in rows, so the matrix was transposed.")
-    is_numeric_column, described = table.numeric_columns(), {"", *sheet.columns}
+    (is_numeric_column, has_number), described = table.numeric_columns(), {"", *sheet.columns}
     # Words among numbers are an error later.
     columns = [
         k
         for k in rest
-        if table.names[k] not in described
-        and (is_numeric_column[k] or any(map(is_number, table.first_cells(k))))
+        if table.names[k] not in described and (is_numeric_column[k] or has_number[k])
     ]
     if others := [table.names[k] for k in sorted(set(rest) - set(columns)) if table.names[k]]:
         notes.append(f"Left out columns that describe the samples: {listing(others)}.")

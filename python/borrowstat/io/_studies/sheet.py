@@ -42,8 +42,8 @@ _PLAIN_WORD = re.compile(
 
 def file_stem(name: str) -> str:
     """A sample's name, from the path of its file."""
-    stem = _FILE_ENDING.sub("", re.split(r"[/\\]", name)[-1])
-    folders = re.split(r"[/\\]", name)[:-1]
+    *folders, file = name.replace("\\", "/").split("/")
+    stem = _FILE_ENDING.sub("", file)
     return stem if stem or not folders else folders[-1]
 
 

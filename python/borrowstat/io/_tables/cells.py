@@ -38,12 +38,16 @@ def as_number(cell: str) -> float:
 
 def is_numeric(cells: Iterable[str]) -> bool:
     """Whether most of the cells that have a value are numbers. A stray word is an error later."""
-    numbers = [
-        is_number(cell)
-        for cell in cells
-        if cell.lower() not in NO_NUMBER and cell not in FAILED_FORMULAS
-    ]
-    return 2 * sum(numbers) >= len(numbers)
+    numbers, words = numbers_and_words(list(cells))
+    return bool(numbers.sum() >= words.sum())
+
+
+def numbers_and_words(cells: list[str]) -> tuple[Mask, Mask]:
+    """Marks the numbers, and the other cells that are no gaps."""
+    text = pc.ascii_lower(pa.array(cells, pa.string()))
+    numbers = as_mask(pc.match_substring_regex(text, _ANY_NUMBER.pattern))
+    gaps = pa.array([*NO_NUMBER, *map(str.lower, FAILED_FORMULAS)])
+    return numbers, ~(numbers | as_mask(pc.is_in(text, gaps)))
 
 
 def counts_rows(cells: Sequence[str]) -> bool:

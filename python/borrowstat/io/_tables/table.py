@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from ..._base.checks import listing
 from ..._base.threads import ordered_map
-from .cells import decimal_mark, is_numeric
+from .cells import decimal_mark, numbers_and_words
 
 T = TypeVar("T")
 PathLike = str | os.PathLike[str]
@@ -94,11 +94,12 @@ class Table:
     def first_cells(self, column: int) -> list[str]:
         return [row[column] for row in self.head if len(row) > column and any(row)]
 
-    def numeric_columns(self) -> list[bool]:
-        """Whether each column begins with numbers or gaps. In a very wide table, two rows say."""
-        rows = self.head[: 50 if len(self.names) < 2000 else 2]
-        padded = (row + [""] * (len(self.names) - len(row)) for row in rows)
-        return [is_numeric(cells) for cells in zip(*padded, strict=False)][: len(self.names)]
+    def numeric_columns(self) -> tuple[list[bool], list[bool]]:
+        """Whether each column begins with mostly numbers or gaps, and whether with any number."""
+        width = len(self.names)
+        cells = [cell for row in self.head[:50] for cell in (row + [""] * width)[:width]]
+        numbers, words = (x.reshape(-1, width).sum(axis=0) for x in numbers_and_words(cells))
+        return (numbers >= words).tolist(), (numbers > 0).tolist()
 
     def position(self, name: str) -> int:
         """Where the column is that the user named."""

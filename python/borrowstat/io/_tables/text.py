@@ -19,6 +19,11 @@ _LONGEST_LINE = 1 << 27
 _COMMENT = re.compile(r'"?(##|# |![A-Za-z]+_|```|sep=.\s*$)')
 
 
+def _is_enough(lines: list[str], size: int) -> bool:
+    """A few rows of a very wide table do, but a GCT file has many rows above its data."""
+    return size > 1 << 20 and size > 4 * max(map(len, lines)) and not lines[0].startswith("#1.")
+
+
 class TextTable(Table):
     def __init__(self, name: str, opener: Opener, separator: str = "") -> None:
         super().__init__(name)
@@ -52,7 +57,7 @@ class TextTable(Table):
         lines, ends, offset = list[str](), list[int](), 0
         with self._open() as stream:
             text = io.TextIOWrapper(stream, "utf-8", "surrogateescape", newline=self._line_end)
-            while len(lines) < HEAD_ROWS and (len(lines) < 12 or offset < BLOCK_BYTES):
+            while len(lines) < HEAD_ROWS and not _is_enough(lines, offset - self._start):
                 if len(line := text.readline(_LONGEST_LINE)) == _LONGEST_LINE:
                     raise ValueError(f"{self.name} has a line of over 128 MB, so it is no table.")
                 if not line:
