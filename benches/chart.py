@@ -6,7 +6,7 @@ import matplotlib.pyplot as plt
 
 DOCS = Path(__file__).parent.parent / "docs"
 RIVALS = {"R ": "#0072b2", "pylimma": "#d55e00", "": "#009e73"}
-LEGEND = ["R", "pylimma", "NumPy, SciPy or qnorm"]
+LEGEND = ["R", "pylimma", "NumPy, SciPy, scanpy or qnorm"]
 
 
 def comparisons():

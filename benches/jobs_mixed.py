@@ -13,13 +13,13 @@ LOOP = """t(apply(y, 1, function(row) {{
 }}))"""
 
 
-def simulate(features, subjects, samples):
+def simulate(features, subjects, samples, weights=1.0):
     """Subjects give unequal numbers of samples, which lie on ten plates at random."""
     rng = np.random.default_rng(0)
     subject = np.sort(np.r_[np.arange(subjects), rng.integers(0, subjects, samples - subjects)])
     plate, time = rng.permutation(samples) % 10, rng.normal(size=samples)
     sheet = pd.DataFrame({"subject": subject, "plate": plate, "group": subject % 2, "time": time})
-    y = rng.normal(size=(features, samples))
+    y = rng.normal(size=(features, samples)) / np.sqrt(weights)
     y += (
         rng.choice([0.2, 0.7, 2], (features, 1)) * rng.normal(size=(features, subjects))[:, subject]
     )
@@ -61,8 +61,8 @@ def many_subjects(options):
         (1000, "consensus", "ours, by the consensus"),
         (10_000, "consensus", "ours, by the consensus, 10,000 subjects"),
     ]:
-        y, sheet = simulate(500, subjects, 3 * subjects)
-        given = {"weights": np.random.default_rng(1).lognormal(0, 0.5, y.shape)}
+        given = {"weights": np.random.default_rng(1).lognormal(0, 0.5, (500, 3 * subjects))}
+        y, sheet = simulate(500, subjects, 3 * subjects, **given)
         given |= {"samples": sheet, "block": "subject", "correlation": correlation}
         row = ours(job, lambda y=y, x=given: bs.lm_fit(y, "~ group + time", **x).e_bayes(), 2)[1]
         row.contender = contender

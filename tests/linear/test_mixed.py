@@ -341,6 +341,14 @@ def test_thousands_of_subjects_and_nested_levels_can_be_fitted():
     assert_allclose(shares[["(1|subject)", "(1|family)", "residual"]], [0.5, 0, 0.5], atol=0.03)
 
 
+def test_the_search_for_missing_intercepts_takes_any_number_of_subjects():
+    rng, subject = np.random.default_rng(0), np.arange(18_000) // 3
+    sheet = {"subject": subject, "time": rng.normal(size=18_000), "arm": list("aab") * 6000}
+    y = rng.normal(8, 1, (20, 18_000)) + rng.normal(size=(20, 6000))[:, subject]
+    fit = bs.lm_fit(y, "~ arm + time + (1|subject)", sheet)
+    assert_allclose(fit.variances(), np.ones((20, 2)), atol=0.1)
+
+
 def test_many_factors_reach_a_minimum_and_too_many_are_refused():
     rng = np.random.default_rng(0)
     sheet = pd.DataFrame({f"f{k}": rng.integers(0, 12 - k, 90) for k in range(9)})

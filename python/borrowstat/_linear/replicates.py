@@ -20,7 +20,7 @@ from .._design.formula_text import quoted
 from .._design.random_terms import Levels, finest_first, levels_of
 from .mixed import MixedModel
 
-_MOST_VALUES, _FEWEST_FEATURES = 200_000, 100
+_MOST_VALUES, _FEWEST_FEATURES, _MOST_SUBJECTS = 200_000, 100, 500
 
 
 def missing_intercepts(
@@ -61,13 +61,21 @@ def missing_intercepts(
 def _varying_cells(
     columns: Mapping[str, Levels], mixed: MixedModel
 ) -> Iterator[tuple[str, Levels]]:
-    factors, model = mixed.factors, mixed.model
+    factors, matrix = mixed.factors, mixed.matrix
+    # A further factor could pass the limit on levels, and some hundred subjects are enough.
+    subjects = next(iter(factors.values()))
+    is_used = np.random.default_rng(0).permutation(subjects.max() + 1)[subjects] < _MOST_SUBJECTS
+    is_used &= mixed.model.sample_weights > 0
+    some = Matrix(np.where(is_used, matrix.values, np.nan), weights=matrix.weights)
     for random, levels in factors.items():
         for column, values in columns.items():
             name, cells = f"{random[:-1]}:{column})", levels_of((levels, ""), (values, ""))
-            extended = finest_first({**factors, name: cells}, model.sample_weights > 0)
-            if next(iter(extended)) == name and len(extended) <= _core.MOST_FACTORS:
-                parts = replace(mixed, factors=extended).solve()[1]
+            extended = {
+                term: levels_of((np.where(is_used, own, own[is_used][0]), ""))
+                for term, own in finest_first({**factors, name: cells}, is_used).items()
+            }
+            if next(iter(extended), None) == name and len(extended) <= _core.MOST_FACTORS:
+                parts = replace(mixed, matrix=some, factors=extended).solve()[1]
                 squares, df = parts.mean_squares.T.copy(), parts.df.T.copy()
                 p = _core.f_tests(squares[1] * df[1], df[1], squares[0], df[0])[1]
                 if _has_excess(p[~np.isnan(p)]):
