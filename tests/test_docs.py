@@ -6,6 +6,7 @@ import pkgutil
 import re
 from pathlib import Path
 
+import matplotlib.pyplot as plt
 import numpy as np
 import pytest
 
@@ -23,7 +24,10 @@ MODULES = [module.name for module in pkgutil.walk_packages(bs.__path__, "borrows
 def test_docstring_examples(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     names = {"bs": bs, "np": np}
-    results = [doctest.testmod(importlib.import_module(name), extraglobs=names) for name in MODULES]
+    results = []
+    for name in MODULES:
+        results.append(doctest.testmod(importlib.import_module(name), extraglobs=names))
+        plt.close("all")
     assert sum(result.attempted for result in results) > 50
     assert sum(result.failed for result in results) == 0
 

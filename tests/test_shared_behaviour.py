@@ -165,13 +165,14 @@ def test_a_call_that_is_refused_memory_raises_and_the_process_lives():
         import re, resource, numpy as np, borrowstat as bs
         y = np.broadcast_to(np.array([1.0, 2, 4, 7, 9, np.nan]), (20_000_000, 6))
         pair, design = bs.simulate.gwas_pair(4_000_000), np.ones((6, 1))
+        many = np.tile(pair.p, 4)
         bs.lm_fit(y[:9], design)
         used = int(re.search(r"VmData:\\s+(\\d+)", open("/proc/self/status").read())[1]) * 1024
         resource.setrlimit(resource.RLIMIT_DATA, (used + 60 * 2**20,) * 2)
         for call in [
             lambda: bs.lm_fit(y, design),
             lambda: bs.quantile_normalize(y[:4_000_000]),
-            lambda: bs.p_adjust(pair.p),
+            lambda: bs.p_adjust(many),
             lambda: bs.cfdr(pair.p, given=pair.given, folds=pair.chrom),
         ]:
             try:

@@ -27,7 +27,7 @@ def slips(y: pd.DataFrame, p: list[float], fit: bs.LinearFit) -> None:
     bs.fisher_test(y, alternative="two.sided")  # error: arg-type
     bs.io.read_study("y.csv", decimal=";")  # error: arg-type
     fit.e_bayes(estimator="mle")  # error: arg-type
-    fit.e_bayes().top_table(adjust="fdr")  # error: arg-type
+    fit.e_bayes().top_table(adjust="benjamini")  # error: arg-type
     fit.e_bayes().top_table(names="R")  # error: arg-type
     fit.e_bayes().calls(strategy="nestedF")  # error: arg-type
 
