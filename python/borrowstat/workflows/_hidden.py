@@ -38,7 +38,8 @@ def with_hidden(
     log: Log,
 ) -> tuple[Prepared, str, pd.DataFrame]:
     """The values, the design and the sheet, with any hidden factors in them."""
-    if block is not None or design_of(design, samples).random:
+    named = design_of(design, samples)
+    if block is not None or named.random:
         raise InputError(
             "Hidden factors would be mistaken for the subjects. Keep the random intercepts, and "
             "leave out ",
@@ -51,7 +52,7 @@ def with_hidden(
         f"Found {found.shape[1] or 'no'} hidden factor{'s' * (found.shape[1] != 1)} (seed {seed})."
     )
     log.model.append(Fact("hidden_factors", found.to_dict(), f"hidden factors: {found.shape[1]}"))
-    for term, share in _overlaps(design_of(design, samples), found, tested).items():
+    for term, share in _overlaps(named, found, tested).items():
         if share >= _ENTANGLED:
             log.notes.insert(
                 0,

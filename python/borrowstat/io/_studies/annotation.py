@@ -12,7 +12,7 @@ from ..._base.checks import listing
 from ..._base.errors import InputError
 from ..._data.missing import NO_NUMBER
 from .._source import Source
-from .._tables.cells import as_text, is_id_heading, is_number, parse_numbers
+from .._tables.cells import is_id_heading, is_number, parse_numbers
 from .._tables.opening import open_table
 from .._tables.table import PathLike, Table
 
@@ -25,8 +25,7 @@ def annotated(features: pd.DataFrame, path: PathLike) -> tuple[pd.DataFrame, Sou
     table = open_table(path)
     table.set_header(table.likely_header())
     places = [k for k, name in enumerate(table.names) if name or not k]
-    blocks = table.map(places, lambda block: [as_text(c).to_pylist() for c in block.values()])
-    columns = {k: [x for block in blocks for x in block[at]] for at, k in enumerate(places)}
+    columns = dict(zip(places, table.text_columns(places), strict=True))
     ids = [str(name) for name in features.index]
 
     def found(option: tuple[Callable[[str], str], int]) -> int:

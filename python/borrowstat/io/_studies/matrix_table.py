@@ -12,7 +12,6 @@ import pyarrow as pa
 from ..._base.checks import listing
 from ..._base.errors import InputError, Option, settled_by
 from .._tables.cells import (
-    as_text,
     counts_rows,
     is_id_heading,
     is_number,
@@ -360,8 +359,7 @@ def _olink_wide(table: Table, sheet: Sheet | None, decimal: str | None) -> RawMa
 
 
 def _left_columns(table: Table, count: int) -> list[list[str]]:
-    blocks = table.map(range(count), lambda block: [as_text(c).to_pylist() for c in block.values()])
-    return [[name for block in blocks for name in block[k] if name] for k in range(count)]
+    return [list(filter(None, cells)) for cells in table.text_columns(range(count))]
 
 
 def _by_rows(

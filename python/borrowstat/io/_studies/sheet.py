@@ -16,7 +16,6 @@ from ..._base.errors import settled_by
 from ..._data.labels import Matching, best_naming, repeated, rival_namings
 from ..._data.missing import FAILED_FORMULAS, NO_LEVEL, NO_NUMBER
 from .._tables.cells import (
-    as_text,
     counts_rows,
     decimal_mark,
     is_number,
@@ -262,10 +261,8 @@ def read_sheet(
 ) -> Sheet:
     table = open_table(path, worksheet)
     table.set_header(table.likely_header())
-    blocks = table.map(
-        range(len(table.names)), lambda b: [as_text(c).to_pylist() for c in b.values()]
-    )
-    rows = [row for block in blocks for row in zip(*block, strict=True) if any(row)]
+    cells_by_column = table.text_columns(range(len(table.names)))
+    rows = [row for row in zip(*cells_by_column, strict=True) if any(row)]
     if not rows:
         raise ValueError(f"{table.name} lists no samples. It needs a header, then a row for each.")
     columns: dict[str, list[str]] = {}

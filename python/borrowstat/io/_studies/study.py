@@ -20,8 +20,8 @@ from ..._data.scale import Census
 from .._source import Source
 from .._tables.cells import as_mask, key
 from .._tables.compression import first_bytes
-from .._tables.opening import open_table
-from .._tables.r_data import is_r_data, load_r_data
+from .._tables.opening import open_table, refuse_worksheet
+from .._tables.r_data import as_table, is_r_data, load_r_data
 from .._tables.table import DecimalMark, PathLike
 from .annotation import annotated
 from .folder import read_folder
@@ -131,8 +131,13 @@ def read_study(
         raise InputError(Option("transcripts"), " is for a folder from Salmon or kallisto.")
     elif first_bytes(path).startswith(b"\x89HDF"):
         raw = read_h5ad(path, sheet, quantity, cells_as_replicates)
-    elif is_r_data(path) and not isinstance(saved := load_r_data(path), pd.DataFrame):
-        raw = read_rds(path, saved, sheet, quantity)
+    elif is_r_data(path):
+        if isinstance(saved := load_r_data(path), pd.DataFrame):
+            refuse_worksheet(path, matrix_worksheet)
+            table = as_table(path, saved)
+            raw = read_matrix_table(table, sheet, id_column, quantity, decimal, long)
+        else:
+            raw = read_rds(path, saved, sheet, quantity)
     else:
         table = open_table(matrix_path, matrix_worksheet)
         raw = read_matrix_table(table, sheet, id_column, quantity, decimal, long)

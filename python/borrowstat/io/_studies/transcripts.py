@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from ..._base.arrays import Floats
 from ..._base.checks import listing
-from .._tables.cells import as_text, counts_rows, key
+from .._tables.cells import counts_rows, key
 from .._tables.opening import open_table
 from .._tables.table import PathLike
 
@@ -53,10 +53,7 @@ def _genes_of(ids: list[str], path: PathLike, notes: list[str]) -> "pd.Series[An
     has_row_names = len(table.head[0]) < len(table.head[-1])
     header = [""] * has_row_names + table.head[0]
     table.set_header(0 if has_row_names else -1)
-    blocks = table.map(
-        range(len(header)), lambda block: [as_text(c).to_pylist() for c in block.values()]
-    )
-    columns = [[cell for block in blocks for cell in block[k]] for k in range(len(header))]
+    columns = table.text_columns(range(len(header)))
 
     def found(option: tuple[Callable[[str], str], int]) -> int:
         return len(set(map(option[0], ids)) & set(map(option[0], columns[option[1]])))

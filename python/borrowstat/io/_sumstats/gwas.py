@@ -42,6 +42,11 @@ from .variants import (
 )
 
 _HELPERS = ("t", "n", "filter", "provisional", "unconverged", *(f"spare_{x}" for x in STATISTICS))
+# For a column of flags, the reason to drop a row, and the words that give it.
+_FLAGGED = {
+    "low_confidence": ("flagged as low confidence", ["true", "t", "1"]),
+    "unconverged": ("did not converge", ["unfinished", "0", "false"]),
+}
 _VCF_FIELDS = {"neg_log10_p": "LP", "beta": "ES", "se": "SE"}
 
 
@@ -390,18 +395,12 @@ class _Reader:
 
     def _flagged(self, cells: Mapping[str, Any]) -> Iterator[tuple[str, Mask]]:
         """The rows that the file itself says not to use, with the reason."""
-        if "low_confidence" in cells:
-            flags = pc.ascii_lower(as_text(cells["low_confidence"]))
-            yield (
-                "flagged as low confidence",
-                as_mask(pc.is_in(flags, pa.array(["true", "t", "1"]))),
-            )
-        if "unconverged" in cells:
-            flags = pc.ascii_lower(as_text(cells["unconverged"]))
-            yield (
-                "did not converge",
-                as_mask(pc.is_in(flags, pa.array(["unfinished", "0", "false"]))),
-            )
+        for role, (reason, words) in _FLAGGED.items():
+            if role in cells:
+                yield (
+                    reason,
+                    as_mask(pc.is_in(pc.ascii_lower(as_text(cells[role])), pa.array(words))),
+                )
         if "filter" in cells:
             passes = pc.is_in(as_text(cells["filter"]), pa.array(["PASS", ".", ""]))
             yield "failed the file's FILTER", ~as_mask(passes)

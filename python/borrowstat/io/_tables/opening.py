@@ -21,13 +21,17 @@ def open_table(path: PathLike, worksheet: str | None = None) -> Table:
     start = first_bytes(Path(path))
     if start.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
         return _workbook(Path(path), worksheet)
-    if worksheet is not None:
-        raise ValueError(f"{path} is not a workbook, so it has no worksheet {worksheet!r}.")
+    refuse_worksheet(path, worksheet)
     if start.startswith(b"PAR1"):
         return _Parquet(Path(path))
     if is_r_data(Path(path)):
         return as_table(Path(path), load_r_data(Path(path)))
     return TextTable(str(path), as_utf8(lambda: open_bytes(Path(path)), str(path)))
+
+
+def refuse_worksheet(path: PathLike, worksheet: str | None) -> None:
+    if worksheet is not None:
+        raise ValueError(f"{path} is not a workbook, so it has no worksheet {worksheet!r}.")
 
 
 class _Parquet(Table):

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from ..._base.checks import listing
 from ..._base.threads import ordered_map
-from .cells import decimal_mark, numbers_and_words
+from .cells import as_text, decimal_mark, numbers_and_words
 
 T = TypeVar("T")
 PathLike = str | os.PathLike[str]
@@ -123,6 +123,11 @@ class Table:
         """`convert` of each block of rows, in order."""
         wanted = sorted(set(columns))
         return list(ordered_map(lambda x: convert(self._parse(x, wanted)), self._blocks(wanted)))
+
+    def text_columns(self, columns: Sequence[int]) -> list[list[str]]:
+        """All the cells of these columns, as text."""
+        blocks = self.map(columns, lambda block: [as_text(block[k]).to_pylist() for k in columns])
+        return [[cell for block in blocks for cell in block[at]] for at in range(len(columns))]
 
     def _blocks(self, columns: list[int]) -> Iterator[Any]:
         raise NotImplementedError
