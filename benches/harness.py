@@ -6,6 +6,7 @@ second time, with `scale` 10 instead of 1 and without the slow peers.
 """
 
 import ctypes
+import functools
 import gc
 import re
 import shutil
@@ -64,6 +65,26 @@ def ours(job, call, repeats=5):
     """Our answer, and its row."""
     answer, seconds, extra_mb = measure(call, repeats)
     return answer, Row(job, "borrowstat", seconds, bs.get_threads(), extra_mb)
+
+
+def theirs(job, contender, call, answer, target="", tolerance=1e-8):
+    """The row of a rival in Python, which must give our `answer`."""
+    found, seconds, extra_mb = measure(call, 2)
+    difference = agreement(answer, found, tolerance, 1)
+    return Row(job, contender, seconds, blas_threads(), extra_mb, difference, target)
+
+
+def on_one_thread(job):
+    """Limits both us and BLAS while the job runs."""
+
+    @functools.wraps(job)
+    def limited(options):
+        bs.set_threads(1)
+        with threadpoolctl.threadpool_limits(1):
+            yield from job(options)
+        bs.set_threads(None)
+
+    return limited
 
 
 def one_read(job, array, target=""):

@@ -25,7 +25,7 @@ v
 
 
 def _repeats(p):
-    return 5 if len(p) <= 10**7 else 1
+    return 3 if len(p) <= 10**7 else 1
 
 
 def cfdr_row(job, p, given, folds, **options):
@@ -63,6 +63,18 @@ def estimators(options):
     yield replace(cfdr_row(*study), contender="empirical (the default)")
     for name in ("parametric", "kernel", "local-parametric", "local-kernel"):
         yield replace(cfdr_row(*study, estimator=name), contender=name, target="≤ 3")
+
+
+def annotations(options):
+    pair, rng = bs.simulate.gwas_pair(10**6, null_correlation=0.2, seed=1), np.random.default_rng(2)
+    # Half are marks and half are scores, and one in five of each is enriched.
+    tracks = {}
+    for k in range(10 * options.scale):
+        score = rng.standard_normal(10**6, np.float32) + (k % 5 == 0) * 0.5 * pair.associated
+        tracks[f"track{k}"] = score > 1.3 if k % 2 else score
+    study = (f"cFDR, 1,000,000 variants, {len(tracks)} annotations", pair.p, pair.given, pair.chrom)
+    yield cfdr_row(*study, annotations=tracks)
+    yield replace(cfdr_row(*study), contender="ours, without annotations")
 
 
 def t1d_given_ra(options):
@@ -106,5 +118,5 @@ def r_cfdr(options, p, q, chromosome):
     return [(contender, seconds, 1, extra_mb, agreement, "100")]
 
 
-SCALED = [at_the_defaults]
+SCALED = [at_the_defaults, annotations]
 JOBS = [*SCALED, loci_and_signs, estimators, t1d_given_ra]

@@ -39,3 +39,46 @@ pub fn columns<'py, R>(
     let codes = memory::collect(rows.len(), rows.iter().map(status))?;
     Ok((fields.iter().map(column).collect::<Result<_>>()?, codes.into_pyarray(py)))
 }
+
+#[derive(FromPyObject)]
+pub enum Values<'py> {
+    F32(VectorIn<'py, f32>),
+    F64(VectorIn<'py, f64>),
+    I32(VectorIn<'py, i32>),
+    I64(VectorIn<'py, i64>),
+}
+
+#[derive(FromPyObject)]
+pub enum Positions<'py> {
+    I32(VectorIn<'py, i32>),
+    I64(VectorIn<'py, i64>),
+}
+
+/// The values, their positions if they are sparse, and the start of each line.
+pub type LinesIn<'py> = (Values<'py>, Option<Positions<'py>>, VectorIn<'py, i64>);
+
+/// Evaluates the body with a `LinesIn` viewed as `Lines` of its own types.
+macro_rules! with_lines {
+    ($given:ident, $lines:ident => $body:expr) => {{
+        use crate::bindings::arrays::{Positions, Values};
+        match &$given.0 {
+            Values::F32(values) => with_lines!($given, values, $lines => $body),
+            Values::F64(values) => with_lines!($given, values, $lines => $body),
+            Values::I32(values) => with_lines!($given, values, $lines => $body),
+            Values::I64(values) => with_lines!($given, values, $lines => $body),
+        }
+    }};
+    ($given:ident, $values:ident, $lines:ident => $body:expr) => {
+        match &$given.1 {
+            None => with_lines!($given, $values, None::<&[i32]>, $lines => $body),
+            Some(Positions::I32(at)) => with_lines!($given, $values, Some(at.as_slice()?), $lines => $body),
+            Some(Positions::I64(at)) => with_lines!($given, $values, Some(at.as_slice()?), $lines => $body),
+        }
+    };
+    ($given:ident, $values:ident, $positions:expr, $lines:ident => $body:expr) => {{
+        let (values, starts) = ($values.as_slice()?, $given.2.as_slice()?);
+        let $lines = crate::data::sparse::Lines { values, positions: $positions, starts };
+        $body
+    }};
+}
+pub(super) use with_lines;

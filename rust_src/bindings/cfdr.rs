@@ -287,8 +287,11 @@ fn cfdr_fit_sign(
 #[pyfunction]
 fn cfdr_plain<'py>(py: Python<'py>, neg_log10: VectorIn<'py>) -> PyResult<VectorOut<'py>> {
     let values = neg_log10.as_slice()?;
-    let plain = |i: usize| Scale::NegLog10.to_plain(values[i]);
-    Ok(run(py, |workers| workers.tabulate(values.len(), plain))?.into_pyarray(py))
+    let plain = |first: usize, run: &mut [f64]| {
+        run.copy_from_slice(&values[first..][..run.len()]);
+        Scale::NegLog10.each_to_plain(run);
+    };
+    Ok(run(py, |workers| workers.tabulate_runs(values.len(), plain))?.into_pyarray(py))
 }
 
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {

@@ -2,9 +2,9 @@ use numpy::IntoPyArray;
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
-use super::arrays::{MatrixIn, VectorIn, VectorOut};
+use super::arrays::{LinesIn, MatrixIn, VectorIn, VectorOut, with_lines};
 use super::threads::run;
-use crate::linear::{self, Basis, Blocks, Fitted, Model, correlation};
+use crate::linear::{self, Basis, Blocks, Fit, Fitted, Model, correlation, sparse};
 use crate::runtime::error::Result;
 use crate::runtime::parallel::Workers;
 
@@ -71,6 +71,25 @@ fn lm_fit<'py>(
 ) -> PyResult<Bound<'py, PyDict>> {
     let (y, weights, model) = (y.view(), weights.as_ref().map(MatrixIn::view), model.view()?);
     let fit = run(py, |workers| linear::fit(y, weights, &model, &limited(workers, one_thread)))?;
+    named_arrays(py, fit)
+}
+
+#[pyfunction]
+#[pyo3(signature = (y, features, model, *, by_feature))]
+fn lm_fit_sparse<'py>(
+    py: Python<'py>,
+    y: LinesIn<'py>,
+    features: usize,
+    model: ModelIn<'py>,
+    by_feature: bool,
+) -> PyResult<Bound<'py, PyDict>> {
+    let (shape, model) = ((features, by_feature), model.view()?);
+    let fit =
+        with_lines!(y, lines => run(py, |workers| sparse::fit(&lines, shape, &model, workers)));
+    named_arrays(py, fit?)
+}
+
+fn named_arrays(py: Python<'_>, fit: Fit) -> PyResult<Bound<'_, PyDict>> {
     let arrays = PyDict::new(py);
     arrays.set_item("effects", fit.effects.into_pyarray(py))?;
     arrays.set_item("s2", fit.s2.into_pyarray(py))?;
@@ -113,6 +132,16 @@ fn residual_shares<'py>(
 }
 
 #[pyfunction]
+fn slopes<'py>(
+    py: Python<'py>,
+    y: MatrixIn<'py>,
+    covariates: VectorIn<'py>,
+) -> PyResult<VectorOut<'py>> {
+    let (y, covariates) = (y.view(), covariates.as_slice()?);
+    Ok(run(py, |workers| linear::slopes(y, covariates, workers))?.into_pyarray(py))
+}
+
+#[pyfunction]
 fn contrasts<'py>(
     py: Python<'py>,
     solution: SolutionIn<'py>,
@@ -124,21 +153,24 @@ fn contrasts<'py>(
 }
 
 #[pyfunction]
-fn joint_hypothesis<'py>(
+fn joint_hypotheses<'py>(
     py: Python<'py>,
     solution: SolutionIn<'py>,
-    contrasts: VectorIn<'py>,
-) -> PyResult<(VectorOut<'py>, VectorOut<'py>)> {
-    let contrasts = contrasts.as_slice()?;
-    let (ss, df) = solution.run(py, |fitted, workers| fitted.joint(contrasts, workers))?;
-    Ok((ss.into_pyarray(py), df.into_pyarray(py)))
+    chains: Vec<Vec<VectorIn<'py>>>,
+) -> PyResult<Vec<[VectorOut<'py>; 2]>> {
+    let chains = chains.iter().map(|chain| chain.iter().map(|rows| rows.as_slice()).collect());
+    let chains = chains.collect::<std::result::Result<Vec<Vec<_>>, _>>()?;
+    let pairs = solution.run(py, |fitted, workers| fitted.joint(&chains, workers))?;
+    Ok(pairs.into_iter().map(|pair| pair.map(|values| values.into_pyarray(py))).collect())
 }
 
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(design_basis, module)?)?;
     module.add_function(wrap_pyfunction!(lm_fit, module)?)?;
+    module.add_function(wrap_pyfunction!(lm_fit_sparse, module)?)?;
     module.add_function(wrap_pyfunction!(block_correlation, module)?)?;
     module.add_function(wrap_pyfunction!(residual_shares, module)?)?;
+    module.add_function(wrap_pyfunction!(slopes, module)?)?;
     module.add_function(wrap_pyfunction!(contrasts, module)?)?;
-    module.add_function(wrap_pyfunction!(joint_hypothesis, module)?)
+    module.add_function(wrap_pyfunction!(joint_hypotheses, module)?)
 }

@@ -2,6 +2,7 @@ use numpy::IntoPyArray;
 use pyo3::prelude::*;
 
 use super::arrays::{MatrixIn, VectorIn, VectorOut};
+use super::linear::SolutionIn;
 use super::threads::run;
 use crate::preprocess::{self, batch, quantile, shared, summary};
 
@@ -82,17 +83,26 @@ fn group_means<'py>(
 fn remove_batch<'py>(
     py: Python<'py>,
     y: MatrixIn<'py>,
-    kept: VectorIn<'py>,
-    removed: VectorIn<'py>,
+    solution: SolutionIn<'py>,
+    design: VectorIn<'py>,
+    contrasts: VectorIn<'py>,
+    aliases: VectorIn<'py>,
 ) -> PyResult<VectorOut<'py>> {
-    let (y, kept, removed) = (y.view(), kept.as_slice()?, removed.as_slice()?);
-    Ok(run(py, |workers| batch::remove(y, kept, removed, workers))?.into_pyarray(py))
+    let (y, design, contrasts) = (y.view(), design.as_slice()?, contrasts.as_slice()?);
+    let removed = batch::Removed { design, contrasts, aliases: aliases.as_slice()? };
+    Ok(solution.run(py, |fit, workers| batch::remove(y, fit, &removed, workers))?.into_pyarray(py))
 }
 
 #[pyfunction]
 fn sample_summaries<'py>(py: Python<'py>, y: MatrixIn<'py>) -> PyResult<VectorOut<'py>> {
     let y = y.view();
     Ok(run(py, |workers| summary::samples(y, workers))?.into_pyarray(py))
+}
+
+#[pyfunction]
+fn sample_medians<'py>(py: Python<'py>, y: MatrixIn<'py>) -> PyResult<VectorOut<'py>> {
+    let y = y.view();
+    Ok(run(py, |workers| summary::medians(y, workers))?.into_pyarray(py))
 }
 
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
@@ -104,5 +114,6 @@ pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(normexp, module)?)?;
     module.add_function(wrap_pyfunction!(group_means, module)?)?;
     module.add_function(wrap_pyfunction!(remove_batch, module)?)?;
+    module.add_function(wrap_pyfunction!(sample_medians, module)?)?;
     module.add_function(wrap_pyfunction!(sample_summaries, module)?)
 }

@@ -20,7 +20,14 @@ fn value_shape(py: Python<'_>, y: MatrixIn<'_>) -> PyResult<([f64; 5], f64, f64)
     Ok((shape.quantiles, shape.spread_correlation, shape.spread_ratio))
 }
 
+#[pyfunction]
+fn extremes(py: Python<'_>, y: MatrixIn<'_>) -> PyResult<[f64; 4]> {
+    let y = y.view();
+    run(py, |workers| scale::extremes(y, workers))
+}
+
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
+    module.add_function(wrap_pyfunction!(extremes, module)?)?;
     module.add_function(wrap_pyfunction!(census, module)?)?;
     module.add_function(wrap_pyfunction!(value_shape, module)?)
 }

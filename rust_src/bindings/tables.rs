@@ -3,7 +3,8 @@ use pyo3::prelude::*;
 
 use super::arrays::{VectorIn, VectorOut};
 use super::threads::run;
-use crate::tables::{self, Shape};
+use crate::tables::writing::{self, Column};
+use crate::tables::{self, Shape, keys};
 
 #[pyfunction]
 fn split_rows(py: Python<'_>, text: &[u8], separator: u8) -> PyResult<Vec<(Vec<String>, u64)>> {
@@ -30,7 +31,56 @@ fn split_cells<'py>(
     Ok((offsets.into_pyarray(py), text.into_pyarray(py), misfit))
 }
 
+#[derive(FromPyObject)]
+enum ColumnIn<'py> {
+    Text(VectorIn<'py, i32>, VectorIn<'py, u8>),
+    Probabilities(VectorIn<'py>, VectorIn<'py>),
+    Doubles(VectorIn<'py>),
+    Singles(VectorIn<'py, f32>),
+}
+
+#[pyfunction]
+fn table_lines<'py>(
+    py: Python<'py>,
+    columns: Vec<ColumnIn<'py>>,
+    rows: usize,
+) -> PyResult<VectorOut<'py, u8>> {
+    let columns = columns.iter().map(|column| {
+        Ok(match column {
+            ColumnIn::Text(offsets, text) => Column::Text(offsets.as_slice()?, text.as_slice()?),
+            ColumnIn::Probabilities(plain, logs) => {
+                Column::Probabilities(plain.as_slice()?, logs.as_slice()?)
+            }
+            ColumnIn::Doubles(values) => Column::Doubles(values.as_slice()?),
+            ColumnIn::Singles(values) => Column::Singles(values.as_slice()?),
+        })
+    });
+    let columns = columns.collect::<PyResult<Vec<_>>>()?;
+    Ok(run(py, |_| writing::lines(&columns, rows))?.into_pyarray(py))
+}
+
+#[pyfunction]
+fn repeated_keys<'py>(py: Python<'py>, keys: VectorIn<'py, i64>) -> PyResult<VectorOut<'py, i32>> {
+    let keys = keys.as_slice()?;
+    Ok(run(py, |_| keys::repeated(keys))?.into_pyarray(py))
+}
+
+#[pyfunction]
+fn equal_keys<'py>(
+    py: Python<'py>,
+    left: VectorIn<'py, i64>,
+    right: VectorIn<'py, i64>,
+    most: usize,
+) -> PyResult<[[VectorOut<'py, i32>; 2]; 2]> {
+    let (left, right) = (left.as_slice()?, right.as_slice()?);
+    let both = run(py, |_| keys::equal(left, right, most))?;
+    Ok(both.map(|pairs| [pairs.left, pairs.right].map(|rows| rows.into_pyarray(py))))
+}
+
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
+    module.add_function(wrap_pyfunction!(table_lines, module)?)?;
+    module.add_function(wrap_pyfunction!(repeated_keys, module)?)?;
+    module.add_function(wrap_pyfunction!(equal_keys, module)?)?;
     module.add_function(wrap_pyfunction!(split_rows, module)?)?;
     module.add_function(wrap_pyfunction!(split_cells, module)?)
 }

@@ -1,40 +1,9 @@
 //! Sums of single cells' counts by group. Whole numbers add exactly, so no order changes a bit.
 
+use crate::data::sparse::{DAMAGED, Lines, Number};
 use crate::runtime::error::{Result, ensure};
 use crate::runtime::memory;
 use crate::runtime::parallel::Workers;
-
-/// A stored value or position.
-pub trait Number: Copy + Sync {
-    fn value(self) -> f64;
-    /// A negative number lands beyond any length.
-    fn position(self) -> usize;
-}
-
-macro_rules! numbers {
-    ($($kind:ty),*) => {$(
-        impl Number for $kind {
-            #[inline(always)]
-            fn value(self) -> f64 {
-                self as f64
-            }
-            #[inline(always)]
-            fn position(self) -> usize {
-                self as usize
-            }
-        }
-    )*};
-}
-numbers!(f32, f64, i32, i64);
-
-/// Consecutive cells, or consecutive genes, of a compressed sparse or a dense matrix.
-pub struct Lines<'a, V, I> {
-    pub values: &'a [V],
-    /// Where each value lies along its line; `None` if the lines are dense.
-    pub positions: Option<&'a [I]>,
-    /// Where each line starts among the values, and then where the last ends.
-    pub starts: &'a [i64],
-}
 
 enum Fault {
     NotACount(f64),
@@ -45,7 +14,7 @@ impl<V: Number, I: Number> Lines<'_, V, I> {
     /// Hands each position and count of a line to `add`, which fails if there is no such position.
     #[inline(always)]
     fn visit(&self, line: usize, mut add: impl FnMut(usize, f64) -> Option<()>) -> Option<Fault> {
-        let range = self.starts[line].position()..self.starts[line + 1].position();
+        let range = self.range(line);
         let Some(values) = self.values.get(range.clone()) else { return Some(Fault::Damaged) };
         let mut take = |position: usize, value: f64| match is_count(value) {
             true => add(position, value).is_none().then_some(Fault::Damaged),
@@ -134,9 +103,6 @@ fn are_below(groups: &[i32], count: usize) -> bool {
 
 fn first_fault(faults: Vec<Option<Fault>>) -> Result<Option<f64>> {
     let first = faults.into_iter().flatten().next();
-    ensure!(
-        !matches!(first, Some(Fault::Damaged)),
-        "The sparse matrix is damaged: its indices lie outside it. Write it again."
-    );
+    ensure!(!matches!(first, Some(Fault::Damaged)), "{DAMAGED}");
     Ok(if let Some(Fault::NotACount(value)) = first { Some(value) } else { None })
 }

@@ -26,3 +26,8 @@ pub fn per_feature<R: Send>(
         memory::collect(block.len(), block.map(summarise))
     })
 }
+
+/// Whether each feature has any count.
+pub fn is_seen(counts: Matrix, workers: &Workers) -> Result<Vec<bool>> {
+    workers.tabulate(counts.features(), |g| (0..counts.samples()).any(|j| counts.at(g, j) > 0.0))
+}

@@ -1,78 +1,185 @@
 //! The trimmed mean of M-values (Robinson and Oshlack 2010).
 
-use super::rows::per_feature;
+use std::f64::consts::LOG2_E;
+
+use super::rows::is_seen;
+use crate::data::lanes::widest;
 use crate::data::matrix::Matrix;
-use crate::numerics::quantiles::{median, quantile};
+use crate::numerics::dense::{dot, sum};
+use crate::numerics::quantiles::{mean_ranks, median};
+use crate::numerics::selection::Selector;
+use crate::numerics::special::ln_each;
 use crate::runtime::error::{Result, ensure};
 use crate::runtime::memory;
 use crate::runtime::parallel::Workers;
+
+/// Logs further apart than this are in the same order, however they are rounded.
+const APART: f64 = 1e-9;
 
 /// A factor for each library size; their geometric mean is 1.
 pub fn tmm_factors(counts: Matrix, sizes: &[f64], workers: &Workers) -> Result<Vec<f64>> {
     let samples = counts.samples();
     ensure!(sizes.len() == samples && samples > 0, "Give one library size for each sample.");
-    let is_seen = per_feature(counts, workers, |row| row.iter().any(|&count| count > 0.0))?;
-    let column = |sample: usize| {
-        let (mut column, mut is_seen) = (counts.column(sample)?, is_seen.iter());
-        column.retain(|_| is_seen.next() == Some(&true));
-        Ok(column)
-    };
-
-    let quartiles =
-        workers.try_map(0..samples, |j| Ok(quantile(&mut column(j)?, 0.75) / sizes[j]))?;
-    let unsuitability = if median(&mut quartiles.clone()) < 1e-20 {
-        workers.try_map(0..samples, |j| Ok(-column(j)?.iter().map(|x| x.sqrt()).sum::<f64>()))?
-    } else {
-        let mean = quartiles.iter().sum::<f64>() / samples as f64;
-        quartiles.iter().map(|quartile| (quartile - mean).abs()).collect()
-    };
-    let best = (0..samples).min_by(|&a, &b| unsuitability[a].total_cmp(&unsuitability[b]));
-    let reference = best.expect("a sample");
-    let reference_counts = column(reference)?;
-
-    let logs = workers.try_map(0..samples, |j| {
-        log2_factor((&column(j)?, sizes[j]), (&reference_counts, sizes[reference]))
+    let chosen = reference_sample(counts, sizes, workers)?;
+    let reference = Library::new(counts.column(chosen)?, sizes[chosen])?;
+    let mut logs = vec![0.0; samples];
+    let each = logs.iter_mut().zip(sizes);
+    counts.for_columns(each, workers, |trimmer: &mut Trimmer, column, (log, &size)| {
+        *log = trimmer.log2_factor(column, size, &reference)?;
+        Ok(())
     })?;
     let mean = logs.iter().sum::<f64>() / samples as f64;
     Ok(logs.iter().map(|log| (log - mean).exp2()).collect())
 }
 
-fn log2_factor(
-    (counts, size): (&[f64], f64),
-    (reference, reference_size): (&[f64], f64),
-) -> Result<f64> {
-    let room = || memory::collect::<f64>(counts.len(), []);
-    let (mut m, mut a, mut variance) = (room()?, room()?, room()?);
-    for (&y, &r) in counts.iter().zip(reference).filter(|&(&y, &r)| y > 0.0 && r > 0.0) {
-        // Rounding decides which counts tie, so these forms must stay as they are.
-        m.push(((y / size) / (r / reference_size)).log2());
-        a.push(((y / size).log2() + (r / reference_size).log2()) / 2.0);
-        variance.push((size - y) / size / y + (reference_size - r) / reference_size / r);
+/// The sample whose upper quartile is nearest to the mean of them, among features with a count.
+fn reference_sample(counts: Matrix, sizes: &[f64], workers: &Workers) -> Result<usize> {
+    let is_seen = is_seen(counts, workers)?;
+    let marks = workers.tabulate(is_seen.len(), |g| if is_seen[g] { 0.0 } else { f64::NAN })?;
+    let mut keys = vec![0.0; sizes.len()];
+    let each = keys.iter_mut().zip(sizes);
+    counts.for_columns(each, workers, |selector: &mut Selector, column, (key, size)| {
+        column.iter_mut().zip(&marks).for_each(|(count, mark)| *count += mark);
+        *key = selector.quantiles(column, [0.75])?[0] / size;
+        Ok(())
+    })?;
+    if median(&mut keys.clone()) < 1e-20 {
+        counts.for_columns(keys.iter_mut(), workers, |(), column, key| {
+            *key = -column.iter().map(|x| x.sqrt()).sum::<f64>();
+            Ok(())
+        })?;
+    } else {
+        let mean = keys.iter().sum::<f64>() / keys.len() as f64;
+        keys.iter_mut().for_each(|quartile| *quartile = (*quartile - mean).abs());
     }
-    if m.iter().all(|m| m.abs() < 1e-6) {
-        return Ok(0.0);
-    }
-    let (keeps_m, keeps_a) = (central(&m, 0.3)?, central(&a, 0.05)?);
-    let kept = (0..m.len()).filter(|&g| keeps_m(m[g]) && keeps_a(a[g]));
-    let (total, weight) = kept.fold((0.0, 0.0), |(total, weight), g| {
-        (total + m[g] / variance[g], weight + 1.0 / variance[g])
-    });
-    Ok(if (total / weight).is_finite() { total / weight } else { 0.0 })
+    Ok((0..keys.len()).min_by(|&a, &b| keys[a].total_cmp(&keys[b])).expect("a sample"))
 }
 
-/// The test of whether a value's mean rank escapes the trimming of a share `trim` at each end.
-fn central(values: &[f64], trim: f64) -> Result<impl Fn(f64) -> bool + use<>> {
-    let cut = (trim * values.len() as f64) as usize;
-    let (lowest, highest) = (cut + 1, values.len() - cut);
-    let mut scratch = memory::copy(values)?;
-    // Only a value tied with one at the edge needs its rank worked out.
-    let mut edge = |rank: usize| {
-        let value = *scratch.select_nth_unstable_by(rank - 1, f64::total_cmp).1;
-        let count =
-            |holds: fn(&f64, &f64) -> bool| values.iter().filter(|x| holds(x, &value)).count();
-        let twice_mean_rank = count(f64::lt) + 1 + count(f64::le);
-        (value, (2 * lowest..=2 * highest).contains(&twice_mean_rank))
-    };
-    let (low, high) = (edge(lowest), edge(highest));
-    Ok(move |x| (low.0 < x && x < high.0) || (x, true) == low || (x, true) == high)
+struct Library {
+    counts: Vec<f64>,
+    size: f64,
+    logs: Vec<f64>,
+    variances: Vec<f64>,
+}
+
+impl Library {
+    fn new(counts: Vec<f64>, size: f64) -> Result<Self> {
+        let mut logs = memory::copy(&counts)?;
+        ln_each(&mut logs);
+        let variances = memory::collect(counts.len(), counts.iter().map(|&y| variance(y, size)))?;
+        Ok(Self { counts, size, logs, variances })
+    }
+}
+
+/// Of the log of a binomial count.
+#[inline(always)]
+fn variance(count: f64, size: f64) -> f64 {
+    (size - count) / (size * count)
+}
+
+#[derive(Default)]
+struct Trimmer {
+    /// M, and A but for its offset and scale. They are not finite where either count is zero.
+    m: Vec<f64>,
+    a: Vec<f64>,
+    weights: Vec<f64>,
+    selector: Selector,
+}
+
+impl Trimmer {
+    fn log2_factor(&mut self, counts: &[f64], size: f64, reference: &Library) -> Result<f64> {
+        if self.m.is_empty() {
+            let zeros = || memory::zeros(counts.len());
+            (self.m, self.a, self.weights) = (zeros()?, zeros()?, zeros()?);
+        }
+        let Self { m, a, weights, selector } = self;
+        a.copy_from_slice(counts);
+        ln_each(a);
+        let shift = (reference.size / size).ln();
+        let differing = widest(
+            #[inline(always)]
+            || {
+                let mut count = 0;
+                for ((m, a), log) in m.iter_mut().zip(&mut *a).zip(&reference.logs) {
+                    (*m, *a) = ((*a - log + shift) * LOG2_E, *a + log);
+                    count += usize::from((m.abs() < f64::INFINITY) & (m.abs() >= 1e-6));
+                }
+                for ((weight, &y), other) in
+                    weights.iter_mut().zip(counts).zip(&reference.variances)
+                {
+                    *weight = 1.0 / (variance(y, size) + other);
+                }
+                count
+            },
+        );
+        if differing == 0 {
+            return Ok(0.0);
+        }
+        // Rounding decides which counts tie, so these forms must stay as they are.
+        let shares = |g: usize| (counts[g] / size, reference.counts[g] / reference.size);
+        let exact_m = |(y, r): (f64, f64)| (y / r).log2();
+        let exact_a = |(y, r): (f64, f64)| (y.log2() + r.log2()) / 2.0;
+        trim(weights, m, 0.3, |g| exact_m(shares(g)), selector)?;
+        trim(weights, a, 0.05, |g| exact_a(shares(g)), selector)?;
+        let mean = widest(
+            #[inline(always)]
+            || {
+                m.iter_mut().for_each(|m| *m = if m.is_finite() { *m } else { 0.0 });
+                dot(weights, m) / sum(weights)
+            },
+        );
+        Ok(if mean.is_finite() { mean } else { 0.0 })
+    }
+}
+
+/// Sets the weight to 0 where a value is not finite, or where its mean rank is in the `share` at
+/// either end. Only the values at the two edges need their `exact` form and their ranks.
+fn trim(
+    weights: &mut [f64],
+    values: &[f64],
+    share: f64,
+    exact: impl Fn(usize) -> f64,
+    selector: &mut Selector,
+) -> Result<()> {
+    let count = selector.narrow(values, &[share, 1.0 - share])?;
+    let cut = (share * count as f64) as usize;
+    let (low, high) = (selector.at(cut), selector.at(count - cut - 1));
+    let (mut below, mut inside, mut at_edges) = (0, 0, Vec::new());
+    let (outer, inner) = ([low - APART, high + APART], [low + APART, high - APART]);
+    let is_within = |x: f64| (x >= outer[0]) & (x <= outer[1]);
+    let is_inside = |x: f64| (x > inner[0]) & (x < inner[1]);
+    for (first, (weights, values)) in
+        (0..).step_by(256).zip(weights.chunks_mut(256).zip(values.chunks(256)))
+    {
+        let counts = widest(
+            #[inline(always)]
+            || {
+                let mut counts = [0; 3];
+                for (weight, &x) in weights.iter_mut().zip(values) {
+                    *weight =
+                        f64::from_bits(weight.to_bits() & u64::from(is_within(x)).wrapping_neg());
+                    counts[0] += usize::from((x > f64::NEG_INFINITY) & (x < outer[0]));
+                    counts[1] += usize::from(is_inside(x));
+                    counts[2] += usize::from(is_within(x));
+                }
+                counts
+            },
+        );
+        (below, inside) = (below + counts[0], inside + counts[1]);
+        if counts[2] > counts[1] {
+            memory::reserve(&mut at_edges, values.len())?;
+            let edges = (first..).zip(values).filter(|&(_, &x)| is_within(x) & !is_inside(x));
+            at_edges.extend(edges.map(|(g, _)| g));
+        }
+    }
+    let mut ranked = memory::collect(at_edges.len(), at_edges.iter().map(|&g| (exact(g), g)))?;
+    ranked.sort_unstable_by(|a, b| a.0.total_cmp(&b.0));
+    let sorted = memory::collect(ranked.len(), ranked.iter().map(|pair| pair.0))?;
+    for (&(_, g), rank) in ranked.iter().zip(mean_ranks(&sorted)) {
+        let rank = rank + (below + if values[g] > low + APART { inside } else { 0 }) as f64;
+        if !((cut + 1) as f64..=(count - cut) as f64).contains(&rank) {
+            weights[g] = 0.0;
+        }
+    }
+    Ok(())
 }

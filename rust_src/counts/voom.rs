@@ -1,10 +1,13 @@
 //! Log counts per million, with precision weights from their mean–variance trend (Law et al. 2014).
 
-use super::rows::{block_size, per_feature};
+use std::f64::consts::LOG2_E;
+
+use super::rows::{block_size, is_seen};
 use crate::data::matrix::Matrix;
 use crate::linear::{self, Model};
-use crate::numerics::dense::add_scaled;
+use crate::numerics::dense::scale;
 use crate::numerics::smooth::{Curve, adaptive_span, lowess, robust_weighted_lowess};
+use crate::numerics::special::ln_each;
 use crate::runtime::error::{Result, ensure};
 use crate::runtime::memory;
 use crate::runtime::parallel::Workers;
@@ -41,17 +44,18 @@ pub fn voom(
         })?;
         Ok(rows)
     };
+    let per_million: Vec<f64> = sizes.iter().map(|size| 1e6 / (size + 1.0)).collect();
     let log_cpm = fill_rows(&|feature, row| {
         counts.copy_row(feature, row);
-        row.iter_mut()
-            .zip(sizes)
-            .for_each(|(y, size)| *y = ((*y + 0.5) / (size + 1.0) * 1e6).log2());
+        row.iter_mut().zip(&per_million).for_each(|(y, factor)| *y = (*y + 0.5) * factor);
+        ln_each(row);
+        scale(row, LOG2_E);
     })?;
     let fit = linear::fit(Matrix::from_rows(&log_cpm, samples), None, model, workers)?;
 
     let to_log_count: Vec<f64> = sizes.iter().map(|size| ((size + 1.0) / 1e6).log2()).collect();
     let mean_shift = to_log_count.iter().sum::<f64>() / samples as f64;
-    let is_seen = per_feature(counts, workers, |row| row.iter().any(|&count| count > 0.0))?;
+    let is_seen = is_seen(counts, workers)?;
     let if_seen = |g: usize, value: f64| if is_seen[g] { value } else { f64::NAN };
     let mut mean_log_count =
         workers.tabulate(features, |g| if_seen(g, fit.mean[g] + mean_shift))?;
@@ -90,11 +94,13 @@ pub fn voom(
          low or constant counts (see is_expressed), and check that no sample is there twice."
     );
 
+    let trend_at = curve.indexed();
     let weights = fill_rows(&|feature, row| {
         let (effects, offset) = fit.effects[feature * (model.rank() + 1)..].split_at(model.rank());
         row.iter_mut().zip(&to_log_count).for_each(|(x, shift)| *x = offset[0] + shift);
-        model.basis().zip(effects).for_each(|(vector, &effect)| add_scaled(row, effect, vector));
-        row.iter_mut().for_each(|x| *x = curve.at(*x).powi(-4));
+        model.add_fitted(effects, row);
+        row.iter_mut().for_each(|x| *x = trend_at(*x));
+        row.iter_mut().for_each(|x| *x = 1.0 / ((*x * *x) * (*x * *x)));
     })?;
     let trend = workers.tabulate(features, |g| curve.at(mean_log_count[g]))?;
     Ok(Voom { log_cpm, weights, mean_log_count, root_sd, trend })

@@ -3,7 +3,7 @@
 //! With xⱼ the design's row for sample j, a zero is structural if some direction b lowers its
 //! fitted value (xⱼ·b < 0), raises that of no other zero, and moves that of no positive count.
 
-use crate::linear::Model;
+use crate::linear::{Absorbed, Model};
 use crate::numerics::dense::{Orthonormal, add_scaled, dot, norm, scale, shortest_in_cone};
 use crate::runtime::error::{Result, ensure};
 use crate::runtime::memory;
@@ -15,17 +15,17 @@ const ROUNDING: f64 = 1e-7;
 
 /// Which zeros are structural. Both masks hold one feature after another.
 pub fn structural_zeros(is_zero: &[bool], model: &Model, workers: &Workers) -> Result<Vec<bool>> {
-    let (design, stop) = (Rows::new(model, is_zero)?, &workers.stop);
+    let (design, stop) = (Rows::new(model, Some(&model.absorbed), is_zero)?, &workers.stop);
     let mut is_structural = memory::zeros(is_zero.len())?;
     let size = design.block_size() * design.samples;
     let blocks = is_zero.chunks(size).zip(is_structural.chunks_mut(size));
-    workers.try_for_each_with(blocks, Orthonormal::default, |fixed, (is_zero, found)| {
+    workers.try_for_each_with(blocks, Rest::default, |rest, (is_zero, found)| {
         let features = is_zero.chunks(design.samples).zip(found.chunks_mut(design.samples));
         for (is_zero, found) in features {
             // Samples that alone observe a direction have leverages that add up to 1 or more.
             if marked(is_zero).map(|j| design.leverages[j]).sum::<f64>() > 1.0 - ROUNDING {
-                design.span_of_rest(is_zero, fixed, stop)?;
-                design.separable(is_zero, fixed, stop)?.into_iter().for_each(|j| found[j] = true);
+                design.take_rest(is_zero, rest, stop)?;
+                design.separable(is_zero, rest, stop)?.into_iter().for_each(|j| found[j] = true);
             }
         }
         Ok(())
@@ -43,20 +43,23 @@ pub fn compares_zeros(
     hypotheses: &[Vec<f64>],
     workers: &Workers,
 ) -> Result<Vec<bool>> {
-    let (design, stop) = (Rows::new(model, is_structural)?, &workers.stop);
-    let fits = |h: &Vec<f64>| !h.is_empty() && h.len().is_multiple_of(design.rank);
+    let (rank, levels, stop) = (model.rank(), model.absorbed.levels(), &workers.stop);
+    let fits = |h: &Vec<f64>| !h.is_empty() && h.len().is_multiple_of(rank);
     ensure!(hypotheses.iter().all(fits), "The contrasts do not fit the design.");
+    let mut rows = hypotheses.iter().flat_map(|hypothesis| hypothesis.chunks(rank));
+    let spares_levels = rows.all(|row| norm(&row[..levels]) <= 1e-3 * ROUNDING * norm(row));
+    let design = Rows::new(model, spares_levels.then_some(&model.absorbed), is_structural)?;
     workers.flat_map(is_structural.chunks(design.block_size() * design.samples), |block| {
         let mut answers = memory::collect(design.block_size(), [])?;
-        let (mut rest, mut fixed) = (Orthonormal::default(), Orthonormal::default());
+        let (mut rest, mut fixed) = (Rest::default(), Rest::default());
         for zeros in block.chunks(design.samples) {
-            design.span_of_rest(zeros, &mut rest, stop)?;
+            design.take_rest(zeros, &mut rest, stop)?;
             let mut answer = false;
             for hypothesis in hypotheses {
                 fixed.clone_from(&rest);
-                let is_unobserved = hypothesis
-                    .chunks(design.rank)
-                    .all(|row| fixed.extend(&mut row.to_vec(), ROUNDING * norm(row)));
+                let mut rows = hypothesis.chunks(rank).map(|row| &row[rank - design.rank..]);
+                let is_unobserved =
+                    rows.all(|row| fixed.span.extend(&mut row.to_vec(), ROUNDING * norm(row)));
                 answer |= is_unobserved
                     && design.separable(zeros, &fixed, stop)?.len() == marked(zeros).count();
             }
@@ -70,52 +73,80 @@ fn marked(mask: &[bool]) -> impl Iterator<Item = usize> {
     (0..mask.len()).filter(|&j| mask[j])
 }
 
+/// What the counts that are not zero hold fixed.
+#[derive(Default, Clone)]
+struct Rest {
+    span: Orthonormal,
+    /// One of them in each absorbed level.
+    anchors: Vec<Option<usize>>,
+}
+
 /// The orthonormal design, one sample after another.
-struct Rows {
+///
+/// An absorbed level has no column. It can move all its samples alike, so each of them counts only
+/// as its difference from the level's anchor. Without an anchor, all are structural.
+struct Rows<'a> {
     values: Vec<f64>,
+    absorbed: Option<&'a Absorbed>,
     leverages: Vec<f64>,
     samples: usize,
     rank: usize,
 }
 
-impl Rows {
-    fn new(model: &Model, mask: &[bool]) -> Result<Self> {
-        let (samples, rank) = (model.samples(), model.rank());
+impl<'a> Rows<'a> {
+    fn new(model: &Model, absorbed: Option<&'a Absorbed>, mask: &[bool]) -> Result<Self> {
+        let (samples, levels) = (model.samples(), absorbed.map_or(0, Absorbed::levels));
         ensure!(mask.len().is_multiple_of(samples), "The design must have a row for each sample.");
-        let by_sample = (0..samples).flat_map(|j| model.basis().map(move |vector| vector[j]));
-        let values = memory::collect(samples * rank, by_sample)?;
-        let leverages = values.chunks(rank).map(|row| dot(row, row)).collect();
-        Ok(Self { values, leverages, samples, rank })
+        let mut leverages = vec![0.0; samples];
+        for vector in model.basis() {
+            leverages.iter_mut().zip(vector).for_each(|(leverage, x)| *leverage += x * x);
+        }
+        let values = model.by_sample(levels)?;
+        Ok(Self { values, absorbed, leverages, samples, rank: model.rank() - levels })
     }
 
     fn block_size(&self) -> usize {
-        (BLOCK / self.values.len()).max(1)
+        (BLOCK / (self.samples + self.values.len())).max(1)
     }
 
-    fn row(&self, sample: usize) -> &[f64] {
-        &self.values[sample * self.rank..][..self.rank]
+    fn level(&self, sample: usize) -> Option<usize> {
+        self.absorbed?.level(sample)
     }
 
-    /// Makes `span` that of the rows that are not `zeros`.
-    fn span_of_rest(&self, zeros: &[bool], span: &mut Orthonormal, stop: &Stop) -> Result<()> {
+    /// `None` in a level without an anchor.
+    fn row(&self, sample: usize, anchors: &[Option<usize>]) -> Option<Vec<f64>> {
+        let mut row = self.values[sample * self.rank..][..self.rank].to_vec();
+        if let Some(level) = self.level(sample) {
+            add_scaled(&mut row, -1.0, &self.values[anchors[level]? * self.rank..]);
+        }
+        Some(row)
+    }
+
+    fn take_rest(&self, zeros: &[bool], rest: &mut Rest, stop: &Stop) -> Result<()> {
+        let Rest { span, anchors } = rest;
         span.reset(self.rank, self.rank);
-        let mut row = vec![0.0; self.rank];
+        anchors.clear();
+        anchors.resize(self.absorbed.map_or(0, Absorbed::levels), None);
         for sample in (0..self.samples).filter(|&j| !zeros[j]) {
-            if span.rank() == self.rank {
-                break;
+            if let Some(level) = self.level(sample) {
+                anchors[level].get_or_insert(sample);
             }
-            row.copy_from_slice(self.row(sample));
-            span.extend(&mut row, ROUNDING);
-            stop.poll_at(sample)?;
+            if span.rank() < self.rank {
+                span.extend(&mut self.row(sample, anchors).expect("it is anchored"), ROUNDING);
+                stop.poll_at(sample)?;
+            }
         }
         Ok(())
     }
 
-    /// The `zeros` that a direction at right angles to `fixed` can lower while it raises none.
-    fn separable(&self, zeros: &[bool], fixed: &Orthonormal, stop: &Stop) -> Result<Vec<usize>> {
-        let (mut open, mut found) = (Vec::new(), Vec::new());
+    /// The `zeros` that a direction which leaves the `rest` alone can lower while it raises none.
+    fn separable(&self, zeros: &[bool], rest: &Rest, stop: &Stop) -> Result<Vec<usize>> {
+        let is_adrift = |&j: &usize| self.level(j).is_some_and(|k| rest.anchors[k].is_none());
+        let (mut open, mut found) =
+            (Vec::new(), marked(zeros).filter(is_adrift).collect::<Vec<_>>());
+        let fixed = &rest.span;
         for sample in marked(zeros).filter(|_| fixed.rank() < self.rank) {
-            let mut row = self.row(sample).to_vec();
+            let Some(mut row) = self.row(sample, &rest.anchors) else { continue };
             let length = fixed.reduce(&mut row);
             if length > ROUNDING {
                 scale(&mut row, 1.0 / length);

@@ -68,6 +68,12 @@ pub(crate) fn vectorised<S: Simd, R>(simd: S, work: impl FnOnce() -> R) -> R {
     simd.vectorize(work)
 }
 
+/// Runs plain scalar loops compiled for this processor's widest vectors, on the same terms.
+#[inline(always)]
+pub(crate) fn widest<R>(work: impl FnOnce() -> R) -> R {
+    for_this_cpu!(vectorised(work))
+}
+
 #[derive(Clone, Copy)]
 #[repr(C, align(64))]
 pub(crate) struct Lanes<S>(pub [f64; LANES], S);
@@ -109,13 +115,24 @@ impl<S: Simd> Lanes<S> {
     #[inline(always)]
     pub fn abs(self) -> Self {
         let x = self;
-        by_register!(|simd, x| simd.abs_f64s(x))
+        // pulp's own `abs_f64s` is not always inlined.
+        by_register!(|simd, x| simd.and_f64s(x, simd.splat_f64s(f64::from_bits(u64::MAX >> 1))))
     }
 
     #[inline(always)]
     pub fn sqrt(self) -> Self {
         let x = self;
         by_register!(|simd, x| simd.sqrt_f64s(x))
+    }
+
+    /// The lesser and the greater of two values that are not NaN.
+    #[inline(always)]
+    pub fn in_order(self, b: Self) -> (Self, Self) {
+        let a = self;
+        (
+            by_register!(|simd, a, b| simd.min_f64s(a, b)),
+            by_register!(|simd, a, b| simd.max_f64s(a, b)),
+        )
     }
 
     /// `self + x × factor`, rounded once where the processor can.
@@ -152,6 +169,18 @@ impl<S: Simd> Lanes<S> {
     pub fn where_finite(self, gate: Self) -> Self {
         self.where_above(Self::splat(self.1, f64::INFINITY), gate.abs(), Self::zero(self.1))
     }
+}
+
+/// Hands over the values sixteen at a time. The last are filled up with NaN.
+#[inline(always)]
+pub(crate) fn in_lanes<S: Simd>(simd: S, values: &[f64], mut visit: impl FnMut(Lanes<S>)) {
+    let (runs, rest) = values.as_chunks::<LANES>();
+    for run in runs {
+        prefetch(run.as_ptr().wrapping_add(32 * LANES));
+        prefetch(run.as_ptr().wrapping_add(32 * LANES + 8));
+        visit(Lanes::new(simd, *run));
+    }
+    visit(Lanes::new(simd, std::array::from_fn(|k| rest.get(k).copied().unwrap_or(f64::NAN))));
 }
 
 macro_rules! lanewise {

@@ -4,3 +4,4 @@
 pub(crate) mod lanes;
 pub mod matrix;
 pub mod per_feature;
+pub mod sparse;

@@ -1,12 +1,13 @@
 //! B, the log odds that a coefficient is not zero (Lönnstedt and Speed 2002; Smyth 2004).
 
+use crate::data::lanes::widest;
 use crate::data::per_feature::PerFeature;
 use crate::multitest::Scale;
 use crate::numerics::quantiles::median;
-use crate::numerics::special::{AbsT, Distribution};
+use crate::numerics::special::{AbsT, Distribution, ln_each};
 use crate::runtime::error::{Result, ensure};
 use crate::runtime::memory;
-use crate::runtime::parallel::{BLOCK, Workers};
+use crate::runtime::parallel::{BLOCK, RUN, Workers};
 
 pub struct Statistics<'a> {
     pub t: &'a [f64],
@@ -33,19 +34,32 @@ pub fn log_odds(
     df_prior.check(t.len())?;
     let v0 = effect_variance(statistics, proportion, effect_sd, workers)?;
     let prior_odds = (proportion / (1.0 - proportion)).ln();
-    let ratio = |g: usize| 1.0 + v0 / (unscaled_se[g] * unscaled_se[g]);
-    // Most features share their standard error, and so this logarithm.
-    let usual = order.first().map_or(1.0, |&g| ratio(g as usize));
-    let ln_usual = usual.ln();
-    workers.tabulate(t.len(), |g| {
-        let (ratio, square) = (ratio(g), t[g] * t[g]);
-        let kernel = if df_prior.at(g) > 1e6 {
-            0.5 * square * (1.0 - 1.0 / ratio)
-        } else {
-            let square = square.clamp(0.0, 1e300);
-            0.5 * (1.0 + df[g]) * ((square + df[g]) / (square / ratio + df[g])).ln()
-        };
-        prior_odds - 0.5 * if ratio == usual { ln_usual } else { ratio.ln() } + kernel
+    workers.tabulate_runs(t.len(), |first, b| {
+        let (mut ratios, mut quotients) = ([0.0; RUN], [0.0; RUN]);
+        let (ratios, quotients) = (&mut ratios[..b.len()], &mut quotients[..b.len()]);
+        let (t, se, df) =
+            (&t[first..][..b.len()], &unscaled_se[first..][..b.len()], &df[first..][..b.len()]);
+        widest(
+            #[inline(always)]
+            || {
+                for k in 0..b.len() {
+                    let (ratio, square) =
+                        (1.0 + v0 / (se[k] * se[k]), (t[k] * t[k]).clamp(0.0, 1e300));
+                    (ratios[k], quotients[k]) =
+                        (ratio, (square + df[k]) / (square / ratio + df[k]));
+                }
+            },
+        );
+        b.copy_from_slice(ratios);
+        ln_each(b);
+        ln_each(quotients);
+        for k in 0..b.len() {
+            let kernel = match df_prior.at(first + k) > 1e6 {
+                true => 0.5 * (t[k] * t[k]) * (1.0 - 1.0 / ratios[k]),
+                false => 0.5 * (1.0 + df[k]) * quotients[k],
+            };
+            b[k] = prior_odds - 0.5 * b[k] + kernel;
+        }
     })
 }
 

@@ -54,7 +54,7 @@ pub fn nested_f(
         )
     })?;
     let own = fitted.for_irregular(width, workers, |(), g, factor, results| {
-        results.extend(test_for(factor, own_t(g)).calls(own_t(g), df[g], level));
+        results.copy_from_slice(&test_for(factor, own_t(g)).calls(own_t(g), df[g], level));
         Ok(())
     })?;
     for (g, own) in fitted.irregular().zip(own.chunks(width)) {
@@ -82,7 +82,9 @@ impl JointTest {
         let width = t.len();
         let unit = |(contrast, t): (&[f64], &f64)| {
             let kept = if t.is_nan() { 0 } else { factor.rank() };
-            let mut unit: Vec<f64> = factor.times(contrast).take(kept).collect();
+            let mut unit = Vec::new();
+            factor.times(contrast, &mut unit);
+            unit.truncate(kept);
             let length = norm(&unit);
             scale(&mut unit, 1.0 / length);
             unit.resize(rank, 0.0);

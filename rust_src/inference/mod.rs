@@ -6,10 +6,10 @@ pub mod two_groups;
 
 use crate::data::per_feature::PerFeature;
 use crate::multitest::Scale;
-use crate::numerics::special::{Distribution, FisherF, TwoSidedT, ln_add_exp};
+use crate::numerics::special::{Distribution, FisherF, TwoSidedT, exp_each, ln_add_exp};
 use crate::runtime::error::{Result, ensure};
 use crate::runtime::memory;
-use crate::runtime::parallel::{Workers, ranges};
+use crate::runtime::parallel::{RUN, Workers, ranges};
 
 /// A statistic for each feature, with its p-value on both scales.
 pub struct Tested {
@@ -33,11 +33,16 @@ impl Tested {
         workers.for_each(
             ranges(len, size).zip(columns),
             |(features, ((statistic, p), logs))| {
-                for (g, (statistic, ln_p)) in features.zip(statistic.iter_mut().zip(&mut *logs)) {
-                    (*statistic, *ln_p) = test(g);
-                }
-                for (p, log) in p.iter_mut().zip(logs) {
-                    (*p, *log) = (log.exp(), Scale::NegLog10.of_ln(*log));
+                let runs =
+                    statistic.chunks_mut(RUN).zip(p.chunks_mut(RUN)).zip(logs.chunks_mut(RUN));
+                for (first, ((statistic, p), logs)) in features.step_by(RUN).zip(runs) {
+                    for (g, (statistic, ln_p)) in (first..).zip(statistic.iter_mut().zip(&mut *p)) {
+                        (*statistic, *ln_p) = test(g);
+                    }
+                    logs.iter_mut()
+                        .zip(&*p)
+                        .for_each(|(log, &ln_p)| *log = Scale::NegLog10.of_ln(ln_p));
+                    exp_each(p);
                 }
             },
         )?;

@@ -1,5 +1,6 @@
 //! Ranked tables. One sort serves both the ranking and the adjustment.
 
+use crate::data::lanes::prefetch;
 use crate::multitest::{Method, Scale, adjust_ranked};
 use crate::numerics::sort::{Ranking, rank};
 use crate::runtime::error::{Result, ensure};
@@ -19,9 +20,9 @@ pub fn rank_and_adjust(
     if sorted.first().is_some_and(|&log10_p| log10_p < -300.0) {
         workers.update(&mut sorted, |_, log10_p| -log10_p)?;
         adjust_ranked(&mut sorted, Scale::NegLog10, method, None, workers)?;
-        workers.update(&mut sorted, |_, adjusted| Scale::NegLog10.to_plain(adjusted))?;
+        workers.update_runs(&mut sorted, |_, adjusted| Scale::NegLog10.each_to_plain(adjusted))?;
     } else {
-        workers.update(&mut sorted, |k, _| p[order[k] as usize])?;
+        pick(p, &order, &mut sorted, workers)?;
         adjust_ranked(&mut sorted, Scale::Plain, method, None, workers)?;
     }
     Ok((order, sorted))
@@ -45,8 +46,17 @@ pub fn gather(
     for (k, (into, &column)) in table.chunks_mut(rows.len().max(1)).zip(columns).enumerate() {
         match k == chosen_already {
             true => workers.update(into, |row, _| column[row])?,
-            false => workers.update(into, |row, _| column[rows[row] as usize])?,
+            false => pick(column, rows, into, workers)?,
         }
     }
     Ok(table)
+}
+
+fn pick(column: &[f64], rows: &[u32], into: &mut [f64], workers: &Workers) -> Result<()> {
+    workers.update(into, |place, _| {
+        if let Some(&soon) = rows.get(place + 48) {
+            prefetch(column.as_ptr().wrapping_add(soon as usize));
+        }
+        column[rows[place] as usize]
+    })
 }

@@ -1,12 +1,14 @@
 //! The orthonormal basis of a design, and how its coefficients relate to it.
 
+use super::absorbed::{Absorbed, height};
 use crate::data::matrix::Matrix;
-use crate::numerics::dense::{Orthonormal, norm};
+use crate::numerics::dense::{Orthonormal, dot, norm};
 use crate::runtime::error::Result;
+use crate::runtime::memory;
 use crate::runtime::parallel::Workers;
 
 pub struct Basis {
-    /// `rank` vectors of one value for each sample.
+    /// `rank` vectors of one value for each sample. Any absorbed factor comes first.
     pub vectors: Vec<f64>,
     /// For each basis vector, the combination of the design's columns that gives it. These rows
     /// also take a contrast of coefficients to a contrast of effects.
@@ -17,43 +19,71 @@ pub struct Basis {
 
 impl Basis {
     pub fn new(design: Matrix, workers: &Workers) -> Result<Self> {
-        let (samples, columns) = (design.features(), design.samples());
-        let mut vector = vec![0.0; samples + columns];
-        let spreads: Vec<f64> = (0..columns)
-            .map(|column| {
-                design.copy_column(column, &mut vector);
-                spread(&vector[..samples])
-            })
-            .collect();
-        // Indicators go first: removing them takes the offset off a timestamp almost exactly.
-        let mut order: Vec<usize> = (0..columns).collect();
-        order.sort_by_key(|&column| spreads[column] > 0.0);
+        let (samples, width) = (design.features(), design.samples());
+        let values = design.by_column(0, workers)?;
+        let column = |k: usize| &values[k * samples..][..samples];
+        let absorbed = Absorbed::longest((0..width).map(column), samples);
+        let levels = absorbed.first..absorbed.first + absorbed.levels();
+        let mut sizes = vec![0.0; levels.len()];
+        absorbed.members().for_each(|(_, level)| sizes[level] += 1.0);
+        // Takes each level's mean off a vector, which carries its combination after its values.
+        let centre = |vector: &mut [f64]| {
+            let mut means = vec![0.0; levels.len()];
+            absorbed.members().for_each(|(sample, level)| means[level] += vector[sample]);
+            means.iter_mut().zip(&sizes).for_each(|(sum, size)| *sum /= size);
+            absorbed.members().for_each(|(sample, level)| vector[sample] -= means[level]);
+            let carried = vector[samples + levels.start..].iter_mut().zip(&absorbed.heights);
+            carried.zip(means).for_each(|((carried, height), mean)| *carried -= mean / height);
+        };
 
-        let (mut span, mut aliases) = (Orthonormal::new(samples, samples + columns), Vec::new());
-        for column in order {
+        // Indicators go first: removing them takes the offset off a timestamp almost exactly.
+        let mut order: Vec<usize> = (0..width).filter(|k| !levels.contains(k)).collect();
+        order.sort_by_cached_key(|&k| height(column(k)).is_none());
+        let (mut span, mut aliases) = (Orthonormal::new(samples, samples + width), Vec::new());
+        span.reserve(order.len().min(samples))?;
+        let mut vector = vec![0.0; samples + width];
+        for k in order {
             workers.stop.poll()?;
-            vector.fill(0.0);
-            design.copy_column(column, &mut vector);
-            vector[samples + column] = 1.0;
+            vector[..samples].copy_from_slice(column(k));
+            vector[samples..].fill(0.0);
+            vector[samples + k] = 1.0;
             // limma's 10⁻⁷, but of the column's variation, so that an offset aliases nothing.
-            let values = &vector[..samples];
-            let tolerance = (1e-7 * spread(values)).max(1e-12 * norm(values));
-            if !span.extend(&mut vector, tolerance) {
-                aliases.extend(&vector[samples..]);
+            let tolerance = (1e-7 * spread(column(k))).max(1e-12 * norm(column(k)));
+            if !levels.is_empty() {
+                // What cancels against the other vectors leaves rounding errors along the levels.
+                centre(&mut vector);
+                span.reduce(&mut vector);
+                centre(&mut vector);
             }
+            if span.rank() + levels.len() == samples {
+                span.reduce(&mut vector);
+            } else if span.extend(&mut vector, tolerance) {
+                continue;
+            }
+            aliases.extend(&vector[samples..]);
         }
-        Ok(Self {
-            vectors: span.iter().flat_map(|(vector, _)| vector).copied().collect(),
-            combinations: span.iter().flat_map(|(_, combination)| combination).copied().collect(),
-            aliases,
-        })
+
+        let rank = levels.len() + span.rank();
+        let mut vectors = memory::zeros(rank * samples)?;
+        let mut combinations = memory::zeros(rank * width)?;
+        for (sample, level) in absorbed.members() {
+            let unit = 1.0 / f64::sqrt(sizes[level]);
+            vectors[level * samples + sample] = unit;
+            combinations[level * width + levels.start + level] = unit / absorbed.heights[level];
+        }
+        for (k, (vector, combination)) in (levels.len()..).zip(span.iter()) {
+            vectors[k * samples..][..samples].copy_from_slice(vector);
+            combinations[k * width..][..width].copy_from_slice(combination);
+        }
+        Ok(Self { vectors, combinations, aliases })
     }
 }
 
 /// The length of the non-zero values about their mean: exactly 0 for an indicator.
 fn spread(column: &[f64]) -> f64 {
-    let present = || column.iter().filter(|&&x| x != 0.0);
-    let first = present().next().unwrap_or(&0.0);
-    let mean = present().map(|x| x - first).sum::<f64>() / present().count() as f64;
-    present().map(|x| (x - first - mean).powi(2)).sum::<f64>().sqrt()
+    let first = column.iter().find(|&&x| x != 0.0).unwrap_or(&0.0);
+    let mut present: Vec<f64> = column.iter().filter(|&&x| x != 0.0).map(|x| x - first).collect();
+    let mean = present.iter().sum::<f64>() / present.len() as f64;
+    present.iter_mut().for_each(|x| *x -= mean);
+    dot(&present, &present).sqrt()
 }

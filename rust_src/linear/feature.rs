@@ -1,6 +1,6 @@
 //! One feature's values and weights, for the kernels that take features one at a time.
 
-use super::fit::rounding;
+use super::block::rounding;
 use super::model::Model;
 use crate::data::matrix::Matrix;
 

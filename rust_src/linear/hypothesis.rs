@@ -2,14 +2,16 @@
 
 use std::ops::Range;
 
-use super::factor::{Factor, UNOBSERVED};
+use bytemuck::Zeroable;
+
+use super::factor::{Factor, UNOBSERVED, Whitener};
 use super::fit::block_size;
 use super::gram_schmidt::GramSchmidt;
 use super::model::Model;
-use super::tile::Factors;
+use super::solvers::Solvers;
 use crate::data::lanes::{LANES, Simd, for_this_cpu, vectorised};
-use crate::data::matrix::{Matrix, Tiles, Upcoming};
-use crate::numerics::dense::{Orthonormal, dot, identity, norm};
+use crate::data::matrix::Matrix;
+use crate::numerics::dense::{Orthonormal, dot, norm};
 use crate::runtime::error::{Result, ensure};
 use crate::runtime::memory;
 use crate::runtime::parallel::{Workers, ranges};
@@ -17,14 +19,14 @@ use crate::runtime::stop::Stop;
 
 /// The parts of a `Fit` that contrasts need.
 pub struct Fitted<'a> {
-    model: Model<'a>,
+    pub model: Model<'a>,
     effects: &'a [f64],
     irregular: &'a [u32],
     records: &'a [f64],
-    /// Records hold weights where the model says so, unless they are of a mixed model.
+    /// Records hold weights or gaps where the model says so, unless they are of a mixed model.
     holds_factors: bool,
-    /// The factor of all the features that are not irregular.
-    common: Vec<f64>,
+    /// The factor of all the features that are not irregular, unless it is the identity.
+    common: Option<Vec<f64>>,
 }
 
 impl<'a> Fitted<'a> {
@@ -37,20 +39,20 @@ impl<'a> Fitted<'a> {
     ) -> Result<Self> {
         let width = model.rank() + 1;
         let holds_factors = records.len() == irregular.len() * (model.rank().pow(2) + 1);
+        let fits = |is_weighted| records.len() == irregular.len() * model.record_len(is_weighted);
         ensure!(
             effects.len().is_multiple_of(width)
-                && (holds_factors || records.len() == irregular.len() * model.record_len())
+                && (holds_factors || [false, true].into_iter().any(fits))
                 && irregular.last().is_none_or(|&last| (last as usize) < effects.len() / width),
             "The arrays of this fit do not belong together."
         );
-        let (mut gram_schmidt, rank) = (GramSchmidt::default(), model.rank());
-        if model.is_plain() {
-            gram_schmidt.factor = identity(rank);
-            gram_schmidt.factor.push(rank as f64);
-        } else {
+        let mut common = None;
+        if !model.is_plain() && irregular.len() < effects.len() / width {
+            let mut gram_schmidt = GramSchmidt::default();
             gram_schmidt.prepare(&model, model.sample_weights, stop)?;
+            common = Some(gram_schmidt.factor);
         }
-        Ok(Self { model, effects, irregular, records, holds_factors, common: gram_schmidt.factor })
+        Ok(Self { model, effects, irregular, records, holds_factors, common })
     }
 
     pub fn features(&self) -> usize {
@@ -62,7 +64,14 @@ impl<'a> Fitted<'a> {
     }
 
     pub fn common_factor(&self) -> Factor<'_> {
-        Factor(&self.common)
+        self.common.as_deref().map_or(Factor::Identity(self.rank()), Factor::Rows)
+    }
+
+    /// A feature's effects, and then its offset.
+    #[inline]
+    pub fn effects(&self, feature: usize) -> &[f64] {
+        let width = self.rank() + 1;
+        &self.effects[feature * width..][..width]
     }
 
     /// The contrast followed by its value for a constant 1, ready for `estimate`.
@@ -76,27 +85,30 @@ impl<'a> Fitted<'a> {
 
     #[inline]
     fn estimate(&self, feature: usize, with_offset: &[f64]) -> f64 {
-        let effects = &self.effects[feature * with_offset.len()..];
-        with_offset.iter().zip(effects).fold(0.0, |sum, (a, effect)| sum + a * effect)
+        dot(with_offset, &self.effects[feature * with_offset.len()..])
     }
 
     /// For each of the consecutive `contrasts`, each feature's estimate and its unscaled standard
     /// error; NaN if it has none.
     pub fn contrasts(&self, contrasts: &[f64], workers: &Workers) -> Result<Vec<[Vec<f64>; 2]>> {
         let units = self.units(contrasts)?;
-        let se_of =
-            |factor: Factor, (unit, size): &(Vec<f64>, f64)| factor.unscaled_se(unit) * size;
         let mut errors = Vec::new();
-        for unit in &units {
-            let common = se_of(self.common_factor(), unit);
+        for (unit, size) in &units {
+            let common = self.common_factor().unscaled_se(unit, &mut Vec::new()) * size;
             errors.push(workers.tabulate(self.features(), |_| common)?);
         }
-        let own = self.for_irregular(units.len(), workers, |(), _, factor, results| {
-            results.extend(units.iter().map(|unit| se_of(factor, unit)));
+        let own = self.for_irregular(units.len(), workers, |scratch, _, factor, results| {
+            for (se, (unit, size)) in results.iter_mut().zip(&units) {
+                *se = factor.unscaled_se(unit, scratch) * size;
+            }
             Ok(())
         })?;
-        for (feature, own) in self.irregular().zip(own.chunks(units.len())) {
-            errors.iter_mut().zip(own).for_each(|(se, &own)| se[feature] = own);
+        // A stretch of features at a time keeps the strided reads within the cache.
+        for (features, own) in self.irregular.chunks(256).zip(own.chunks(256 * units.len())) {
+            for (k, se) in errors.iter_mut().enumerate() {
+                let each = features.iter().zip(own[k..].iter().step_by(units.len()));
+                each.for_each(|(&feature, &own)| se[feature as usize] = own);
+            }
         }
         let with_estimates = |((unit, size), se): (&(Vec<f64>, f64), Vec<f64>)| {
             let with_offset = self.with_offset(unit);
@@ -130,37 +142,59 @@ impl<'a> Fitted<'a> {
         Ok(span)
     }
 
-    /// Each feature's sum of squares and df for the part that it can estimate of the hypothesis
-    /// that all the consecutive `contrasts` are zero. The sum is NaN if there is no such part.
-    pub fn joint(&self, contrasts: &[f64], workers: &Workers) -> Result<(Vec<f64>, Vec<f64>)> {
+    /// Each feature's sum of squares and df for the part that it can estimate of each hypothesis,
+    /// which is that some consecutive contrasts are zero. The sum is NaN if there is no such part.
+    ///
+    /// Within one of the `chains`, each hypothesis is tested given that those before it are true.
+    pub fn joint(&self, chains: &[Vec<&[f64]>], workers: &Workers) -> Result<Vec<[Vec<f64>; 2]>> {
         let (rank, stop) = (self.rank(), &workers.stop);
-        let span = self.span_of(contrasts, stop)?;
-        let rows: Vec<Vec<f64>> = span.iter().map(|(row, _)| self.with_offset(row)).collect();
+        // Each hypothesis as orthonormal rows with their offsets, and whether it starts a chain.
+        let mut hypotheses: Vec<(Vec<Vec<f64>>, bool)> = Vec::new();
+        for (place, contrasts) in chains.iter().flat_map(|chain| chain.iter().enumerate()) {
+            let span = self.span_of(contrasts, stop)?;
+            hypotheses
+                .push((span.iter().map(|(row, _)| self.with_offset(row)).collect(), place == 0));
+        }
 
-        let mut independent = Vec::new();
-        let hypothesis = rows.iter().map(|row| (&row[..rank], &row[..]));
-        let keep = |row: &[f64]| independent.push(row.to_vec());
-        self.common_factor().whiten(hypothesis, &mut Default::default(), stop, keep)?;
-        let mut df = workers.tabulate(self.features(), |_| independent.len() as f64)?;
-        let mut ss = workers.tabulate(self.features(), |feature| {
-            independent.iter().map(|row| self.estimate(feature, row).powi(2)).sum::<f64>()
-        })?;
+        let (mut tests, mut whitener, common) =
+            (Vec::new(), Whitener::default(), self.common_factor());
+        let has_regular = self.irregular.len() < self.features();
+        for (rows, is_first) in &hypotheses {
+            if *is_first {
+                whitener.reset(common, rank, rank + 1);
+            }
+            let hypothesis = rows.iter().map(|row| (&row[..rank], &row[..]));
+            let independent: Vec<&[f64]> = whitener.add(common, hypothesis, stop)?.collect();
+            let df = workers.tabulate(self.features(), |_| independent.len() as f64)?;
+            let needed = &independent[..if has_regular { independent.len() } else { 0 }];
+            let ss = |g| needed.iter().map(|row| self.estimate(g, row).powi(2)).sum::<f64>();
+            tests.push([workers.tabulate(self.features(), ss)?, df]);
+        }
 
-        type Scratch = ((Orthonormal, Vec<f64>), Vec<f64>);
-        let own =
-            self.for_irregular(1, workers, |scratch: &mut Scratch, feature, factor, results| {
-                let (space, estimates) = scratch;
+        let each_feature = |(whitener, estimates): &mut (Whitener, Vec<f64>),
+                            feature,
+                            factor: Factor,
+                            results: &mut [[f64; 2]]| {
+            for ((rows, is_first), result) in hypotheses.iter().zip(results) {
+                if *is_first {
+                    whitener.reset(factor, rank, 1);
+                }
                 estimates.clear();
                 estimates.extend(rows.iter().map(|row| self.estimate(feature, row)));
                 let hypothesis = rows.iter().map(|row| &row[..rank]).zip(estimates.chunks(1));
-                let (mut ss, mut df) = (0.0, 0.0);
-                factor
-                    .whiten(hypothesis, space, stop, |z| (ss, df) = (ss + z[0] * z[0], df + 1.0))?;
-                results.push((if df > 0.0 { ss } else { f64::NAN }, df));
-                Ok(())
-            })?;
-        self.irregular().zip(own).for_each(|(feature, own)| (ss[feature], df[feature]) = own);
-        Ok((ss, df))
+                let parts = whitener.add(factor, hypothesis, stop)?;
+                let [ss, df] = parts.fold([0.0; 2], |[ss, df], z| [ss + z[0] * z[0], df + 1.0]);
+                *result = [if df > 0.0 { ss } else { f64::NAN }, df];
+            }
+            Ok(())
+        };
+        let own = self.for_irregular(tests.len(), workers, each_feature)?;
+        for (feature, own) in self.irregular().zip(own.chunks(tests.len().max(1))) {
+            for ([ss, df], own) in tests.iter_mut().zip(own) {
+                [ss[feature], df[feature]] = *own;
+            }
+        }
+        Ok(tests)
     }
 
     /// The features that have a factor of their own, ascending.
@@ -168,59 +202,66 @@ impl<'a> Fitted<'a> {
         self.irregular.iter().map(|&feature| feature as usize)
     }
 
-    /// The values, `each` at a time, that `visit(scratch, feature, factor, results)` adds to
-    /// `results` for the irregular features in turn.
-    pub fn for_irregular<S: Default, R: Send>(
+    pub fn place_among_irregular(&self, feature: usize) -> Option<usize> {
+        self.irregular.binary_search(&(feature as u32)).ok()
+    }
+
+    /// The `each` values that `visit(scratch, feature, factor, results)` writes for every irregular
+    /// feature in turn.
+    pub fn for_irregular<S: Default + Send, R: Zeroable + Send>(
         &self,
         each: usize,
         workers: &Workers,
-        visit: impl Fn(&mut S, usize, Factor, &mut Vec<R>) -> Result<()> + Sync,
+        visit: impl Fn(&mut S, usize, Factor, &mut [R]) -> Result<()> + Sync,
     ) -> Result<Vec<R>> {
-        let (model, len) = (&self.model, self.common.len());
+        let (size, len) = (block_size(&self.model), self.rank().pow(2) + 1);
+        let mut results = memory::zeros(self.irregular.len() * each)?;
+        let blocks = ranges(self.irregular.len(), size).zip(results.chunks_mut(size * each.max(1)));
+        let take = |scratch: &mut S, index: usize, factor: Factor, results: &mut [R]| {
+            let own = &mut results[index % size * each..][..each];
+            visit(scratch, self.irregular[index] as usize, factor, own)
+        };
+        if self.holds_factors {
+            workers.try_for_each_with(blocks, S::default, |scratch, (block, results)| {
+                let records = self.records[block.start * len..].chunks(len).map(Factor::Rows);
+                block.zip(records).try_for_each(|(k, factor)| take(scratch, k, factor, results))
+            })?;
+            return Ok(results);
+        }
+        let scratch = || (S::default(), for_this_cpu!(factoring_again(self)));
         let stop = &workers.stop;
-        workers.flat_map(ranges(self.irregular.len(), block_size(model)), |block| {
-            let (mut scratch, mut results) =
-                (S::default(), memory::collect(block.len() * each, [])?);
-            let mut take = |index: usize, record: &[f64]| {
-                visit(&mut scratch, self.irregular[index] as usize, Factor(record), &mut results)
-            };
-            if self.holds_factors {
-                block
-                    .into_iter()
-                    .try_for_each(|index| take(index, &self.records[index * len..][..len]))?;
-            } else {
-                for_this_cpu!(factor_again(self, block, stop, &mut take))?;
-            }
-            Ok(results)
-        })
+        workers.try_for_each_with(blocks, scratch, |(scratch, again), (block, results)| {
+            again(block, stop, &mut |index, factor| take(scratch, index, factor, results))
+        })?;
+        Ok(results)
     }
 }
 
-/// Hands `take` the index and the factor of each record in `block`, where records hold weights.
-fn factor_again<S: Simd>(
-    simd: S,
-    fitted: &Fitted,
-    block: Range<usize>,
-    stop: &Stop,
-    take: &mut dyn FnMut(usize, &[f64]) -> Result<()>,
-) -> Result<()> {
+type Take<'t> = &'t mut dyn FnMut(usize, Factor) -> Result<()>;
+type Again<'a> = Box<dyn FnMut(Range<usize>, &Stop, Take) -> Result<()> + Send + 'a>;
+
+/// The function that hands over the index and the factor of each record in a block, where records
+/// hold weights or gaps.
+fn factoring_again<'a, S: Simd>(simd: S, fitted: &'a Fitted) -> Again<'a> {
     let model = &fitted.model;
-    let mut tiles = Tiles::new(simd, Matrix::from_rows(fitted.records, model.samples()));
-    let (mut factors, mut record) = (Factors::new(simd, model), vec![0.0; fitted.common.len()]);
-    vectorised(
-        simd,
-        #[inline(always)]
-        || {
-            for first in block.clone().step_by(LANES) {
-                let weights = tiles.load(first..block.end);
-                factors.compute(model, weights, Upcoming::NONE, stop)?;
-                for lane in 0..LANES.min(block.end - first) {
-                    factors.check_or_refactor(model, weights, lane, stop)?;
-                    factors.write(lane, &mut record);
-                    take(first + lane, &record)?;
+    let len = fitted.records.len() / fitted.irregular.len();
+    let records = Matrix::from_rows(fitted.records, len);
+    let mut solvers = Solvers::new(simd, model, len == model.record_len(true));
+    Box::new(move |block, stop, take| {
+        vectorised(
+            simd,
+            #[inline(always)]
+            || {
+                for first in block.clone().step_by(LANES) {
+                    records.load(simd, first..block.end, 0, solvers.weights.renew());
+                    solvers.start(stop)?;
+                    for lane in 0..LANES.min(block.end - first) {
+                        let solver = solvers.select(lane, stop)?;
+                        take(first + lane, solvers.factor(solver, lane))?;
+                    }
                 }
-            }
-            Ok(())
-        },
-    )
+                Ok(())
+            },
+        )
+    })
 }

@@ -1,9 +1,17 @@
 //! What the fits of all features share.
 
 use std::ops::{AddAssign, Mul, SubAssign};
+use std::sync::OnceLock;
 
+use super::absorbed::{Absorbed, height};
+use super::normal::Whole;
+use super::sweeps::Vectors;
+use super::tile_weights::WORD;
+use crate::data::matrix::Matrix;
 use crate::numerics::dense::{add_scaled, dot, norm};
 use crate::runtime::error::{Result, ensure};
+use crate::runtime::parallel::Workers;
+use crate::runtime::stop::Stop;
 
 /// Samples of one block, such as a donor, are equally correlated.
 #[derive(Clone, Copy)]
@@ -22,6 +30,9 @@ pub struct Model<'a> {
     /// The effects of a constant 1, if the design can fit one. Each feature is then fitted less
     /// one of its own values, so that a large offset costs no digits.
     pub constant: Option<Vec<f64>>,
+    /// The first of the vectors, if they are the levels of a large factor. The others are *dense*.
+    pub absorbed: Absorbed,
+    whole: OnceLock<Result<Whole>>,
 }
 
 impl<'a> Model<'a> {
@@ -39,13 +50,16 @@ impl<'a> Model<'a> {
             let numbered = of_sample.iter().all(|&block| (block as usize) < samples);
             ensure!(of_sample.len() == samples && numbered, "Give one block for each sample.");
         }
-        let mut rest: Vec<f64> = sample_weights.iter().map(|&w| f64::from(w > 0.0)).collect();
-        let effects: Vec<f64> = basis.chunks(samples).map(|vector| dot(vector, &rest)).collect();
-        for (vector, effect) in basis.chunks(samples).zip(&effects) {
-            add_scaled(&mut rest, -effect, vector);
-        }
-        let constant = (norm(&rest) <= 1e-13 * norm(&effects)).then_some(effects);
-        Ok(Self { vectors: basis, sample_weights, blocks, constant })
+        // Orthogonal indicators share no sample, so their run starts at the first.
+        let indicators = basis.chunks(samples).take_while(|vector| height(vector).is_some());
+        let (absorbed, whole) = (Absorbed::longest(indicators, samples), OnceLock::new());
+        let mut model =
+            Self { vectors: basis, sample_weights, blocks, constant: None, absorbed, whole };
+        let mut rest: Vec<f64> = sample_weights.iter().map(|&w| -f64::from(w > 0.0)).collect();
+        let effects: Vec<f64> = model.basis().map(|vector| -dot(vector, &rest)).collect();
+        model.add_fitted(&effects, &mut rest);
+        model.constant = (norm(&rest) <= 1e-13 * norm(&effects)).then_some(effects);
+        Ok(model)
     }
 
     pub fn samples(&self) -> usize {
@@ -54,6 +68,43 @@ impl<'a> Model<'a> {
 
     pub fn rank(&self) -> usize {
         self.vectors.len() / self.samples()
+    }
+
+    pub fn dense_rank(&self) -> usize {
+        self.rank() - self.absorbed.levels()
+    }
+
+    pub(super) fn sweeps(&self) -> Vectors<'_> {
+        let (levels, samples) = (self.absorbed.levels(), self.samples());
+        let absorbed = (levels > 0).then_some(&self.absorbed);
+        Vectors { absorbed, dense: &self.vectors[levels * samples..], samples }
+    }
+
+    /// The values of the vectors from the `first` on, for one sample after another.
+    pub fn by_sample(&self, first: usize) -> Result<Vec<f64>> {
+        let vectors = Matrix::from_rows(&self.vectors[first * self.samples()..], self.samples());
+        vectors.by_column(0, &Workers::new(1))
+    }
+
+    /// Adds the fitted values that `effects` give.
+    #[inline(always)]
+    pub fn add_fitted(&self, effects: &[f64], values: &mut [f64]) {
+        for (sample, level) in self.absorbed.members() {
+            values[sample] += effects[level] * self.absorbed.heights[level];
+        }
+        for (vector, &effect) in self.basis().zip(effects).skip(self.absorbed.levels()) {
+            add_scaled(values, effect, vector);
+        }
+    }
+
+    pub(super) fn whole(&self, stop: &Stop) -> Result<&Whole> {
+        self.whole.get_or_init(|| Whole::new(self, stop)).as_ref().map_err(Clone::clone)
+    }
+
+    /// Whether complete features share one solution. With sample weights that would be dense, and
+    /// so slower than each feature's own if a factor is absorbed.
+    pub(super) fn has_common_solution(&self) -> bool {
+        self.is_plain() || self.blocks.is_some() || self.absorbed.levels() < 64
     }
 
     /// Whether complete features have independent errors of equal variance.
@@ -66,9 +117,13 @@ impl<'a> Model<'a> {
     }
 
     /// Values in the record of a feature that has its own weights or missing values. It is the
-    /// factor of its covariance or, where that would outweigh the data, the weights to redo it.
-    pub fn record_len(&self) -> usize {
-        if self.records_factors() { self.rank().pow(2) + 1 } else { self.samples() }
+    /// factor of its covariance or, where that would outweigh the data, the weights or the gaps to
+    /// redo it.
+    pub fn record_len(&self, is_weighted: bool) -> usize {
+        match self.records_factors() {
+            true => self.rank().pow(2) + 1,
+            false => self.samples().div_ceil(if is_weighted { 1 } else { WORD }),
+        }
     }
 
     pub(super) fn records_factors(&self) -> bool {

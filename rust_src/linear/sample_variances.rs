@@ -1,6 +1,7 @@
 //! How far each sample's residuals exceed what its weight predicts (Ritchie et al. 2006).
 
-use super::fit::{check_shapes, rounding};
+use super::block::rounding;
+use super::fit::check_shapes;
 use super::gram_schmidt::GramSchmidt;
 use super::model::Model;
 use crate::data::matrix::Matrix;

@@ -5,9 +5,11 @@
 //! spikes and gaps instead. So the lowest of three bins below a threshold is held against the
 //! highest of three above it, and the chromosomes must agree.
 
+use std::f64::consts::LOG10_E;
+
 use super::scale::Scale;
 use crate::runtime::error::{Result, ensure};
-use crate::runtime::parallel::{BLOCK, Workers, ranges};
+use crate::runtime::parallel::{BLOCK, RUN, Workers, ranges};
 
 /// Cells in a decade of p.
 const PER_DECADE: usize = 64;
@@ -38,15 +40,18 @@ pub fn find_step(
     ensure!(groups.is_none_or(|g| g.len() == p.len()), "Give one label for each test.");
     let empty = || vec![[0; CELLS]; GROUPS];
     let parts = workers.for_each_with(ranges(p.len(), 8 * BLOCK), empty, |counts, rows| {
-        for row in rows {
-            // Single precision is ample for these cells, and its logarithm is twice as fast.
-            let value = match scale {
-                Scale::Plain => -(p[row] as f32).ln() * std::f32::consts::LOG10_E,
-                Scale::NegLog10 => p[row] as f32,
-            };
-            if (0.0..8.0).contains(&value) {
-                let group = groups.map_or(row % 16, |groups| groups[row] as usize);
-                counts[group][(value * PER_DECADE as f32) as usize] += 1;
+        let mut buffer = [0.0; RUN];
+        for (first, run) in rows.clone().step_by(RUN).zip(p[rows].chunks(RUN)) {
+            let logs = &mut buffer[..run.len()];
+            logs.copy_from_slice(run);
+            scale.each_to_ln(logs);
+            for (row, ln_p) in (first..).zip(logs) {
+                // A p-value that was rounded to a power of ten belongs to the cell that starts there.
+                let cell = *ln_p * -(LOG10_E * PER_DECADE as f64) + 1e-9;
+                if (0.0..CELLS as f64).contains(&cell) {
+                    let group = groups.map_or(row % 16, |groups| groups[row] as usize);
+                    counts[group][cell as u32 as usize] += 1;
+                }
             }
         }
     })?;

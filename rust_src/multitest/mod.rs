@@ -10,7 +10,7 @@ use crate::numerics::sort::{Ranking, rank, unrank};
 use crate::numerics::special::gamma::log_minus_digamma;
 use crate::numerics::special::ln_1m_exp;
 use crate::runtime::error::{Result, ensure};
-use crate::runtime::parallel::{BLOCK, Workers};
+use crate::runtime::parallel::{BLOCK, RUN, Workers};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Method {
@@ -60,18 +60,15 @@ pub fn adjust_ranked(
     let n = n_tests.unwrap_or(tested);
     ensure!(n >= tested, "n_tests is {n}, but {tested} p-values were given. Count them all.");
     let n = n as f64;
-    let scale_by = |p: &mut [f64], factor: &(dyn Fn(f64) -> f64 + Sync)| {
-        workers.update(p, |k, p| scale.times(p, factor((k + 1) as f64)))
-    };
     match method {
-        Method::Bh => workers.update(p, |k, p| scale.times(p, n / (k + 1) as f64))?,
+        Method::Bh => scale_by(p, scale, |rank| n / rank, workers)?,
         Method::By => {
             let harmonic = harmonic_number(n);
-            scale_by(p, &|rank| harmonic * n / rank)?
+            scale_by(p, scale, |rank| harmonic * n / rank, workers)?
         }
-        Method::Bonferroni => scale_by(p, &|_| n)?,
+        Method::Bonferroni => scale_by(p, scale, |_| n, workers)?,
         Method::Sidak => workers.update(p, |_, p| sidak(p, scale, n))?,
-        Method::Holm | Method::Hochberg => scale_by(p, &|rank| n + 1.0 - rank)?,
+        Method::Holm | Method::Hochberg => scale_by(p, scale, |rank| n + 1.0 - rank, workers)?,
         Method::Hommel => hommel::adjust(p, scale, n, workers)?,
     }
     match method {
@@ -80,6 +77,21 @@ pub fn adjust_ranked(
         Method::Bonferroni | Method::Sidak | Method::Hommel => {}
     }
     Ok(())
+}
+
+/// Multiplies each p by the `factor` of its rank, from 1.
+fn scale_by(
+    p: &mut [f64],
+    scale: Scale,
+    factor: impl Fn(f64) -> f64 + Sync,
+    workers: &Workers,
+) -> Result<()> {
+    workers.update_runs(p, |first, run| {
+        let mut factors = [0.0; RUN];
+        let factors = &mut factors[..run.len()];
+        (1u32..).zip(&mut *factors).for_each(|(k, x)| *x = factor(first as f64 + f64::from(k)));
+        scale.each_times(run, factors);
+    })
 }
 
 /// For each of the ascending `cuts`, the number of p-values at or above it.

@@ -2,6 +2,8 @@
 
 use std::f64::consts::{LN_10, LOG10_E};
 
+use crate::numerics::dense::scale;
+use crate::numerics::special::{exp_each, ln_each};
 use crate::runtime::error::{Error, Result, ensure};
 use crate::runtime::parallel::{BLOCK, Workers};
 
@@ -39,6 +41,33 @@ impl Scale {
     #[inline]
     pub fn to_ln(self, p: f64) -> f64 {
         if self == Scale::Plain { p.ln() } else { -LN_10 * p }
+    }
+
+    /// `to_ln` of many values, in place.
+    pub fn each_to_ln(self, p: &mut [f64]) {
+        match self {
+            Scale::Plain => ln_each(p),
+            Scale::NegLog10 => scale(p, -LN_10),
+        }
+    }
+
+    /// `to_plain` likewise.
+    pub fn each_to_plain(self, p: &mut [f64]) {
+        if self == Scale::NegLog10 {
+            self.each_to_ln(p);
+            exp_each(p);
+        }
+    }
+
+    /// `times` likewise. It uses up the `factors`.
+    pub fn each_times(self, p: &mut [f64], factors: &mut [f64]) {
+        if self == Scale::NegLog10 {
+            ln_each(factors);
+        }
+        for (p, &factor) in p.iter_mut().zip(&*factors) {
+            let product = if self == Scale::Plain { *p * factor } else { *p - factor * LOG10_E };
+            *p = if self.is_below(self.one(), product) { self.one() } else { product };
+        }
     }
 
     #[inline]

@@ -4,6 +4,7 @@ pub mod dense;
 pub mod jet;
 pub mod quantiles;
 pub mod search;
+pub mod selection;
 pub mod smooth;
 pub mod sort;
 pub mod special;

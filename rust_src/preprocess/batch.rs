@@ -5,94 +5,123 @@
 //! batches that a feature was seen in, and whatever X can explain is left in the data.
 
 use crate::data::matrix::Matrix;
-use crate::numerics::dense::{Cholesky, Orthonormal, add_scaled, dot, identity};
+use crate::linear::{Factor, Fitted, UNOBSERVED};
+use crate::numerics::dense::{Orthonormal, norm, scale};
 use crate::runtime::error::{Result, ensure};
 use crate::runtime::memory;
-use crate::runtime::parallel::Workers;
-use crate::runtime::stop::Stop;
+use crate::runtime::parallel::{BLOCK, Workers};
 
-const ALIASED: f64 = 1e-8;
+/// Z, and how its coefficients γ follow from the fit of [X, Z]. X spans the constant.
+pub struct Removed<'a> {
+    /// By sample.
+    pub design: &'a [f64],
+    /// For each coefficient, its contrast of the effects.
+    pub contrasts: &'a [f64],
+    /// The changes of γ that X can make up for, each a part of a unit vector.
+    pub aliases: &'a [f64],
+}
 
-/// y − Zγ, by rows. `kept` (which spans the constant) and `removed` are the columns of X and Z,
-/// one after another, each with entries of about unit size.
-pub fn remove(y: Matrix, kept: &[f64], removed: &[f64], workers: &Workers) -> Result<Vec<f64>> {
-    let samples = y.samples();
-    let fits = |columns: &[f64]| !columns.is_empty() && columns.len().is_multiple_of(samples);
-    ensure!(fits(kept) && fits(removed), "The designs need a row for each sample.");
-    let stop = &workers.stop;
-    let complete = Projection::new(kept, removed, &vec![0.0; samples], stop)?;
-    let rank = complete.span.rank();
-    let complete_gram = identity(rank);
-    let by_sample: Vec<f64> =
-        (0..samples).flat_map(|i| complete.span.iter().map(move |(x, _)| x[i])).collect();
-
-    let mut result = memory::zeros(y.features() * samples)?;
-    let rows = ((1 << 20) / (samples * rank * rank)).clamp(1, 512);
-    workers.try_map(result.chunks_mut(rows * samples).enumerate(), |(block, result)| {
-        let (mut centred, mut gamma) = (vec![0.0; samples], vec![0.0; removed.len() / samples]);
-        let (mut gram, mut system, mut effects) = (vec![], Cholesky::default(), vec![]);
-        for (feature, row) in (block * rows..).zip(result.chunks_mut(samples)) {
-            y.copy_row(feature, row);
-            // Any constant may be taken off, and a large offset would cost digits.
-            let level = row.iter().copied().find(|x| !x.is_nan()).unwrap_or(0.0);
-            for (centred, x) in centred.iter_mut().zip(&*row) {
-                *centred = if x.is_nan() { 0.0 } else { x - level };
-            }
-            // Gaps take their rows out of the Gram matrix of the common basis. If that leaves it
-            // nearly singular, the feature needs a basis of its own.
-            let (has_gaps, mut own) = (row.iter().any(|x| x.is_nan()), None);
-            if has_gaps {
-                gram.clone_from(&complete_gram);
-                for (b, _) in by_sample.chunks(rank).zip(&*row).filter(|(_, x)| x.is_nan()) {
-                    (0..rank).for_each(|i| add_scaled(&mut gram[i * rank..][..=i], -b[i], b));
-                }
-                system.set(&gram, rank, |_, _| 1e-3);
-                own = (!system.is_complete())
-                    .then(|| Projection::new(kept, removed, row, stop))
-                    .transpose()?;
-            }
-            let projection = own.as_ref().unwrap_or(&complete);
-            effects.clear();
-            effects.extend(projection.span.iter().map(|(x, _)| dot(x, &centred)));
-            if has_gaps && own.is_none() {
-                system.solve(&mut effects);
-            }
-            gamma.fill(0.0);
-            for ((_, carried), &effect) in projection.span.iter().zip(&effects) {
-                add_scaled(&mut gamma, effect, carried);
-            }
-            projection.aliases.reduce(&mut gamma);
-            removed.chunks(samples).zip(&gamma).for_each(|(z, gamma)| add_scaled(row, -gamma, z));
+/// y − Zγ, by rows.
+pub fn remove(y: Matrix, fit: &Fitted, removed: &Removed, workers: &Workers) -> Result<Vec<f64>> {
+    let (samples, width) = (y.samples(), removed.contrasts.len() / fit.rank());
+    ensure!(
+        width > 0 && removed.design.len() == samples * width && fit.features() == y.features(),
+        "The designs need a row for each sample."
+    );
+    let contrasts = NonZeros::new(removed.contrasts, fit.rank())?;
+    let shortest = |feature: usize, aliases: &Orthonormal, is_free: &[bool], gamma: &mut [f64]| {
+        gamma.fill(0.0);
+        contrasts.add_times(fit.effects(feature), gamma);
+        gamma.iter_mut().zip(is_free).filter(|(_, is_free)| **is_free).for_each(|(x, _)| *x = 0.0);
+        aliases.reduce(gamma);
+    };
+    let common = span(removed.aliases.to_vec(), &vec![false; width]);
+    let own = fit.for_irregular(width, workers, |parts, feature, factor, gamma| {
+        if factor.rank() == fit.rank() {
+            shortest(feature, &common, &[], gamma);
+            return Ok(());
         }
+        let mut changes = unobserved(factor, removed.contrasts, fit.rank(), parts);
+        // A batch without any value is a change by itself, and there may be many.
+        let mut is_free = vec![false; width];
+        for change in changes.chunks(width) {
+            let mut moved = (0..width).filter(|&k| change[k] != 0.0);
+            if let (Some(only), None) = (moved.next(), moved.next()) {
+                is_free[only] = true;
+            }
+        }
+        changes.extend(removed.aliases);
+        shortest(feature, &span(changes, &is_free), &is_free, gamma);
         Ok(())
+    })?;
+
+    let design = NonZeros::new(removed.design, width)?;
+    let mut result = memory::zeros(y.features() * samples)?;
+    let rows = (4 * BLOCK).div_ceil(samples);
+    workers.for_each(result.chunks_mut(rows * samples).enumerate(), |(block, result)| {
+        let mut gamma = vec![0.0; width];
+        y.copy_rows(block * rows, result);
+        for (feature, row) in (block * rows..).zip(result.chunks_mut(samples)) {
+            match fit.place_among_irregular(feature) {
+                Some(place) => gamma.copy_from_slice(&own[place * width..][..width]),
+                None => shortest(feature, &common, &[], &mut gamma),
+            }
+            scale(&mut gamma, -1.0);
+            design.add_times(&gamma, row);
+        }
     })?;
     Ok(result)
 }
 
-struct Projection {
-    /// [X, Z] on the observed samples, made orthonormal. Each vector carries its share of γ.
-    span: Orthonormal,
-    /// The changes of γ that X can make up for.
-    aliases: Orthonormal,
+/// The unit changes of γ that a feature's samples do not see, one after another.
+fn unobserved(factor: Factor, contrasts: &[f64], rank: usize, parts: &mut Vec<f64>) -> Vec<f64> {
+    let width = contrasts.len() / rank;
+    let mut changes = vec![0.0; (rank - factor.rank()) * width];
+    for (k, contrast) in contrasts.chunks(rank).enumerate() {
+        parts.clear();
+        factor.times(contrast, parts);
+        let least = UNOBSERVED * norm(contrast);
+        for (change, &part) in changes.chunks_mut(width).zip(&parts[factor.rank()..]) {
+            change[k] = if part.abs() > least { part } else { 0.0 };
+        }
+    }
+    for change in changes.chunks_mut(width) {
+        scale(change, norm(change).max(f64::MIN_POSITIVE).recip());
+    }
+    changes
 }
 
-impl Projection {
-    fn new(kept: &[f64], removed: &[f64], row: &[f64], stop: &Stop) -> Result<Self> {
-        let (samples, width) = (row.len(), removed.len() / row.len());
-        let mut span = Orthonormal::new(samples, samples + width);
-        let mut vectors = Vec::new();
-        for (columns, is_removed) in [(kept, false), (removed, true)] {
-            vectors.clear();
-            for (j, column) in columns.chunks(samples).enumerate() {
-                vectors.extend(column.iter().zip(row).map(|(x, y)| x * f64::from(!y.is_nan())));
-                vectors.extend((0..width).map(|k| f64::from(is_removed && k == j)));
+/// The span of consecutive `changes`, without the coefficients that are free by themselves.
+fn span(mut changes: Vec<f64>, is_free: &[bool]) -> Orthonormal {
+    let mut span = Orthonormal::new(is_free.len(), is_free.len());
+    for change in changes.chunks_mut(is_free.len()) {
+        change.iter_mut().zip(is_free).for_each(|(x, &is_free)| *x *= f64::from(!is_free));
+        span.extend(change, 10.0 * UNOBSERVED);
+    }
+    span
+}
+
+/// The row, the column and the value of each entry of a matrix that is not zero. A factor of any
+/// number of levels has one for each sample.
+struct NonZeros(Vec<(u32, u32, f64)>);
+
+impl NonZeros {
+    fn new(rows: &[f64], width: usize) -> Result<Self> {
+        let mut entries = Vec::new();
+        for (row, values) in (0..).zip(rows.chunks(width)) {
+            let each = (0..).zip(values).filter(|entry| *entry.1 != 0.0);
+            for (place, (column, &value)) in each.enumerate() {
+                memory::push(&mut entries, (place, (row, column, value)))?;
             }
-            span.extend_by_longest(&mut vectors, ALIASED, stop)?;
         }
-        let mut aliases = Orthonormal::new(width, width);
-        for vanished in vectors.chunks_mut(samples + width) {
-            aliases.extend(&mut vanished[samples..], 0.0);
-        }
-        Ok(Self { span, aliases })
+        // Neighbours then add to different rows, and need not wait for each other.
+        entries.sort_unstable_by_key(|&(place, (row, ..))| (place, row));
+        Ok(Self(entries.into_iter().map(|(_, entry)| entry).collect()))
+    }
+
+    fn add_times(&self, vector: &[f64], into: &mut [f64]) {
+        self.0
+            .iter()
+            .for_each(|&(row, column, x)| into[row as usize] += x * vector[column as usize]);
     }
 }

@@ -3,24 +3,12 @@
 use crate::data::matrix::Matrix;
 use crate::runtime::error::{Result, ensure};
 use crate::runtime::memory;
-use crate::runtime::parallel::{BLOCK, Workers, ranges};
+use crate::runtime::parallel::{BLOCK, Workers};
 
 /// The columns of `y`, one after another, after `spare` columns of zeros.
 pub fn by_column(y: Matrix, spare: usize, workers: &Workers) -> Result<Vec<f64>> {
-    const STRIPE: usize = 1024;
-    let (features, samples) = (y.features(), y.samples());
-    ensure!(features > 0 && samples > 0, "The matrix is empty.");
-    let mut columns = memory::zeros(features * (spare + samples))?;
-    // A stripe of rows stays in the cache while each of its columns is read.
-    let mut stripes: Vec<_> =
-        columns.chunks_mut(features).skip(spare).map(|column| column.chunks_mut(STRIPE)).collect();
-    let blocks = ranges(features, STRIPE)
-        .map(|rows| (rows, stripes.iter_mut().flat_map(Iterator::next).collect::<Vec<_>>()));
-    workers.for_each(blocks, |(rows, into)| {
-        let stripe = y.part(rows, 0..samples);
-        into.into_iter().enumerate().for_each(|(sample, into)| stripe.copy_column(sample, into));
-    })?;
-    Ok(columns)
+    ensure!(y.features() > 0 && y.samples() > 0, "The matrix is empty.");
+    y.by_column(spare, workers)
 }
 
 /// The result of `work` for each column. The threads share one array at a time if the arrays are

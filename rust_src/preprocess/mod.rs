@@ -8,17 +8,18 @@ pub mod shared;
 pub mod summary;
 
 use crate::data::matrix::Matrix;
-use crate::numerics::quantiles::median;
+use crate::numerics::selection::Selector;
 use crate::runtime::error::{Result, ensure};
 use crate::runtime::memory;
 use crate::runtime::parallel::{BLOCK, Workers};
-use columns::{by_column, finite};
+use columns::by_column;
 
 /// Each column less its median, by columns.
 pub fn median_center(y: Matrix, workers: &Workers) -> Result<Vec<f64>> {
     let mut columns = by_column(y, 0, workers)?;
-    workers.try_map(columns.chunks_mut(y.features()), |column| {
-        let centre = median(&mut finite(column)?);
+    let each = columns.chunks_mut(y.features());
+    workers.try_for_each_with(each, Selector::default, |selector, column| {
+        let [centre] = selector.quantiles(column, [0.5])?;
         column.iter_mut().for_each(|x| *x -= centre);
         Ok(())
     })?;

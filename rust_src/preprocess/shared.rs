@@ -1,18 +1,24 @@
 //! The passes that compare samples on the features that they share. The model is
 //! value = the feature's level + the sample's shift, and a value that is not finite is left out.
 
+use crate::data::lanes::widest;
 use crate::data::matrix::Matrix;
-use crate::numerics::dense::add_scaled;
+use crate::numerics::dense::{add_scaled, sum_of_terms};
 use crate::runtime::error::{Result, ensure};
 use crate::runtime::memory;
 use crate::runtime::parallel::{Workers, ranges};
 
 const ROWS: usize = 1024;
 
+#[inline(always)]
+fn if_finite(gate: f64, value: f64) -> f64 {
+    if gate.abs() < f64::INFINITY { value } else { 0.0 }
+}
+
+#[inline(always)]
 fn count_and_mean(values: &[f64]) -> (f64, f64) {
-    let finite = values.iter().filter(|x| x.is_finite());
-    let (count, sum) = finite.fold((0.0, 0.0), |(count, sum), x| (count + 1.0, sum + x));
-    (count, sum / count)
+    let count = sum_of_terms(values, values, |x, _| if_finite(x, 1.0));
+    (count, sum_of_terms(values, values, if_finite) / count)
 }
 
 /// For each feature, the count, mean and sum of squared deviations of its values less `shifts`.
@@ -23,10 +29,18 @@ pub fn moments(y: Matrix, shifts: &[f64], workers: &Workers) -> Result<Vec<f64>>
         let (mut row, room) = (vec![0.0; y.samples()], 3 * features.len());
         let of_feature = |feature| {
             y.copy_row(feature, &mut row);
-            add_scaled(&mut row, -1.0, shifts);
-            let (count, mean) = count_and_mean(&row);
-            let finite = row.iter().filter(|x| x.is_finite());
-            [count, mean, finite.map(|x| (x - mean).powi(2)).sum()]
+            widest(
+                #[inline(always)]
+                || {
+                    add_scaled(&mut row, -1.0, shifts);
+                    let (count, mean) = count_and_mean(&row);
+                    [
+                        count,
+                        mean,
+                        sum_of_terms(&row, &row, |x, _| if_finite(x, (x - mean) * (x - mean))),
+                    ]
+                },
+            )
         };
         memory::collect(room, features.flat_map(of_feature))
     })
@@ -48,11 +62,17 @@ pub fn residual_sums(
         let (mut row, mut sums) = (vec![0.0; y.samples()], vec![0.0; y.samples()]);
         for feature in features.filter(|&feature| weights[feature] > 0.0) {
             y.copy_row(feature, &mut row);
-            row.iter_mut().zip(shifts).for_each(|(x, shift)| *x = scale * *x - shift);
-            let (_, mean) = count_and_mean(&row);
-            for (sum, x) in sums.iter_mut().zip(&row).filter(|(_, x)| x.is_finite()) {
-                *sum += weights[feature] * (x - mean);
-            }
+            let weight = weights[feature];
+            widest(
+                #[inline(always)]
+                || {
+                    row.iter_mut().zip(shifts).for_each(|(x, shift)| *x = scale * *x - shift);
+                    let (_, mean) = count_and_mean(&row);
+                    for (sum, &x) in sums.iter_mut().zip(&row) {
+                        *sum += if_finite(x, weight * (x - mean));
+                    }
+                },
+            );
         }
         sums
     })?;

@@ -20,6 +20,8 @@ use crate::runtime::stop::{POLL_INTERVAL, Stop};
 
 /// Values in a block, for work that costs some nanoseconds a value.
 pub const BLOCK: usize = 1 << 14;
+/// Values in a run, for work that makes several passes over them.
+pub const RUN: usize = 512;
 
 /// The threads that one call may use. It is not `Sync`, so parallel work cannot nest.
 pub struct Workers<'a> {
@@ -155,10 +157,39 @@ impl<'a> Workers<'a> {
         })
     }
 
+    /// As `update`, a run at a time: `update(first, run)` is given runs that stay in the first cache.
+    pub fn update_runs<T: Send>(
+        &self,
+        values: &mut [T],
+        update: impl Fn(usize, &mut [T]) + Sync,
+    ) -> Result<()> {
+        let size = self.stretch(values.len());
+        self.for_each(values.chunks_mut(size).enumerate(), |(block, values)| {
+            let firsts = (block * size..).step_by(RUN);
+            firsts.zip(values.chunks_mut(RUN)).for_each(|(first, run)| update(first, run));
+        })
+    }
+
+    /// The vector whose runs `fill(first, run)` writes.
+    pub fn tabulate_runs<T: Zeroable + Send>(
+        &self,
+        len: usize,
+        fill: impl Fn(usize, &mut [T]) + Sync,
+    ) -> Result<Vec<T>> {
+        let mut values = memory::zeros(len)?;
+        self.update_runs(&mut values, fill)?;
+        Ok(values)
+    }
+
     /// A length of block for work in which values do not mix, so that no answer depends on it.
     /// Long blocks keep threads off each other's fresh pages.
     pub fn stretch(&self, len: usize) -> usize {
         (len / (2 * self.threads)).clamp(BLOCK, 16 * BLOCK) + 1
+    }
+
+    /// The length that gives each thread one block, likewise.
+    pub fn share(&self, len: usize) -> usize {
+        len.div_ceil(self.threads).max(1)
     }
 
     /// The vector of `value(0)`, …, `value(len − 1)`.

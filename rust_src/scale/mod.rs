@@ -1,67 +1,13 @@
 //! What the values of a matrix look like, from which the caller tells logs from raw values.
 
+mod census;
+
+pub use census::{Census, census, extremes};
+
 use crate::data::matrix::Matrix;
 use crate::numerics::quantiles::{mean_ranks, median, quantile};
 use crate::runtime::error::Result;
 use crate::runtime::memory;
-use crate::runtime::parallel::{BLOCK, Workers, ranges};
-
-/// Counts and extremes of the finite values.
-#[derive(Clone, Copy)]
-pub struct Census {
-    pub count: usize,
-    pub zeros: usize,
-    pub fractions: usize,
-    pub lowest: f64,
-    pub highest: f64,
-    pub lowest_nonzero: f64,
-}
-
-impl Census {
-    const EMPTY: Self = Self {
-        count: 0,
-        zeros: 0,
-        fractions: 0,
-        lowest: f64::INFINITY,
-        highest: f64::NEG_INFINITY,
-        lowest_nonzero: f64::INFINITY,
-    };
-
-    fn of_one(value: f64) -> Self {
-        Self {
-            count: 1,
-            zeros: usize::from(value == 0.0),
-            // The cast is exact for whole numbers, and far faster than `trunc` without SSE4.
-            fractions: usize::from(value.abs() < 1e18 && value as i64 as f64 != value),
-            lowest: value,
-            highest: value,
-            lowest_nonzero: if value == 0.0 { f64::INFINITY } else { value },
-        }
-    }
-
-    fn and(self, other: Self) -> Self {
-        let lesser = |a: f64, b: f64| if b < a { b } else { a };
-        Self {
-            count: self.count + other.count,
-            zeros: self.zeros + other.zeros,
-            fractions: self.fractions + other.fractions,
-            lowest: lesser(self.lowest, other.lowest),
-            highest: -lesser(-self.highest, -other.highest),
-            lowest_nonzero: lesser(self.lowest_nonzero, other.lowest_nonzero),
-        }
-    }
-}
-
-pub fn census(y: Matrix, workers: &Workers) -> Result<Census> {
-    let add = |sum: Census, x: f64| if x.is_finite() { sum.and(Census::of_one(x)) } else { sum };
-    let of_rows = |rows| match y.part(rows, 0..y.samples()) {
-        Matrix::F64(view) => view.fold(Census::EMPTY, |sum, &x| add(sum, x)),
-        Matrix::F32(view) => view.fold(Census::EMPTY, |sum, &x| add(sum, x.into())),
-    };
-    let rows = (16 * BLOCK).div_ceil(y.samples().max(1));
-    let parts = workers.map(ranges(y.features(), rows), of_rows)?;
-    Ok(parts.into_iter().fold(Census::EMPTY, Census::and))
-}
 
 /// With fewer features, nothing is said of how their spread follows their level.
 const FEWEST_FEATURES: usize = 30;

@@ -1,9 +1,12 @@
 //! Cox's (1972) partial likelihood, with ties as by Efron (1977) or Breslow (1974).
 //!
-//! Risk sets are held as a weighted mean and squares about it, with weights relative to the largest
-//! so far. Nothing overflows or cancels, even as a coefficient runs off to infinity.
+//! Risk sets are held as a weighted mean, with weights relative to the largest so far. A sample that
+//! joins one adds an outer product to the squares about that mean (West 1979), so the information is
+//! one sum of outer products. Nothing overflows or cancels, even as a coefficient runs off.
 
-use crate::numerics::dense::{Cholesky, add_scaled, dot, scale};
+use crate::data::lanes::widest;
+use crate::numerics::dense::{Cholesky, Gram, add_scaled, dot, scale};
+use crate::numerics::special::{exp_each, ln_each};
 
 /// Newton's method stops when it expects to gain less than half of this.
 const CONVERGED: f64 = 1e-13;
@@ -20,25 +23,22 @@ pub struct Cohort {
 }
 
 #[derive(Default)]
-struct Moments {
+struct Mean {
     weight: f64,
     mean: Vec<f64>,
-    /// The lower triangle of the weighted squares about the mean.
-    squares: Vec<f64>,
     gap: Vec<f64>,
 }
 
-impl Moments {
+impl Mean {
     fn reset(&mut self, width: usize) {
         self.weight = 0.0;
         zeros(&mut self.mean, width);
         zeros(&mut self.gap, width);
-        zeros(&mut self.squares, width * width);
     }
 
-    /// West's (1979) update. It leaves x less the old mean in `gap`.
+    /// Leaves x less the old mean in `gap`, and gives the weight of its outer product in the squares.
     #[inline(always)]
-    fn add(&mut self, x: &[f64], weight: f64) {
+    fn add(&mut self, x: &[f64], weight: f64) -> f64 {
         let (before, width) = (self.weight, x.len());
         self.weight += weight;
         let share = if before > 0.0 { weight / self.weight } else { 1.0 };
@@ -47,20 +47,27 @@ impl Moments {
             gap[k] = x[k] - mean[k];
             mean[k] = if before > 0.0 { mean[k] + share * gap[k] } else { x[k] };
         }
-        add_outer(&mut self.squares, before * share, gap);
+        before * share
     }
+}
+
+/// The events at one time. Each sees the survivors, and a fraction of the weight of the tied.
+#[derive(Clone, Copy, Default)]
+struct Time {
+    /// What the weights so far are multiplied by, to be relative to the largest at this time.
+    shrink: f64,
+    /// The sums over these events of the weight that the information gives to the squares of the
+    /// survivors, to those of the tied, and to the gap between their means.
+    of_survivors: f64,
+    of_tied: f64,
+    between: f64,
+    /// The weight that the events at all earlier times give to the squares of all of them.
+    of_earlier: f64,
 }
 
 fn zeros(values: &mut Vec<f64>, len: usize) {
     values.clear();
     values.resize(len, 0.0);
-}
-
-#[inline(always)]
-fn add_outer(lower: &mut [f64], factor: f64, x: &[f64]) {
-    for i in 0..x.len() {
-        add_scaled(&mut lower[i * x.len()..][..=i], factor * x[i], x);
-    }
 }
 
 /// A fit, and the space that it works in.
@@ -74,9 +81,14 @@ pub struct Newton {
     pub system: Cholesky,
     score: Vec<f64>,
     information: Vec<f64>,
-    eta: Vec<f64>,
-    at_risk: Moments,
-    tied: Moments,
+    squares: Gram,
+    /// Each sample's linear predictor less the largest so far, and then its exponential.
+    risks: Vec<f64>,
+    times: Vec<Time>,
+    /// The weight of each event's risk set.
+    totals: Vec<f64>,
+    at_risk: Mean,
+    tied: Mean,
 }
 
 impl Newton {
@@ -128,63 +140,99 @@ impl Newton {
             2 => self.sweep(cohort, 2),
             3 => self.sweep(cohort, 3),
             4 => self.sweep(cohort, 4),
-            width => self.sweep(cohort, width),
+            width => widest(
+                #[inline(always)]
+                || self.sweep(cohort, width),
+            ),
         }
     }
 
     #[inline(always)]
     fn sweep(&mut self, cohort: &Cohort, width: usize) {
-        let Self { beta, score, information, eta, at_risk, tied, .. } = self;
-        let row = |sample: usize| &cohort.x[sample * width..][..width];
         let samples = cohort.events.last().map_or(0, |block| block.1);
-        eta.clear();
-        eta.extend(
-            (0..samples).map(|i| row(i).iter().zip(&*beta).map(|(x, b)| x * b).sum::<f64>()),
-        );
-        zeros(score, width);
-        zeros(information, width * width);
-        at_risk.reset(width);
-        let (score, information) = (&mut score[..width], &mut information[..width * width]);
-        let (mut next, mut top, mut log_likelihood) = (0, f64::NEG_INFINITY, 0.0);
-        for &(start, end) in &cohort.events {
-            let highest = eta[next..end].iter().fold(top, |a, &b| if b > a { b } else { a });
-            if highest > top {
-                let shrink = (std::mem::replace(&mut top, highest) - highest).exp();
-                at_risk.weight *= shrink;
-                scale(&mut at_risk.squares, shrink);
-            }
-            (next..start).for_each(|i| at_risk.add(row(i), (eta[i] - top).exp()));
-            next = end;
-            let survivors = at_risk.weight;
-            if end - start == 1 {
-                at_risk.add(row(start), (eta[start] - top).exp());
-                log_likelihood += eta[start] - top - at_risk.weight.ln();
-                add_scaled(score, survivors / at_risk.weight, &at_risk.gap);
-                add_scaled(information, 1.0 / at_risk.weight, &at_risk.squares);
-                continue;
-            }
-
-            // Each tied event sees the survivors, and a fraction of the weight of the tied.
-            tied.reset(width);
-            (start..end).for_each(|i| tied.add(row(i), (eta[i] - top).exp()));
-            let [mut of_survivors, mut of_tied, mut between] = [0.0; 3];
-            for (i, eta) in (start..).zip(&eta[start..end]) {
-                let gone = if cohort.is_efron { i - start } else { 0 };
-                let fraction = 1.0 - gone as f64 / (end - start) as f64;
-                let weight = survivors + fraction * tied.weight;
-                log_likelihood += eta - top - weight.ln();
-                of_survivors += 1.0 / weight;
-                of_tied += fraction / weight;
-                between += survivors * fraction * tied.weight / (weight * weight);
-                (0..width).for_each(|k| score[k] += row(i)[k] - tied.mean[k]);
-            }
-            add_scaled(information, of_survivors, &at_risk.squares);
-            add_scaled(information, of_tied, &tied.squares);
-            at_risk.add(&tied.mean[..width], tied.weight);
-            add_scaled(&mut at_risk.squares, 1.0, &tied.squares);
-            add_outer(information, between, &at_risk.gap[..width]);
-            add_scaled(score, survivors * of_survivors, &at_risk.gap);
+        let row = |sample: usize| &cohort.x[sample * width..][..width];
+        zeros(&mut self.risks, samples);
+        for (sample, eta) in self.risks.iter_mut().enumerate() {
+            *eta = dot(row(sample), &self.beta);
         }
-        self.log_likelihood = log_likelihood;
+        self.weigh(cohort);
+
+        let Self { score, squares, risks, times, at_risk, tied, .. } = self;
+        zeros(score, width);
+        squares.reset(width);
+        at_risk.reset(width);
+        let (score, mut next) = (&mut score[..width], 0);
+        for (&(start, end), time) in cohort.events.iter().zip(&*times) {
+            at_risk.weight *= time.shrink;
+            for (i, &risk) in (next..).zip(&risks[next..start]) {
+                let weight = at_risk.add(row(i), risk) * (time.of_survivors + time.of_earlier);
+                squares.push(&at_risk.gap[..width], weight.sqrt());
+            }
+            next = end;
+            let (survivors, mut joining) = (at_risk.weight, (row(start), risks[start]));
+            if end - start > 1 {
+                tied.reset(width);
+                for (i, &risk) in (start..).zip(&risks[start..end]) {
+                    let weight = tied.add(row(i), risk) * (time.of_tied + time.of_earlier);
+                    squares.push(&tied.gap[..width], weight.sqrt());
+                }
+                for i in start..end {
+                    (0..width).for_each(|k| score[k] += row(i)[k] - tied.mean[k]);
+                }
+                joining = (&tied.mean[..width], tied.weight);
+            }
+            let weight = at_risk.add(joining.0, joining.1) * time.of_earlier + time.between;
+            squares.push(&at_risk.gap[..width], weight.sqrt());
+            add_scaled(score, survivors * time.of_survivors, &at_risk.gap);
+        }
+        squares.finish();
+        zeros(&mut self.information, width * width);
+        for (i, row) in self.information.chunks_mut(width.max(1)).enumerate() {
+            row[..=i].iter_mut().enumerate().for_each(|(j, entry)| *entry = squares.at(j, i));
+        }
+    }
+
+    /// From the linear predictors in `risks` to the likelihood, the risks and the `times`.
+    fn weigh(&mut self, cohort: &Cohort) {
+        let Self { risks, times, totals, .. } = self;
+        let (mut next, mut top, mut sum) = (0, f64::NEG_INFINITY, 0.0);
+        times.clear();
+        for &(start, end) in &cohort.events {
+            let own = &mut risks[std::mem::replace(&mut next, end)..end];
+            let highest = own.iter().fold(top, |a, &b| if b > a { b } else { a });
+            let shrink = if highest > top { (top - highest).exp() } else { 1.0 };
+            times.push(Time { shrink, ..Time::default() });
+            top = highest;
+            own.iter_mut().for_each(|eta| *eta -= top);
+            sum += risks[start..end].iter().sum::<f64>();
+        }
+        exp_each(risks);
+
+        let (mut next, mut at_risk) = (0, 0.0);
+        totals.clear();
+        for (&(start, end), time) in cohort.events.iter().zip(&mut *times) {
+            let censored = &risks[std::mem::replace(&mut next, end)..start];
+            let survivors = censored.iter().fold(at_risk * time.shrink, |sum, risk| sum + risk);
+            let tied: f64 = risks[start..end].iter().sum();
+            for gone in 0..end - start {
+                let is_reduced = cohort.is_efron && gone > 0;
+                let fraction =
+                    if is_reduced { 1.0 - gone as f64 / (end - start) as f64 } else { 1.0 };
+                let total = survivors + fraction * tied;
+                let inverse = total.recip();
+                totals.push(total);
+                time.of_survivors += inverse;
+                time.of_tied += fraction * inverse;
+                time.between += (survivors * inverse) * (fraction * tied * inverse);
+            }
+            at_risk = survivors + tied;
+        }
+        let mut of_earlier = 0.0;
+        for time in times.iter_mut().rev() {
+            time.of_earlier = of_earlier;
+            of_earlier = (of_earlier + time.of_survivors) * time.shrink;
+        }
+        ln_each(totals);
+        self.log_likelihood = sum - totals.iter().sum::<f64>();
     }
 }

@@ -7,7 +7,7 @@ use likelihood::{Cohort, Newton};
 use crate::data::matrix::Matrix;
 use crate::runtime::error::{Result, ensure};
 use crate::runtime::memory;
-use crate::runtime::parallel::{Workers, ranges};
+use crate::runtime::parallel::Workers;
 
 #[derive(Clone, Copy, PartialEq, Debug)]
 pub enum Status {
@@ -42,6 +42,17 @@ pub struct CoxFit {
     pub status: Status,
 }
 
+const UNFITTED: CoxFit = CoxFit {
+    estimate: f64::NAN,
+    se: f64::NAN,
+    log_likelihood: f64::NAN,
+    lr_chi2: f64::NAN,
+    mean: f64::NAN,
+    samples: 0,
+    events: 0,
+    status: Status::NoEvents,
+};
+
 /// Fits each feature on the samples where it is finite.
 pub fn cox(y: Matrix, study: &Study, workers: &Workers) -> Result<Vec<CoxFit>> {
     let Study { time, event, covariates, .. } = *study;
@@ -63,14 +74,19 @@ pub fn cox(y: Matrix, study: &Study, workers: &Workers) -> Result<Vec<CoxFit>> {
     let null = common.fit_null(&vec![0.0; width]);
 
     let block = ((1 << 16) / (samples * (width + 1))).clamp(1, 256);
-    workers.flat_map(ranges(y.features(), block), |features| {
-        let (mut fitter, mut row) = (Fitter::new(study), vec![0.0; samples]);
-        let fit = |feature| {
-            y.copy_row(feature, &mut row);
-            fitter.fit(&row, &order, &null)
-        };
-        memory::collect(features.len(), features.map(fit))
-    })
+    let mut fits = memory::collect(y.features(), std::iter::repeat_n(UNFITTED, y.features()))?;
+    let scratch = || (Fitter::new(study), vec![0.0; samples]);
+    workers.for_each_with(
+        fits.chunks_mut(block).enumerate(),
+        scratch,
+        |(fitter, row), (k, fits)| {
+            for (feature, fit) in (k * block..).zip(fits) {
+                y.copy_row(feature, row);
+                *fit = fitter.fit(row, &order, &null);
+            }
+        },
+    )?;
+    Ok(fits)
 }
 
 /// The fit of the covariates alone.
@@ -84,6 +100,8 @@ struct Fitter<'a> {
     study: &'a Study<'a>,
     /// The samples of the cohort, in its order.
     used: Vec<usize>,
+    /// Whether the cohort is that of a feature without gaps, and so serves the next one.
+    is_whole: bool,
     cohort: Cohort,
     newton: Newton,
 }
@@ -91,7 +109,7 @@ struct Fitter<'a> {
 impl<'a> Fitter<'a> {
     fn new(study: &'a Study<'a>) -> Self {
         let cohort = Cohort { is_efron: study.is_efron, ..Cohort::default() };
-        Self { study, used: Vec::new(), cohort, newton: Newton::default() }
+        Self { study, used: Vec::new(), is_whole: false, cohort, newton: Newton::default() }
     }
 
     /// Takes these samples, but not those censored before the first event: they are never at risk.
@@ -109,19 +127,18 @@ impl<'a> Fitter<'a> {
         self.used.truncate(blocks.last().map_or(0, |block| block.1));
     }
 
-    /// The predictors are the covariates, and then any `feature`.
-    fn set_predictors(&mut self, feature: Option<&dyn Fn(usize) -> f64>) {
+    /// The predictors are the covariates, and then `spare` columns.
+    fn set_covariates(&mut self, spare: usize) {
         let width = self.study.covariates.len() / self.study.time.len();
-        self.cohort.width = width + usize::from(feature.is_some());
-        self.cohort.x.clear();
-        for &sample in &self.used {
-            self.cohort.x.extend(&self.study.covariates[sample * width..][..width]);
-            self.cohort.x.extend(feature.map(|value| value(sample)));
+        self.cohort.width = width + spare;
+        self.cohort.x.resize(self.used.len() * (width + spare), 0.0);
+        for (x, &sample) in self.cohort.x.chunks_mut((width + spare).max(1)).zip(&self.used) {
+            x[..width].copy_from_slice(&self.study.covariates[sample * width..][..width]);
         }
     }
 
     fn fit_null(&mut self, start: &[f64]) -> Null {
-        self.set_predictors(None);
+        self.set_covariates(0);
         self.newton.start(&self.cohort, start);
         let has_converged = self.newton.converge(&self.cohort, start.len());
         let Newton { ref beta, log_likelihood, .. } = self.newton;
@@ -132,19 +149,18 @@ impl<'a> Fitter<'a> {
         let observed = || order.iter().copied().filter(|&sample| row[sample].is_finite());
         let samples = observed().count();
         let unfitted = CoxFit {
-            estimate: f64::NAN,
-            se: f64::NAN,
-            log_likelihood: f64::NAN,
-            lr_chi2: f64::NAN,
             mean: observed().map(|sample| row[sample]).sum::<f64>() / samples as f64,
             samples,
             events: observed().filter(|&sample| self.study.event[sample]).count(),
-            status: Status::NoEvents,
+            ..UNFITTED
         };
         if unfitted.events == 0 {
             return unfitted;
         }
-        self.select(observed());
+        let is_ready = std::mem::take(&mut self.is_whole) && samples == row.len();
+        if !is_ready {
+            self.select(observed());
+        }
         let values = || self.used.iter().map(|&sample| row[sample]);
         let centre = values().sum::<f64>() / self.used.len() as f64;
         let (low, high) = values().fold((f64::MAX, f64::MIN), |(a, b), x| (a.min(x), b.max(x)));
@@ -155,7 +171,13 @@ impl<'a> Fitter<'a> {
 
         let own = (samples < row.len()).then(|| self.fit_null(&common.beta));
         let (null, last) = (own.as_ref().unwrap_or(common), common.beta.len());
-        self.set_predictors(Some(&|sample| (row[sample] - centre) / range));
+        if !is_ready {
+            self.set_covariates(1);
+        }
+        for (x, &sample) in self.cohort.x.chunks_mut(last + 1).zip(&self.used) {
+            x[last] = (row[sample] - centre) / range;
+        }
+        self.is_whole = samples == row.len();
         let newton = &mut self.newton;
         newton.start(&self.cohort, &null.beta);
         if newton.system.pivot(last) < 1e-9 {

@@ -78,6 +78,9 @@ def test_a_comparison_at_a_value_needs_a_term_that_has_one():
     )
     with pytest.raises(ValueError, match=r"Use center\(age\)"):
         at_30("I(age - age.mean())")
+    with pytest.raises(ValueError, match=r"Use center\(age\)"):
+        fit = bs.lm_fit(Y, "~ group + group:I(age - age.max())", SHEET)
+        fit.compare("group", "treated", "control", at={"age": 30})
 
 
 def test_duplicate_feature_ids_survive():

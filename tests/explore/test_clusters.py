@@ -9,8 +9,10 @@ from hypothesis import assume, given
 from hypothesis import strategies as st
 from scipy import stats
 from scipy.cluster import hierarchy
+from scipy.spatial.distance import squareform
 
 import borrowstat as bs
+from borrowstat import _core
 from borrowstat._explore import fisher
 from expected import assert_close
 from reference import study as twin
@@ -155,3 +157,16 @@ def test_clear_clusters_are_tested_as_a_linear_model_would():
     ours = bs.cluster(first).cut(3).test_new_cohort(second, sheet, adjust="~ age")
     fit = bs.lm_fit(second, "~ C(group) + age", sheet).e_bayes(trend=True)
     np.testing.assert_allclose(ours.top_table(n=None), fit.top_table("C(group)", n=None), 1e-9)
+
+
+@pytest.mark.parametrize("distance", ["euclidean", "manhattan", "correlation"])
+@pytest.mark.parametrize("shape", [(1700, 21), (6, 300), (5, 1300)])
+def test_distances_hold_across_the_cuts_of_long_and_many_samples(distance, shape):
+    rng = np.random.default_rng(0)
+    y = rng.normal(1000, 1, shape)
+    y[rng.integers(0, shape[0], 12), np.arange(12)] = np.nan
+    found = squareform(_core.distances(y.T, None, distance))
+    for i, j in rng.integers(0, shape[1], (300, 2)):
+        assert_close(found[i, j], twin.distance(y[:, i], y[:, j], distance), 1e-11)
+    between = _core.distances(y.T, np.ascontiguousarray(y.T[:270]), distance)
+    assert_close(between.reshape(shape[1], -1), found[:, :270], 1e-11)

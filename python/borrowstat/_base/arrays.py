@@ -1,10 +1,12 @@
 """From what users pass to the arrays that the core takes, and back."""
 
 import sys
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+
+from .. import _core
 
 Floats = NDArray[np.float64]
 Mask = NDArray[np.bool_]
@@ -59,11 +61,22 @@ def as_vector(values: Any, name: str) -> Floats:
     return array
 
 
+class Extremes(NamedTuple):
+    """The least and greatest value besides NaN, the largest finite size, and the count of NaN."""
+
+    lowest: float
+    highest: float
+    largest: float
+    missing: float
+
+    @classmethod
+    def of(cls, values: NDArray[Any]) -> "Extremes":
+        return cls(*_core.extremes(np.atleast_2d(values)))
+
+
 def require_squarable(values: NDArray[Any], name: str) -> None:
     """Stops if the finite values are so large, or all so small, that their squares are lost."""
-    size = max(abs(float(f.reduce(values, axis=None))) for f in (np.fmin, np.fmax))
-    if not np.isfinite(size):
-        size = float(np.abs(values[np.isfinite(values)]).max(initial=0))
+    size = Extremes.of(values).largest
     if size and not 1e-100 <= size <= 1e100:
         raise ValueError(
             f"The largest value of {name} has size {size:.3g}, and the limits are 1e-100 and "

@@ -14,6 +14,7 @@ from .._data.labels import repeated
 from .._data.vectors import require_same_length
 from .folds import factorize
 
+Rows = NDArray[np.intp]
 MAX_CATEGORIES = 256
 MAX_COVARIATES = 200
 _MISSING = "missing"
@@ -85,6 +86,8 @@ def levels_of(
         codes, ranges = _core.cfdr_levels(values, p, both_ends=False)
         ends = [(10**-b, 10**-a) if neg_log10 and a >= 0 else (-b, -a) for a, b in ranges]
         levels.append(Levels(codes, [span(*pair) for pair in ends]))
+    untested = np.flatnonzero(np.isnan(p))
+    below = [np.flatnonzero(p > -np.log10(x) if neg_log10 else p < x) for x in _DEPLETION]
     for covariate in annotations:
         # Only one covariate at a time is held as floats.
         numbers = _numbers(covariate)
@@ -94,7 +97,7 @@ def levels_of(
         require_same_length(p, **{covariate.title: is_missing})
         if missing := int(np.count_nonzero(is_missing)):
             refuse_shortlist(covariate, p[~is_missing], neg_log10)
-        _refuse_circular(covariate, level, p, neg_log10)
+        _refuse_circular(covariate, level, untested, below)
         levels.append(replace(level, missing=missing))
     return p, levels
 
@@ -123,12 +126,17 @@ def refuse_shortlist(covariate: Covariate, listed: Floats, neg_log10: bool) -> N
         )
 
 
-def _refuse_circular(annotation: Covariate, levels: Levels, p: Floats, neg_log10: bool) -> None:
+def _refuse_circular(
+    annotation: Covariate, levels: Levels, untested: Rows, below: list[Rows]
+) -> None:
     """Null tests give every level its share of small p-values, unless it was made from them."""
-    tests = np.bincount(levels.of_each[~np.isnan(p)], minlength=MAX_CATEGORIES)
-    for cut, (least_ratio, least_expected) in _DEPLETION.items():
-        is_low = p > -np.log10(cut) if neg_log10 else p < cut
-        low = np.bincount(levels.of_each[is_low], minlength=MAX_CATEGORIES)
+
+    def count(rows: Rows | slice) -> NDArray[np.intp]:
+        return np.bincount(levels.of_each[rows], minlength=MAX_CATEGORIES)
+
+    tests = count(slice(None)) - count(untested)
+    for (cut, (least_ratio, least_expected)), rows in zip(_DEPLETION.items(), below, strict=True):
+        low = count(rows)
         is_large = (tests * cut >= least_expected) & (tests >= 0.05 * tests.sum())
         is_depleted = is_large & (
             low < least_ratio * tests * min(cut, low.sum() / max(tests.sum(), 1))

@@ -1,4 +1,4 @@
-"""Work on a dask array: workers take blocks of features, and return only their summaries."""
+"""Work on a dask array or a sparse matrix by blocks of features, keeping only their summaries."""
 
 from collections.abc import Callable
 from typing import Any
@@ -7,6 +7,10 @@ import numpy as np
 
 from .matrix import FeatureSample, as_matrix
 from .scale import sampling_step
+from .sparse import Sparse
+
+# The values of a sparse matrix that are dense at a time, unless that is too few features to share.
+_DENSE_VALUES, _FEWEST_FEATURES = 1 << 23, 32
 
 
 def map_blocks(
@@ -15,6 +19,8 @@ def map_blocks(
     """The result of `kernel(y, weights, *shared)` for each block of features, in their order, and
     the features that `FeatureSample.of` would take from the matrix in memory. Each array in
     `by_feature` has a row for each feature, and the kernel gets those of its block."""
+    if isinstance(y, Sparse):
+        return _in_turn(kernel, y, weights, shared, by_feature)
     import dask
     import dask.array as da
 
@@ -42,6 +48,24 @@ def map_blocks(
     results, values, own_weights = zip(*dask.compute(*tasks), strict=True)
     sample = FeatureSample(np.vstack(values), None if weights is None else np.vstack(own_weights))
     return list(results), sample
+
+
+def _in_turn(
+    kernel: Callable[..., Any],
+    y: Any,
+    weights: Any,
+    shared: tuple[Any, ...],
+    by_feature: dict[str, Any],
+) -> tuple[list[Any], FeatureSample]:
+    size, results = max(_DENSE_VALUES // y.shape[1], _FEWEST_FEATURES), []
+    for start in range(0, len(y), size):
+        values, own_weights, *rest = (
+            None if x is None else np.asarray(x[start : start + size])
+            for x in (y, weights, *by_feature.values())
+        )
+        own = dict(zip(by_feature, rest, strict=True))
+        results.append(kernel(values, own_weights, *shared, **own, one_thread=False))
+    return results, FeatureSample.of(y, weights)
 
 
 def _run(

@@ -102,6 +102,10 @@ def rival_namings(
 
 def is_default_index(index: pd.Index[Any]) -> bool:
     """Whether the labels are only the numbers 0, 1, 2, … that pandas gives when there are none."""
+    import pandas as pd
+
+    if isinstance(index, pd.RangeIndex):
+        return index.equals(pd.RangeIndex(len(index)))
     return index.dtype.kind in "iu" and np.array_equal(index, np.arange(len(index)))
 
 

@@ -15,6 +15,7 @@ from .._base.results import Result
 from .._base.types import FloatMatrix
 from .cells import REPLICATES, refuse_cells
 from .scale import sampling_step
+from .sparse import Sparse
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -48,7 +49,7 @@ class Matrix(Result):
 
 
 class FeatureSample(NamedTuple):
-    """Evenly spaced features, for the guards."""
+    """Evenly spaced features, for the guards. Those of a sparse matrix are still sparse."""
 
     values: NDArray[np.floating[Any]]
     weights: NDArray[np.floating[Any]] | None
@@ -58,6 +59,10 @@ class FeatureSample(NamedTuple):
         step = sampling_step(len(values))
         return cls(values[::step], None if weights is None else weights[::step])
 
+    def dense(self, key: Any) -> dict[str, Any]:
+        """That part of the `values` and of the `weights`, by name."""
+        return {name: x if x is None else np.asarray(x[key]) for name, x in self._asdict().items()}
+
 
 def is_anndata(y: object) -> bool:
     return all(hasattr(type(y), name) for name in ("obs", "var_names", "layers"))
@@ -66,6 +71,10 @@ def is_anndata(y: object) -> bool:
 def is_dask(values: object) -> bool:
     module = sys.modules.get("dask.array")
     return module is not None and isinstance(values, module.Array)
+
+
+def is_lazy(values: object) -> bool:
+    return isinstance(values, Sparse) or is_dask(values)
 
 
 def as_matrix(
@@ -78,7 +87,8 @@ def as_matrix(
 ) -> Matrix:
     """Reads an array, DataFrame, AnnData or result of voom. One vector is one feature.
 
-    If `lazy`, a dask array stays one, and the caller must look for cells in it.
+    If `lazy`, a sparse matrix stays sparse. A dask array stays one too, and the caller must then
+    look for cells in it.
     """
     if is_anndata(y):
         return _from_anndata(y, name, layer, lazy, allow_cells)
@@ -149,6 +159,8 @@ def _two_dimensional(
         refuse_cells(values, name, samples_in_rows=samples_in_rows)
     if hasattr(type(values), "to_memory"):
         values = values.to_memory()
+    if lazy and hasattr(type(values), "tocsr") and values.ndim == 2 and 0 not in values.shape:
+        return Sparse.of(values, name)
     array = as_numbers(values.toarray() if hasattr(type(values), "toarray") else values, name)
     if array.ndim not in (1, 2) or array.size == 0:
         raise ValueError(

@@ -75,6 +75,8 @@ def require_logs(sample: Values, stated: Scale | None, *, any_measure: bool = Fa
     meant = None if stated is None else choice(stated, "values", get_args(Scale))
     if meant == "as-is" or len(sample) < 2:
         return
+    if not isinstance(sample, np.ndarray):
+        sample = _some_features(sample, _SAMPLE)
     glance = _some_features(sample, _GLANCE)
     census = Census.of(glance)
     if meant is None and census.finite > census.zeros + census.fractions:
@@ -150,12 +152,14 @@ def unlike_logs(values: Values, census: Census, growth: float = 0.4) -> str:
 
 def _without_odd_features(sample: Values) -> Values:
     """Constant features, and a few of absurd size, say nothing of the scale. They get a status."""
-    finite = np.where(np.isfinite(sample), sample, np.nan)
-    low, high = np.fmin.reduce(finite, axis=1), np.fmax.reduce(finite, axis=1)
+    low, high = sample.min(axis=1), sample.max(axis=1)
+    if not (np.isfinite(low) & np.isfinite(high)).all():
+        finite = np.where(np.isfinite(sample), sample, np.nan)
+        low, high = np.fmin.reduce(finite, axis=1), np.fmax.reduce(finite, axis=1)
     varies, is_large = low < high, np.maximum(high, -low) > LARGEST_LOG
     are_few = np.count_nonzero(is_large & varies) <= max(1, len(sample) // 50)
     is_kept: NDArray[np.bool_] = varies & ~is_large if are_few else varies
-    return sample[is_kept]
+    return sample if is_kept.all() else sample[is_kept]
 
 
 def _some_features(values: Values, size: tuple[int, int]) -> Values:
@@ -166,4 +170,4 @@ def _some_features(values: Values, size: tuple[int, int]) -> Values:
 
 def _thinned(values: Values, features: int, samples: int) -> Values:
     """A view of at most so many features and samples, evenly spaced."""
-    return values[:: -(-len(values) // features), :: -(-values.shape[1] // samples)]
+    return np.asarray(values[:: -(-len(values) // features), :: -(-values.shape[1] // samples)])

@@ -116,9 +116,8 @@ def _lack_of_fit(
     )
 
     step = -(-len(sample.values) // max(_MOST_VALUES // len(used), _FEWEST_FEATURES))
-    weights = None if sample.weights is None else sample.weights[::step, used]
-    fit = full.solve(sample.values[::step, used], weights)
-    ss, df = _core.joint_hypothesis(fit, full.beyond(reduced, "the slope").ravel())
+    fit = full.solve(*sample.dense(np.s_[::step, used]).values())
+    ss, df = fit.joint(full.beyond(reduced, "the slope"))
     _, (_, _, s2, df_total) = _core.moderate(
         fit.s2, fit.df, likelihood=False, covariate=None, robust=None
     )

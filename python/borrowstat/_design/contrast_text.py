@@ -1,6 +1,7 @@
 """Reads a contrast such as ``(T cell + B cell)/2 - 24h-1``. Nothing in it is run as code."""
 
 import ast
+import functools
 import re
 from collections.abc import Sequence
 
@@ -13,11 +14,7 @@ _ONE = ""
 
 def parse_contrast(text: str, names: Sequence[str]) -> dict[str, float]:
     """The weight of each name. The longest name that fits wins; backticks settle any doubt."""
-    known = "|".join(map(re.escape, sorted(filter(None, names), key=len, reverse=True)))
-    token = re.compile(
-        rf"\s*(?:`(?P<quoted>[^`]+)`|(?P<factor>{_NUMBER}\s*\*|/\s*{_NUMBER})"
-        rf"|(?P<name>{known})(?=\s*(?:[-+*/)]|$))|(?P<other>{_NUMBER}|[-+*/()]))\s*"
-    )
+    token = _token(tuple(names))
     used: list[str] = []
     code, position = [], 0
     while position < len(text):
@@ -48,6 +45,15 @@ def parse_contrast(text: str, names: Sequence[str]) -> dict[str, float]:
             f"names are: {listing((name for name in names if '=' not in name), 30)}."
         )
     return weights
+
+
+@functools.lru_cache(1)
+def _token(names: tuple[str, ...]) -> re.Pattern[str]:
+    known = "|".join(map(re.escape, sorted(filter(None, names), key=len, reverse=True)))
+    return re.compile(
+        rf"\s*(?:`(?P<quoted>[^`]+)`|(?P<factor>{_NUMBER}\s*\*|/\s*{_NUMBER})"
+        rf"|(?P<name>{known})(?=\s*(?:[-+*/)]|$))|(?P<other>{_NUMBER}|[-+*/()]))\s*"
+    )
 
 
 def _weights(node: ast.expr, names: Sequence[str]) -> dict[str, float]:

@@ -24,4 +24,6 @@ def standardised(design: Design | None, samples: Samples) -> Floats:
     if design is None:
         return np.empty((samples.count, 0))
     vectors = Model.of(np.column_stack([np.ones(samples.count), design.matrix])).vectors
-    return np.ascontiguousarray(vectors[1:].T * np.sqrt(samples.count))
+    # A reflection takes the constant to the first place. If it is there, nothing else moves.
+    rest = np.linalg.qr(vectors.sum(axis=1, keepdims=True), "complete")[0][:, 1:]
+    return np.ascontiguousarray(vectors.T @ rest * np.sqrt(samples.count))

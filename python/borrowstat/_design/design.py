@@ -75,7 +75,7 @@ class Design(Result):
         if not is_finite.all():
             column = is_finite.all(axis=0).argmin()
             samples.require(is_finite[:, column], f"no finite value for {columns[column]!r}")
-        sizes = np.abs(matrix).max(axis=0)
+        sizes = np.maximum(matrix.max(axis=0), -matrix.min(axis=0))
         for column in np.flatnonzero((sizes < 1e-100) | (sizes > 1e100)):
             require_squarable(matrix[:, column], f"the design's column {columns[column]!r}")
         if formula is None and np.ndim(design) == 1 and np.ptp(matrix) > 0:
@@ -148,7 +148,7 @@ class Design(Result):
             level, reference = (values[find_level(values, x, factor)] for x in (level, reference))
         fixed = {name: formula.value(name, value) for name, value in at.items()}
         first, second = (
-            formula.mean(self.matrix, fixed | {factor: formula.value(factor, value)})
+            formula.mean(self.matrix, fixed | {factor: formula.value(factor, value)}, factor)
             for value in (level, reference)
         )
         if np.array_equal(first, second):
@@ -157,7 +157,7 @@ class Design(Result):
 
     def contrast(self, given: Any) -> Floats:
         """A contrast from an expression, from weights by name, or from a weight for each column."""
-        cells = {} if self.formula is None else self.formula.named_cells()
+        cells = {} if self.formula is None else self.formula.named_cells
         if isinstance(given, str):
             given = parse_contrast(given, [*self.columns, *cells])
         if not isinstance(given, Mapping) and not is_pandas(given, "Series"):

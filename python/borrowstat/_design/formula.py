@@ -6,8 +6,9 @@ import itertools
 import math
 import re
 import warnings
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import formulaic
@@ -37,6 +38,8 @@ class Formula:
     variables: Mapping[str, tuple[str, ...]]
     """The columns in each term."""
     names: Names
+    _means: dict[Any, Floats] = field(default_factory=dict)
+    """Each term's part of `mean`, by the variables fixed in it."""
 
     @classmethod
     def evaluate(cls, text: str, samples: Samples) -> tuple[Formula, Floats]:
@@ -85,11 +88,11 @@ class Formula:
                     samples.require(is_listed, f"a level that is not in {code}")
         return cls(text, spec, data, levels, variables, names), np.array(matrix, dtype=np.float64)
 
-    @property
+    @cached_property
     def columns(self) -> tuple[str, ...]:
         return tuple(map(unmarked, self.spec.column_names))
 
-    @property
+    @cached_property
     def terms(self) -> dict[str, list[int]]:
         """The columns of each term but the intercept."""
         return {unmarked(term): at for term, at in self.spec.term_indices.items() if term.degree}
@@ -130,6 +133,7 @@ class Formula:
             _materialise(_parse(" + ".join(terms)), self.data, self.names), dtype=np.float64
         )
 
+    @cached_property
     def named_cells(self) -> dict[str, list[dict[str, Any]]]:
         """What each name of a level, or of a cell of an interaction, may stand for."""
         cells: dict[str, list[dict[str, Any]]] = {}
@@ -157,41 +161,54 @@ class Formula:
             raise ValueError(f"{name!r} is numeric, so its value must be a number, not {value!r}.")
         return value
 
-    def mean(self, matrix: Floats, fixed: Mapping[str, Any]) -> Floats:
+    def mean(self, matrix: Floats, fixed: Mapping[str, Any], only: str | None = None) -> Floats:
         """The row of the design that gives the mean where some variables are `fixed`.
 
         It averages with equal weights over the levels of the other factors, and over the samples'
-        numeric covariates. That makes it the same mean under every coding.
+        numeric covariates. That makes it the same mean under every coding. With `only`, the terms
+        without that variable are left at zero.
         """
-        row: Floats = matrix.mean(axis=0)
-        for term, columns in self.terms.items():
-            names = self.variables[term]
-            grid = {name: self.levels[name] for name in names if name in self.levels}
-            grid |= {name: [fixed[name]] for name in names if name in fixed}
-            if not grid:
-                continue
-            for name in grid:
-                self._require_row_by_row(matrix, term, name)
-            cells = pd.DataFrame(itertools.product(*grid.values()), columns=list(grid))
-            if len(grid) == len(names):
-                frames = [self._with(self.data.iloc[[0] * len(cells)], cells.to_dict("list"))]
-            else:
-                frames = [self._with(self.data, cell) for cell in cells.to_dict("records")]
-            blocks = [
-                np.asarray(_materialise(self.spec, frame, self.names), float) for frame in frames
-            ]
-            row[columns] = np.vstack(blocks)[:, columns].mean(axis=0)
+        row = np.zeros(matrix.shape[1])
+        for term in self.spec.terms:
+            names, columns = self.variables[unmarked(term)], self.spec.term_indices[term]
+            if only is None or only in names:
+                own = {name: fixed[name] for name in names if name in fixed}
+                if (key := (unmarked(term), *own.items())) not in self._means:
+                    self._means[key] = self._term_mean(matrix, term, own)
+                row[columns] = self._means[key]
         return row
+
+    def _term_mean(self, matrix: Floats, term: Any, fixed: Mapping[str, Any]) -> Floats:
+        names, columns = self.variables[unmarked(term)], self.spec.term_indices[term]
+        grid = {name: self.levels[name] for name in names if name in self.levels}
+        grid |= {name: [value] for name, value in fixed.items()}
+        if not grid:
+            return np.asarray(matrix[:, columns].mean(axis=0))
+        for name in grid:
+            self._require_row_by_row(matrix, unmarked(term), name)
+        free = [name for name in names if name not in grid]
+        if len(free) == 1 and free[0] not in self.names.in_calls:
+            # The term is linear in it.
+            grid, free = grid | {free[0]: [self.data[free[0]].mean()]}, []
+        cells = pd.DataFrame(itertools.product(*grid.values()), columns=list(grid))
+        frames: Iterable[pd.DataFrame] = (
+            self._with(self.data, cell) for cell in cells.to_dict("records")
+        )
+        if not free:
+            frames = [self._with(self.data.iloc[[0] * len(cells)], cells.to_dict("list"))]
+        each = (np.asarray(_materialise(self.spec, x, self.names), float) for x in frames)
+        return np.asarray(np.mean([block[:, columns].mean(axis=0) for block in each], axis=0))
 
     def _require_row_by_row(self, matrix: Floats, term: str, name: str) -> None:
         """A term such as ``I(age - age.mean())`` means something else once `age` is replaced."""
-        if self.data[name].dtype.kind not in "if":
+        if name not in self.names.in_calls or self.data[name].dtype.kind not in "if":
             return
-        for sample in (self.data[name].argmin(), self.data[name].argmax()):
-            alone = np.asarray(
-                _materialise(self.spec, self.data.iloc[[int(sample)]], self.names), float
-            )[0]
-            if not np.allclose(alone[self.terms[term]], matrix[sample, self.terms[term]]):
+        if name in self.levels and re.search(rf"C\(`?{re.escape(name)}`?[,)]", term):
+            return
+        columns = self.terms[term]
+        for half in np.array_split(np.argsort(self.data[name].to_numpy()), 2):
+            alone = np.asarray(_materialise(self.spec, self.data.iloc[half], self.names), float)
+            if not np.allclose(alone[:, columns], matrix[:, columns][half]):
                 raise ValueError(
                     f"{term} depends on all values of {name!r} at once, so it has no value at a "
                     f"chosen one. Use center({name}) or scale({name}), or a column of the sheet."

@@ -15,7 +15,8 @@ from .._base.checks import listing
 from .._base.results import Result
 from .._base.statuses import Codes
 from .._data.blockwise import map_blocks
-from .._data.matrix import FeatureSample, is_dask
+from .._data.matrix import FeatureSample, is_lazy
+from .._data.sparse import Sparse
 
 # A contrast is estimable if its angle to the aliased combinations is right to this tolerance.
 _ALIASED = 1e-7
@@ -59,11 +60,11 @@ class Model(Result):
     def of(cls, design: Floats, sample_weights: Floats | None = None) -> Model:
         require_few_columns(design.shape[1])
         weights = np.ones(len(design)) if sample_weights is None else sample_weights
-        used = design * (weights > 0)[:, None]
-        basis, combinations, aliases = _core.design_basis(used)
+        used = design if weights.all() else design * (weights > 0)[:, None]
+        basis, combinations, aliases = _core.design_basis(np.asarray(used, np.float64))
         if not basis.size:
             raise ValueError("The design is zero for every sample that has weight.")
-        sizes, columns = np.abs(used).max(axis=0), design.shape[1]
+        sizes, columns = np.maximum(used.max(axis=0), -used.min(axis=0)), design.shape[1]
         sizes[sizes == 0] = 1
         return cls(
             basis, combinations.reshape(-1, columns), aliases.reshape(-1, columns), sizes, weights
@@ -130,7 +131,7 @@ class Model(Result):
             raise ValueError(f"The models are not nested: the fitted design cannot give {name}.")
         if reduced.rank == self.rank:
             raise ValueError(f"The fitted design adds nothing to {name}, so there is no test.")
-        return np.linalg.svd(inside)[2][reduced.rank :]
+        return np.ascontiguousarray(np.linalg.qr(inside.T, "complete")[0].T[reduced.rank :])
 
     def solve(self, y: NDArray[Any], weights: NDArray[Any] | None = None) -> Solution:
         return Solution(self, **_core.lm_fit(y, weights, self, one_thread=False))
@@ -138,20 +139,38 @@ class Model(Result):
     def solve_and_sample(
         self, y: NDArray[Any], weights: NDArray[Any] | None
     ) -> tuple[Solution, FeatureSample]:
-        """As `solve`, also for a dask array, which gives up its sample in the same reading."""
-        if not (is_dask(y) or is_dask(weights)):
+        """As `solve`, also for a sparse matrix, and for a dask array, which gives up its sample in
+        the same reading."""
+        if not (is_lazy(y) or is_lazy(weights)):
             return self.solve(y, weights), FeatureSample.of(y, weights)
+        is_plain = weights is None and self.blocks is None and (self.sample_weights == 1).all()
+        if isinstance(y, Sparse) and is_plain:
+            return Solution(self, **self._from_stored(y)), FeatureSample.of(y)
+        whole, sample = self._by_blocks(y, weights)
+        return Solution(self, **whole), sample
+
+    def _by_blocks(self, y: Any, weights: Any) -> tuple[dict[str, NDArray[Any]], FeatureSample]:
         fits, sample = map_blocks(_core.lm_fit, y, weights, self)
         starts = np.cumsum([0, *(len(fit["s2"]) for fit in fits)], dtype=np.uint32)
         whole = {name: np.concatenate([fit[name] for fit in fits]) for name in fits[0]}
         whole["irregular"] += np.repeat(starts[:-1], [len(fit["irregular"]) for fit in fits])
-        return Solution(self, **whole), sample
+        return whole, sample
+
+    def _from_stored(self, y: Sparse) -> dict[str, NDArray[Any]]:
+        """Only the features that their stored values do not settle are made dense."""
+        whole = _core.lm_fit_sparse(y.lines, len(y), self, by_feature=y.by_row)
+        if (rows := whole["irregular"]).size:
+            own = self._by_blocks(y[rows], None)[0]
+            whole |= {"irregular": rows[own.pop("irregular")], "records": own.pop("records")}
+            for name, values in own.items():
+                whole[name].reshape(len(y), -1)[rows] = values.reshape(len(rows), -1)
+        return whole
 
     def block_correlations(
         self, y: NDArray[Any], weights: NDArray[Any] | None, blocks: NDArray[np.uint32]
     ) -> Floats | None:
         """Each feature's REML estimate, unless the blocks leave no correlation to estimate."""
-        if is_dask(y) or is_dask(weights):
+        if is_lazy(y) or is_lazy(weights):
             parts, _ = map_blocks(_core.block_correlation, y, weights, self, blocks)
             return None if parts[0] is None else np.concatenate(parts)
         return _core.block_correlation(y, weights, self, blocks, one_thread=False)
@@ -176,7 +195,12 @@ class Solution(Result):
 
     def joint(self, rows: Floats) -> tuple[Floats, Floats]:
         """The sums of squares and df of the hypothesis that all these contrasts are zero."""
-        return _core.joint_hypothesis(self, rows.ravel())
+        return self.chained([[rows]])[0]
+
+    def chained(self, chains: Sequence[Sequence[Floats]]) -> list[tuple[Floats, Floats]]:
+        """`joint` of many hypotheses at once, each given that those before it in its chain hold."""
+        flat = [[rows.ravel() for rows in chain] for chain in chains]
+        return [(ss, df) for ss, df in _core.joint_hypotheses(self, flat)]
 
 
 def _unit_rows(rows: Floats) -> Floats:

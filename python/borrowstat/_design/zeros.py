@@ -52,6 +52,14 @@ def with_structural(
     return marking_structural(replace(solution, s2=s2, df=df, status=status), found)
 
 
+def only_zeros_compared(is_zero: Mask | None, model: Model, rows: Floats) -> NDArray[np.intp]:
+    """The features for which a hypothesis only sets structural zeros against each other."""
+    if (found := find_structural(is_zero, model)) is None:
+        return np.empty(0, np.intp)
+    partial = np.flatnonzero(found.any(axis=1))
+    return partial[_compares_zeros(found[partial], model, [rows])]
+
+
 def marking_structural(solution: Solution, found: Mask | None) -> Solution:
     if found is None:
         return solution
@@ -70,8 +78,7 @@ class SolutionWithZeros(Solution):
 
     def compares_zeros(self, hypotheses: Sequence[Floats]) -> NDArray[np.intp]:
         """The features for which any hypothesis only sets structural zeros against each other."""
-        spans = [_independent(rows).ravel().tolist() for rows in hypotheses]
-        return self.partial[_core.compares_zeros(self.is_structural.ravel(), self.model, spans)]
+        return self.partial[_compares_zeros(self.is_structural, self.model, hypotheses)]
 
     def estimates(self, rows: Floats) -> list[list[Floats]]:
         pairs = super().estimates(rows)
@@ -85,6 +92,11 @@ class SolutionWithZeros(Solution):
         untested = self.compares_zeros([rows])
         ss[untested], df[untested] = np.nan, 0
         return ss, df
+
+
+def _compares_zeros(is_structural: Mask, model: Model, hypotheses: Sequence[Floats]) -> Mask:
+    spans = [_independent(rows).ravel().tolist() for rows in hypotheses]
+    return _core.compares_zeros(is_structural.ravel(), model, spans)
 
 
 def _independent(rows: Floats) -> Floats:

@@ -52,7 +52,7 @@ def by_parts(
         if reduced.rank == model.rank:
             status[rows] = LINEAR.code("not_estimable")
             continue
-        ss[rows], df1[rows] = _core.joint_hypothesis(fit, model.beyond(reduced, "adjust").ravel())
+        ss[rows], df1[rows] = fit.joint(model.beyond(reduced, "adjust"))
         for estimate, difference in zip(estimates, differences, strict=True):
             if model.can_estimate(difference):
                 estimate[rows] = fit.estimates(difference[None] @ model.combinations.T)[0][0]

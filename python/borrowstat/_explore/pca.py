@@ -7,7 +7,6 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from .. import _core
 from .._base.arrays import Floats, require_squarable
@@ -39,7 +38,8 @@ def pca(y: MatrixLike, *, components: int = 5, layer: str | None = None) -> Prin
     """
     result = components_of(matrix := read_for_pairs(y, layer), components)
     features = labels_or_positions(matrix.features, len(matrix.values))
-    result = replace(result, _features=features, _loadings=_loadings(matrix.values, result._scores))
+    loadings = _core.slopes(matrix.values, result._scores.T.ravel()).reshape(len(features), -1)
+    result = replace(result, _features=features, _loadings=loadings)
     if (lost := np.isnan(result._scores[:, 0])).any():
         warnings.warn(
             f"{lost.sum()} samples share no feature with some others, and have no scores "
@@ -103,21 +103,6 @@ class PrincipalComponents(Result):
     def __repr__(self) -> str:
         shares = listing(f"{share:.1%}" for share in self.variance_share)
         return f"PrincipalComponents: {len(self._samples):,} samples\n  variance: {shares}"
-
-
-def _loadings(values: NDArray[Any], scores: Floats) -> Floats:
-    """Each feature's slope on each component, over the samples that have it."""
-    parts, has = [], ~np.isnan(scores[:, 0])
-    scores = scores[has]
-    for start in range(0, len(values), 4096):
-        block = values[start : start + 4096, has].astype(float)
-        is_seen = np.isfinite(block)
-        block[~is_seen] = 0
-        with np.errstate(divide="ignore", invalid="ignore"):
-            counts, sums = is_seen.sum(axis=1, keepdims=True), is_seen @ scores
-            block -= is_seen * (block.sum(axis=1, keepdims=True) / counts)
-            parts.append(block @ scores / (is_seen @ scores**2 - sums**2 / counts))
-    return np.vstack(parts)
 
 
 def read_for_pairs(y: Any, layer: str | None) -> Matrix:

@@ -13,12 +13,12 @@ from .._base.checks import listing
 from .._base.statuses import LINEAR
 from .._base.summary import Fact
 from .._base.types import MatrixLike, SheetLike, WeightsLike
-from .._data.matrix import as_matrix
+from .._data.matrix import Matrix, as_matrix
 from .._data.samples import Samples
 from .._data.scale import Scale
 from .._design.design import Design
 from .._design.model import Model, Solution
-from .._design.zeros import with_structural
+from .._design.zeros import only_zeros_compared
 from .._inference.tables import FStatistics, OwnResult, Term
 from .guards import guarded_fit
 from .shares import SumsOfSquares, variance_shares, with_and_without
@@ -26,6 +26,9 @@ from .weights import Weights, read_weights
 
 if TYPE_CHECKING:
     import pandas as pd
+
+# A hypothesis costs each feature the cube of its df. Beyond this, a second fit is quicker.
+_LARGEST_HYPOTHESIS = 48
 
 
 def anova(
@@ -51,7 +54,7 @@ def anova(
     """
     if ss_type not in get_args(SumsOfSquares):
         raise ValueError(f"ss_type must be 1, 2 or 3, not {ss_type!r}.")
-    matrix = as_matrix(y, "y", layer, allow_cells=cells_as_replicates)
+    matrix = as_matrix(y, "y", layer, lazy=True, allow_cells=cells_as_replicates)
     known = Samples(matrix, samples)
     design = Design.of(formula, known)
     terms = design.terms
@@ -61,19 +64,13 @@ def anova(
     sample_weights, value_weights = read_weights(weights, y, matrix, known)
     model = Model.of(columns, sample_weights)
     model.require_residual_df()
-    full = guarded_fit(matrix, value_weights, design, model, values)
+    full = guarded_fit(
+        matrix, value_weights, design, model, values, allow_cells=cells_as_replicates
+    )
     LINEAR.warn(full.status)
-
-    sums: dict[str, tuple[Floats, Floats] | None] = {}
-    for term in terms:
-        larger, smaller = with_and_without(design, columns, model, term, ss_type)
-        sums[term] = None
-        if larger.rank > smaller.rank:
-            solution = full
-            if larger is not model:
-                own = larger.solve(matrix.values, value_weights)
-                solution = with_structural(own, matrix, value_weights)
-            sums[term] = solution.joint(larger.beyond(smaller, term))
+    nested = {term: with_and_without(design, columns, model, term, ss_type) for term in terms}
+    found = _sums_of_squares(matrix, value_weights, full, nested, is_sequential=ss_type == 1)
+    sums = {term: found.get(term) for term in terms}
     facts = (
         *design.facts(),
         Fact("ss_type", ss_type, f"sums of squares: type {'I' * int(ss_type)}"),
@@ -85,9 +82,56 @@ def anova(
     )
 
 
+def _sums_of_squares(
+    matrix: Matrix,
+    weights: Weights,
+    full: Solution,
+    nested: dict[str, tuple[Model, Model]],
+    *,
+    is_sequential: bool,
+) -> dict[str, tuple[Floats, Floats]]:
+    """Each term that adds anything is a hypothesis on the full fit, given that the terms which its
+    larger model lacks are zero. One pass tests them all, but for the large ones."""
+    model, sums = full.model, {}
+    nested = {term: pair for term, pair in nested.items() if pair[0].rank > pair[1].rank}
+    chains: list[list[tuple[str | None, Floats]]] = []
+    for term, (larger, smaller) in reversed(nested.items()):
+        if model.rank - smaller.rank > _LARGEST_HYPOTHESIS:
+            sums[term] = _by_fitting_again(matrix, weights, larger, smaller)
+            continue
+        if not (is_sequential and chains):
+            chains.append([(None, model.beyond(larger, term))] if larger.rank < model.rank else [])
+        rows = larger.beyond(smaller, term)
+        if larger is not model:
+            rows = rows @ larger.vectors @ model.vectors.T
+        chains[-1].append((term, rows))
+    tests = full.chained([[rows for _, rows in chain] for chain in chains])
+    names = [term for chain in chains for term, _ in chain]
+    sums |= {term: test for term, test in zip(names, tests, strict=True) if term is not None}
+    for term, (larger, smaller) in nested.items() if matrix.is_zero is not None else ():
+        untested = only_zeros_compared(matrix.is_zero, larger, larger.beyond(smaller, term))
+        sums[term][0][untested], sums[term][1][untested] = np.nan, 0
+    return sums
+
+
+def _by_fitting_again(
+    matrix: Matrix, weights: Weights, larger: Model, smaller: Model
+) -> tuple[Floats, Floats]:
+    """A sum of squares on many df is never small, so a difference of fits keeps its digits."""
+    fit = larger.solve_and_sample(matrix.values, weights)[0]
+    if larger.rank - smaller.rank <= _LARGEST_HYPOTHESIS:
+        return fit.joint(larger.beyond(smaller, ""))
+    reduced = smaller.solve_and_sample(matrix.values, weights)[0]
+    rest, whole = (np.where(x.df > 0, x.s2 * x.df, 0) for x in (fit, reduced))
+    df = np.where(fit.status == LINEAR.code("overflow"), 0, reduced.df - fit.df)
+    return np.where(df > 0, np.maximum(whole - rest, 0), np.nan), df
+
+
 def _mean_inverse(sample_weights: Floats, value_weights: Weights) -> Floats:
     """What the residual variance is multiplied by in a typical sample."""
-    weights = sample_weights if value_weights is None else value_weights * sample_weights
+    weights = (
+        sample_weights if value_weights is None else np.asarray(value_weights) * sample_weights
+    )
     is_used = np.isfinite(weights) & (weights > 0)
     inverses = np.divide(1, weights, np.zeros(weights.shape), where=is_used)
     return np.asarray(inverses.sum(axis=-1) / np.maximum(is_used.sum(axis=-1), 1))

@@ -17,7 +17,8 @@ from .._base.results import Result, frozen
 from .._base.statuses import LINEAR
 from .._base.summary import Fact
 from .._data.blockwise import map_blocks
-from .._data.matrix import FeatureSample, Matrix, is_dask
+from .._data.matrix import FeatureSample, Matrix, is_lazy
+from .._data.sparse import Sparse
 from .._design.blocks import consensus, feature_correlations
 from .._design.model import Model, Solution
 from .._design.random_terms import Levels
@@ -55,7 +56,7 @@ class MixedModel(Result):
         scales = np.empty(0) if self.scales is None else self.scales
         shared = self.model, (np.concatenate(list(self.factors.values())), scales)
         own: dict[str, Any] = {"priors": priors, "is_structural": self.is_structural}
-        if is_dask(y) or is_dask(weights):
+        if is_lazy(y) or is_lazy(weights):
             parts, sample = map_blocks(_fit, y, weights, *shared, **own)
             arrays = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
         else:
@@ -152,6 +153,8 @@ def _fit(
 
 def _lasting(values: Any) -> Any:
     """A copy of what the caller could change. Values in a file or in dask stay where they are."""
+    if isinstance(values, Sparse):
+        return values.copy()
     if not isinstance(owner := values, np.ndarray):
         return values
     while isinstance(owner, np.ndarray):

@@ -38,8 +38,7 @@ def missing_intercepts(
         if names
     }
     step = -(-len(sample.values) // max(_MOST_VALUES // len(design.matrix), _FEWEST_FEATURES))
-    weights = None if sample.weights is None else sample.weights[::step]
-    some = replace(mixed, matrix=Matrix(sample.values[::step], weights=weights), is_structural=None)
+    some = replace(mixed, matrix=Matrix(**sample.dense(np.s_[::step])), is_structural=None)
     found = dict(_varying_cells(columns, some))
     times = {
         str(name): (values > values.median()).to_numpy(np.uint32)

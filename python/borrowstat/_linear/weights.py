@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from .._base.arrays import Floats, as_vector, is_pandas
 from .._data.labels import feature_order
-from .._data.matrix import Matrix, as_matrix, is_anndata
+from .._data.matrix import Matrix, as_matrix, is_anndata, is_dask
 from .._data.samples import Samples
 
 Weights = NDArray[np.floating[Any]] | None
@@ -22,7 +22,7 @@ def read_weights(
     if weights is None:
         return None, matrix.weights
     if isinstance(weights, str) and is_anndata(y) and weights in y.layers:
-        return None, as_matrix(y, "y", weights, lazy=True).values
+        return None, as_matrix(y, "y", weights, lazy=is_dask(y.layers[weights])).values
     if isinstance(weights, str) or np.ndim(weights) < 2:
         values = as_vector(samples.column(weights, "weights"), "weights")
         samples.require(np.isfinite(values) & (values >= 0), "a negative or infinite weight")
@@ -33,7 +33,9 @@ def read_weights(
         raise ValueError("y has voom's weights already. Only a weight per sample can be added.")
     # Weights that go with an AnnData are turned as it is.
     given = as_matrix(
-        weights.T if is_anndata(y) and hasattr(weights, "T") else weights, "weights", lazy=True
+        weights.T if is_anndata(y) and hasattr(weights, "T") else weights,
+        "weights",
+        lazy=is_dask(weights),
     )
     table = given.values
     if table.shape != matrix.values.shape and not is_pandas(weights, "DataFrame"):

@@ -122,7 +122,9 @@ def remove_batch_effects(
     whole.require_residual_df()
     for design in designs:
         require_true_slopes(design, FeatureSample.of(matrix.values, matrix.weights), whole)
-    values = _core.remove_batch(matrix.values, kept.ravel(), removed.ravel())
+    aliases = whole.aliases / np.linalg.norm(whole.aliases, axis=1, keepdims=True)
+    own = (removed.T, whole.combinations[:, len(kept) :].T, aliases[:, len(kept) :])
+    values = _core.remove_batch(matrix.values, whole.solve(matrix.values), *map(np.ravel, own))
     return like(y, matrix, values.reshape(matrix.values.shape))
 
 

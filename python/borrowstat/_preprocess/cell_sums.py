@@ -12,12 +12,10 @@ from .._base.arrays import Floats
 from .._base.errors import InputError, Option
 from .._data.h5ad import Compressed, as_stored
 from .._data.matrix import is_dask
+from .._data.sparse import NATIVE, Lines, native
 
 # Values that are read from the disk, or converted, at a time.
 _PART = 1 << 24
-_NATIVE = tuple(map(np.dtype, ("f4", "f8", "i4", "i8")))
-
-Lines = tuple[NDArray[Any], NDArray[Any] | None, NDArray[np.int64]]
 
 
 def sum_cells(values: Any, groups: NDArray[np.int32], count: int) -> Floats:
@@ -50,21 +48,16 @@ def _parts(stored: Any) -> Iterator[tuple[slice, Lines]]:
     else:
         starts = np.arange(stored.shape[0] + 1, dtype=np.int64) * stored.shape[1]
     data = stored.data if is_sparse else stored
-    is_ready = isinstance(data, np.ndarray) and data.dtype in _NATIVE and data.flags.c_contiguous
+    is_ready = isinstance(data, np.ndarray) and data.dtype in NATIVE and data.flags.c_contiguous
     cuts = [] if is_ready else np.searchsorted(starts, range(0, starts[-1], _PART)).tolist()
     for first, last in pairwise(sorted({0, *cuts, len(starts) - 1})):
         at, own = slice(first, last), starts[first : last + 1] - starts[first]
         if is_sparse:
             part = slice(starts[first], starts[last])
-            yield at, (_native(data[part], "f8"), _native(stored.indices[part], "i8"), own)
+            yield at, (native(data[part], "f8"), native(stored.indices[part], "i8"), own)
             continue
         block = data[at].compute() if is_dask(data) else data[at]
         if hasattr(type(block), "tocsr"):
             yield at, next(_parts(as_stored(block.tocsr().astype(float))))[1]
         else:
-            yield at, (_native(block, "f8").ravel(), None, own)
-
-
-def _native(values: Any, otherwise: str) -> NDArray[Any]:
-    array = np.ascontiguousarray(values, values.dtype if values.dtype in _NATIVE else otherwise)
-    return array if array.flags.aligned else array.copy()
+            yield at, (native(block, "f8").ravel(), None, own)

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Literal, get_args, overload
 import numpy as np
 
 from .. import _core
-from .._base.arrays import Floats, Mask, as_vector, require_squarable
+from .._base.arrays import Extremes, Floats, Mask, as_vector, require_squarable
 from .._base.checks import choice, number_in, whole_number
 from .._base.results import Result
 from .._base.types import (
@@ -267,7 +267,8 @@ def _read_counts(
     """The counts, their samples, and each sample's total."""
     matrix = as_matrix(counts, "counts", layer, allow_cells=allow_cells)
     values, samples = matrix.values, Samples(matrix, sheet)
-    if not (values.min() >= 0 and np.isfinite(values.max())):
+    lowest, highest, _, missing = Extremes.of(values)
+    if missing or lowest < 0 or highest == np.inf:
         is_bad = ~((values >= 0) & np.isfinite(values))
         feature, sample = np.argwhere(is_bad)[0]
         raise ValueError(
@@ -275,14 +276,16 @@ def _read_counts(
             f"{values[feature, sample]:g}, at {matrix.cell(feature, sample)}). Give raw counts; "
             "values on a log scale go straight to lm_fit."
         )
-    if values.max() < LARGEST_LOG / 2 and Census.of(values).is_mostly_fractions:
+    if highest < LARGEST_LOG / 2 and Census.of(values).is_mostly_fractions:
         raise ValueError(
-            f"These are not counts: most are fractions, and the largest is {values.max():.3g}. "
+            f"These are not counts: most are fractions, and the largest is {highest:.3g}. "
             "Values on a log scale go straight to lm_fit."
         )
     require_squarable(values, "counts")
     # One order of summation for every layout, since TMM's ties follow the last bit.
-    blocks = (np.array(values[k : k + 1024], float, order="C") for k in range(0, len(values), 1024))
+    blocks = (
+        np.asarray(values[k : k + 1024], float, order="C") for k in range(0, len(values), 1024)
+    )
     totals = np.sum([block.sum(axis=0) for block in blocks], axis=0)
     samples.require(totals > 0, "no counts at all")
     return matrix, samples, totals

@@ -23,7 +23,7 @@ _PER_SLICE, _MOST_SLICES = 50, 50
 
 def stable_shifts(y: Values) -> Floats:
     """Each sample's shift, for log values. Their mean is that of the samples' medians."""
-    medians = _core.sample_summaries(y).reshape(y.shape[1], -1)[:, 5]
+    medians = _core.sample_medians(y)
     y, is_seen = _informative(y), ~np.isnan(medians)
     shifts = np.where(is_seen, medians, 0.0)
     for _ in range(_SHIFT_ROUNDS if len(y) else 0):

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .._base.arrays import is_pandas, labelled_like
+from .._base.arrays import Extremes, is_pandas, labelled_like
 from .._data.matrix import Matrix, as_matrix, is_anndata
 
 Test = Callable[[Any], Any]
@@ -38,7 +38,8 @@ def as_arrays(y: Any, layer: str | None, name: str = "y", *, for_plots: bool = F
 def refuse(matrix: Matrix, is_bad: Test, fault: str, way_out: str) -> None:
     """Stops if any value `is_bad`. All values must pass if the least and the greatest do."""
     values = matrix.values
-    if is_bad(np.array([f.reduce(values, axis=None) for f in (np.fmin, np.fmax)])).any():
+    lowest, highest, *_ = Extremes.of(values)
+    if lowest <= highest and is_bad(np.array([lowest, highest], values.dtype)).any():
         bad = is_bad(values)
         feature, sample = divmod(int(bad.argmax()), bad.shape[1])
         raise ValueError(

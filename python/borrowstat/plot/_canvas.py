@@ -12,7 +12,9 @@ from matplotlib.ticker import FuncFormatter, NullLocator
 from numpy.typing import NDArray
 
 from .._base.arrays import Floats, Mask
+from .._base.threads import ordered_map
 from .._base.types import VectorLike
+from .._data.scale import Census
 from .._inference.p_values import as_neg_log10
 
 # Okabe and Ito's colours, which stay apart in colour blindness, then four more.
@@ -77,11 +79,8 @@ def heights(p: VectorLike, name: str, neg_log10: bool) -> Floats:
 
 def extent(values: Floats) -> tuple[float, float]:
     """The least and greatest finite values, or zeros."""
-    is_finite = np.isfinite(values)
-    if not is_finite.any():
-        return 0.0, 0.0
-    finite = values if is_finite.all() else values[is_finite]
-    return float(finite.min()), float(finite.max())
+    census = Census.of(np.atleast_2d(values))
+    return (census.lowest, census.highest) if census.finite else (0.0, 0.0)
 
 
 def evidence_axis(ax: Axes, which: str, top: float) -> None:
@@ -120,7 +119,8 @@ def _one_per_cell(ax: Axes, x: Floats, y: Floats) -> NDArray[np.intp]:
     scales = [ax.xaxis.get_transform().transform, ax.yaxis.get_transform().transform]
     ends = [scale(np.array(extent(v))) for scale, v in zip(scales, (x, y), strict=True)]
     grid = np.full((_GRID + 1) * (_GRID // 2 + 1), -1)
-    for start in range(0, len(x), _BLOCK):
+
+    def cells_from(start: int) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
         block = x[start : start + _BLOCK], y[start : start + _BLOCK]
         rows = np.flatnonzero(np.isfinite(block[0]) & np.isfinite(block[1]))
         across, up = (
@@ -129,7 +129,10 @@ def _one_per_cell(ax: Axes, x: Floats, y: Floats) -> NDArray[np.intp]:
                 block, scales, ends, (_GRID, _GRID // 2), strict=True
             )
         )
-        grid[up * (_GRID + 1) + across] = rows + start
+        return up * (_GRID + 1) + across, rows + start
+
+    for cells, rows in ordered_map(cells_from, range(0, len(x), _BLOCK)):
+        grid[cells] = rows
     return np.union1d(grid[grid >= 0], np.flatnonzero(y == extent(y)[1])[:1])
 
 

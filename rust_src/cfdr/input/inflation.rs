@@ -37,12 +37,16 @@ fn middle_within(
     workers: &Workers,
 ) -> Result<Option<[f64; 2]>> {
     let parts = workers.try_map(values.chunks(BLOCK), |block| {
-        let outside = |sums: (usize, usize), &x: &f64| {
-            (sums.0 + usize::from(x < low), sums.1 + usize::from(x > high))
-        };
-        let (below, above) = block.iter().fold((0, 0), outside);
-        let within = block.iter().copied().filter(|&x| (x >= low) & (x <= high));
-        Ok((below, above, memory::collect(block.len() - below - above, within)?))
+        let below = block.iter().filter(|&&x| x < low).count();
+        let above = block.iter().filter(|&&x| x > high).count();
+        // Every value is written, and the place moves on for those within, so no branch is missed.
+        let (mut within, mut len) = (memory::zeros(block.len() - below - above + 1)?, 0);
+        for &x in block {
+            within[len] = x;
+            len += usize::from((x >= low) & (x <= high));
+        }
+        within.truncate(len);
+        Ok((below, above, within))
     })?;
     let (below, above, size) =
         parts.iter().fold((0, 0, 0), |sum, x| (sum.0 + x.0, sum.1 + x.1, sum.2 + x.2.len()));

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use crate::runtime::error::{Result, ensure};
 use crate::runtime::memory;
-use crate::runtime::parallel::Workers;
+use crate::runtime::parallel::{RUN, Workers};
 
 const BLOCK: usize = 1 << 17;
 
@@ -23,8 +23,17 @@ pub fn encode(bytes: &[u8], width: usize, workers: &Workers) -> Result<Codes> {
     let blocks = bytes.chunks(BLOCK * width).zip(codes.chunks_mut(BLOCK));
     let local_firsts = workers.try_map(blocks, |(bytes, codes)| {
         let mut seen = Dictionary::default();
-        for (k, (label, code)) in bytes.chunks_exact(width).zip(codes).enumerate() {
-            *code = seen.code(label, k)?;
+        for (run, (labels, codes)) in
+            bytes.chunks(RUN * width).zip(codes.chunks_mut(RUN)).enumerate()
+        {
+            // Sorted files have long runs of one chromosome.
+            if labels[width..] == labels[..labels.len() - width] {
+                codes.fill(seen.code(&labels[..width], run * RUN)?);
+                continue;
+            }
+            for (k, (label, code)) in (run * RUN..).zip(labels.chunks_exact(width).zip(codes)) {
+                *code = seen.code(label, k)?;
+            }
         }
         Ok(seen.firsts)
     })?;

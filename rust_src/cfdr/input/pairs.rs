@@ -49,6 +49,7 @@ pub fn is_high(ln_p: f64) -> bool {
 /// The function from ln p to z(p).
 pub fn z_score() -> impl Fn(f64) -> f64 + Sync {
     let table = Piecewise::new(12, |x| normal::ln_isf(-x - LN_2));
+    #[inline(always)]
     move |ln_p| table.at(-ln_p).abs()
 }
 
@@ -75,9 +76,15 @@ pub fn z_scores(
         !(is_binary && q.contains(&0.0) && q.contains(&1.0)),
         "{name} holds only 0 and 1, so it is no p-value. Pass it to cfdr in annotations."
     );
-    let (mut z_q, z) = (logarithms(q, other, scale, workers)?, z_score());
-    workers.update(&mut z_q, |_, ln_q| if ln_q.is_nan() { ln_q } else { z(ln_q) })?;
+    let mut z_q = logarithms(q, other, scale, workers)?;
+    to_z_scores(&mut z_q, workers)?;
     Ok(z_q)
+}
+
+/// Replaces each ln p that is not NaN by z(p).
+pub fn to_z_scores(ln_p: &mut [f64], workers: &Workers) -> Result<()> {
+    let z = z_score();
+    workers.update(ln_p, |_, ln_p| if ln_p.is_nan() { ln_p } else { z(ln_p) })
 }
 
 /// Counts `len` tests by `class`, ignoring classes from `classes` up.
@@ -126,8 +133,12 @@ impl Histogram {
 /// ln p, or NaN where `other` is. An exact 0 was too small to store, so it goes just below the
 /// smallest positive p.
 pub fn logarithms(p: &[f64], other: &[f64], scale: Scale, workers: &Workers) -> Result<Vec<f64>> {
-    let ln = |i: usize| if other[i].is_nan() { f64::NAN } else { scale.to_ln(p[i]) };
-    let mut ln_p = workers.tabulate(p.len(), ln)?;
+    let mut ln_p = workers.tabulate_runs(p.len(), |first, run| {
+        for ((into, &p), other) in run.iter_mut().zip(&p[first..]).zip(&other[first..]) {
+            *into = if other.is_nan() { f64::NAN } else { p };
+        }
+        scale.each_to_ln(run);
+    })?;
     let is_extreme = |range: std::ops::Range<usize>| {
         ln_p[range].iter().fold(false, |found, &ln_p| found | (ln_p < LOWEST_LN))
     };

@@ -7,7 +7,7 @@
 //! A known sign says on which side of 0 z_p lies, and the tail is then that within the side. Signs
 //! can be wrong, so the mean is + with probability (1 + κ)/2 and − otherwise. κ = 0 is no sign.
 
-use crate::cfdr::input::pairs::{count, z_score};
+use crate::cfdr::input::pairs::count;
 use crate::cfdr::input::rows::CELL_WIDTH;
 use crate::cfdr::input::signs::{SIDES, Signs, side};
 use crate::numerics::dense::dot;
@@ -210,10 +210,10 @@ impl ScaleMixture {
         (kappa, blind + tilts.iter().map(|(n, t)| n * (kappa * t).ln_1p()).sum::<f64>())
     }
 
-    /// Replaces each p by Pr(|Z_p| ≥ z(p) | z(q), sign).
+    /// Replaces each z(p) by ln Pr(|Z_p| ≥ z(p) | z(q), sign).
     pub fn condition(
         &self,
-        ln_p: &mut [f64],
+        z_p: &mut [f64],
         z_q: &[f64],
         signs: Signs,
         rho: Correlation,
@@ -221,12 +221,12 @@ impl ScaleMixture {
     ) -> Result<()> {
         let sides = if signs.are_given() { &SIDES[..] } else { &[0.0] };
         let table = |&sign: &f64| Table::new(self, rho, rho.kappa_of(sign), workers);
-        let (z, tables) = (z_score(), sides.iter().map(table).collect::<Result<Vec<_>>>()?);
-        workers.update(ln_p, |i, ln_p| {
-            if ln_p.is_nan() {
-                return ln_p;
+        let tables = sides.iter().map(table).collect::<Result<Vec<_>>>()?;
+        workers.update(z_p, |i, z_p| {
+            if z_p.is_nan() {
+                return z_p;
             }
-            let (z_p, z_q) = (z(ln_p), z_q[i] * self.stretch);
+            let z_q = z_q[i] * self.stretch;
             let k = signs.0.map_or(0, |signs| side(signs[i]));
             let exact = || self.given(z_q, rho).ln_tail(rho.kappa_of(sides[k]))(z_p);
             tables[k].at(z_p, z_q).unwrap_or_else(exact).min(0.0)

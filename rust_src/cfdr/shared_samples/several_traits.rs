@@ -2,7 +2,7 @@
 
 use super::one_trait::{Correlation, DOUBT, MAX_CORRELATION, NULL_SHARE, ScaleMixture};
 use super::opposed::fit_sign;
-use crate::cfdr::input::pairs::{Histogram, z_score};
+use crate::cfdr::input::pairs::{Histogram, to_z_scores};
 use crate::cfdr::input::rows::{CELL_WIDTH, cell};
 use crate::cfdr::input::signs::Signs;
 use crate::numerics::dense::{add_scaled, diagonalise, dot, identity};
@@ -52,20 +52,18 @@ pub fn condition_on_all(
     if traits.iter().all(|given| given.correlation == Some(0.0)) {
         return Ok(Conditioned { correlations: vec![0.0; width], follows_difference: false });
     }
-    let z_of = z_score();
-    let (mut fits, mut correlations) = (Vec::new(), Vec::new());
-    for given in traits {
-        let cells = Histogram::new(ln_p, &given.z, workers)?.all;
+    let cells_of = |given: &Trait| Ok(Histogram::new(ln_p, &given.z, workers)?.all);
+    let histograms = traits.iter().map(cells_of).collect::<Result<Vec<_>>>()?;
+    to_z_scores(ln_p, workers)?;
+    let (z_p, mut fits, mut correlations) = (ln_p, Vec::new(), Vec::new());
+    for (given, cells) in traits.iter().zip(histograms) {
         // The regression on several traits errs on the safe side as it is.
         let mixture = ScaleMixture::fit(&cells, if width == 1 { NULL_SHARE } else { 1.0 });
-        let test = |i: usize| match ln_p[i].is_nan() {
-            true => (f64::NAN, f64::NAN, 0),
-            false => (z_of(ln_p[i]), given.z[i], given.signs.of(i)),
-        };
+        let test = |i: usize| (z_p[i], given.z[i], given.signs.of(i));
         let rho = match given.correlation {
             Some(rho) if !given.signs.are_given() => Correlation::known(rho),
             known => {
-                mixture.null_correlation(|| mixture.centre(ln_p.len(), test, workers), known, n)?
+                mixture.null_correlation(|| mixture.centre(z_p.len(), test, workers), known, n)?
             }
         };
         correlations.push(match (given.signs.are_given(), given.correlation) {
@@ -76,11 +74,11 @@ pub fn condition_on_all(
         fits.push(TraitFit { given, mixture, rho, cells: cells.len() });
     }
     if let [TraitFit { given, mixture, rho, .. }] = &fits[..] {
-        mixture.condition(ln_p, &given.z, given.signs, *rho, workers)?;
+        mixture.condition(z_p, &given.z, given.signs, *rho, workers)?;
         return Ok(Conditioned { correlations, follows_difference: false });
     }
-    let among = correlations_among(ln_p, &fits, workers)?;
-    Ok(Conditioned { correlations, follows_difference: regress(ln_p, &fits, &among, workers)? })
+    let among = correlations_among(z_p, &fits, workers)?;
+    Ok(Conditioned { correlations, follows_difference: regress(z_p, &fits, &among, workers)? })
 }
 
 struct TraitFit<'a> {
@@ -103,23 +101,23 @@ impl TraitFit<'_> {
 }
 
 /// The null correlations of the oriented traits with each other.
-fn correlations_among(ln_p: &[f64], fits: &[TraitFit], workers: &Workers) -> Result<Vec<f64>> {
-    let (width, z_of) = (fits.len(), z_score());
+fn correlations_among(z_p: &[f64], fits: &[TraitFit], workers: &Workers) -> Result<Vec<f64>> {
+    let width = fits.len();
     let mut among = vec![1.0; width * width];
     for (j, k) in (0..width).flat_map(|j| (0..j).map(move |k| (j, k))) {
         let of = |a: &TraitFit, b: &TraitFit| {
             let test = |i: usize| (a.z(i), b.given.z[i], a.sign(i) * b.sign(i));
-            Ok(b.mixture.ml_correlation(&b.mixture.centre(ln_p.len(), test, workers)?))
+            Ok(b.mixture.ml_correlation(&b.mixture.centre(z_p.len(), test, workers)?))
         };
         // The mean of both directions does not depend on the order of the traits.
         let (a, b) = (&fits[j], &fits[k]);
         let (forth, back) = (of(a, b)?, of(b, a)?);
         let (size, kappa) = (0.5 * (forth.0 + back.0), 0.5 * (forth.1 + back.1));
-        let triple = |i: usize| (!ln_p[i].is_nan()).then(|| [a.z(i), b.z(i), z_of(ln_p[i])]);
+        let triple = |i: usize| (!z_p[i].is_nan()).then(|| [a.z(i), b.z(i), z_p[i]]);
         let with_p = [a.rho.for_variance, b.rho.for_variance];
         let is_negative = match kappa.abs() >= LEAST_KAPPA {
             true => kappa < 0.0,
-            false => fit_sign(ln_p.len(), triple, with_p, size, workers)?.is_negative(),
+            false => fit_sign(z_p.len(), triple, with_p, size, workers)?.is_negative(),
         };
         let r = if is_negative { -size } else { size };
         (among[j * width + k], among[k * width + j]) = (r, r);
@@ -127,12 +125,12 @@ fn correlations_among(ln_p: &[f64], fits: &[TraitFit], workers: &Workers) -> Res
     Ok(among)
 }
 
-/// Replaces p by its null tail in a regression of z_p on the traits' noise, and tells whether z_p
+/// Replaces z(p) by ln of its null tail in a regression of z_p on the traits' noise, and tells whether z_p
 /// follows their difference.
 ///
 /// Traits whose signs are unknown are all taken to push z_p the same way, which errs on the safe
 /// side. With probability 1 − κ, the signs that are given count as unknown too.
-fn regress(ln_p: &mut [f64], fits: &[TraitFit], among: &[f64], workers: &Workers) -> Result<bool> {
+fn regress(z_p: &mut [f64], fits: &[TraitFit], among: &[f64], workers: &Workers) -> Result<bool> {
     let width = fits.len();
     let for_mean: Vec<f64> = fits.iter().map(|fit| fit.rho.for_mean).collect();
     let for_variance: Vec<f64> = fits.iter().map(|fit| fit.rho.for_variance).collect();
@@ -148,14 +146,14 @@ fn regress(ln_p: &mut [f64], fits: &[TraitFit], among: &[f64], workers: &Workers
     let kappa = signed.clone().map(|rho| rho.kappa.abs() * weight(rho)).sum::<f64>()
         / signed.map(weight).sum::<f64>().max(f64::MIN_POSITIVE);
 
-    let (z_of, mut noises) = (z_score(), Vec::new());
+    let mut noises = Vec::new();
     for fit in fits {
         let noise = |cell: usize| fit.mixture.noise((cell as f64 + 0.5) * CELL_WIDTH);
         noises.push(workers.tabulate_slow(fit.cells, noise)?);
     }
-    workers.update(ln_p, |i, ln_p| {
-        if ln_p.is_nan() {
-            return ln_p;
+    workers.update(z_p, |i, z_p| {
+        if z_p.is_nan() {
+            return z_p;
         }
         let (mut variance, mut spreads) = (residual, [0.0; MAX_GIVEN]);
         // The shifts from the traits that push z_p inwards, either way, and outwards.
@@ -171,7 +169,7 @@ fn regress(ln_p: &mut [f64], fits: &[TraitFit], among: &[f64], workers: &Workers
         let [inwards, unknown, outwards] = shifts;
         let (known, most) = (outwards - inwards, inwards + unknown + outwards);
         let kappa = if inwards > 0.0 { DOUBT * kappa } else { kappa };
-        let (z_p, sd) = (z_of(ln_p), variance.max(residual).sqrt());
+        let sd = variance.max(residual).sqrt();
         let parts = [
             (1.0 - kappa, most),
             (1.0 - kappa, -most),

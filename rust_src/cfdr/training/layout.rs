@@ -80,20 +80,25 @@ impl<'a> Layout<'a> {
         let tested_rows = ranking.order[..tested].iter().map(|&i| row_of[i as usize] as usize);
         let bins = Bins::new(&ranking.sorted[..tested], tested_rows);
 
+        // Row and fold lie side by side, so that a test costs one miss of the cache.
+        let places = workers.tabulate(len, |i| [row_of[i], fold_of.map_or(0, |f| f[i].into())])?;
         let stripes = workers.try_map(ranges(tested, STRIPE), |stripe| {
             let (sorted, order) = (&ranking.sorted[stripe.clone()], &ranking.order[stripe]);
-            // Gathered in loops of their own, so that many cache misses overlap.
-            let rows = memory::collect(order.len(), order.iter().map(|&i| row_of[i as usize]))?;
-            let folds = order.iter().map(|&i| fold_of.map_or(0, |f| f[i as usize]));
-            let (folds, bins) = (memory::collect(order.len(), folds)?, bins.of_ascending(sorted)?);
-            let test =
-                |k: usize| Test { ln_p: sorted[k], index: order[k], row: rows[k], bin: bins[k] };
+            // Gathered in a loop of their own, so that many such misses overlap.
+            let places = memory::collect(order.len(), order.iter().map(|&i| places[i as usize]))?;
+            let bins = bins.of_ascending(sorted)?;
+            let test = |k: usize| Test {
+                ln_p: sorted[k],
+                index: order[k],
+                row: places[k][0],
+                bin: bins[k],
+            };
             Grouped::new(
                 NO_FOLD as usize + 1,
-                (0..order.len()).map(|k| (folds[k] as usize, test(k))),
+                (0..order.len()).map(|k| (places[k][1] as usize, test(k))),
             )
         })?;
-        drop(ranking);
+        drop((ranking, places));
         let unlabelled = || stripes.iter().flat_map(|stripe| stripe.group(NO_FOLD as usize));
         ensure!(
             unlabelled().next().is_none(),

@@ -14,22 +14,19 @@ use std::f64::consts::LN_10;
 use super::counts::{Bins, Tally};
 use super::enrichment::deviance_term;
 use super::layout::{NO_BIN, NO_FOLD};
+use super::odds::{LEVELS, Odds};
 use crate::cfdr::input::labels::{Codes, encode};
 use crate::cfdr::input::pairs::is_small;
 use crate::cfdr::input::rows::{GRADE, Rows, cell};
 use crate::cfdr::input::signs::{SIDES, Signs, side};
-use crate::numerics::sort::rank;
-use crate::numerics::special::{ChiSquare, Distribution, normal};
+use crate::numerics::sort::{Ranking, rank};
+use crate::numerics::special::normal;
 use crate::runtime::error::Result;
 use crate::runtime::memory;
 use crate::runtime::parallel::{BLOCK, Workers, ranges};
 
-const LEVELS: usize = 256;
 /// Cut-offs for a small p-value run from 10⁻¹ to 10⁻⁸ in half decades.
 const CUT_OFFS: usize = 15;
-const SWEEPS: usize = 6;
-/// A covariate takes part if its deviance has a tail below this.
-const ENTRY_LEVEL: f64 = 1e-3;
 /// The z-score of the highest rank among 2³² tests.
 const HIGHEST_Z: f64 = 6.5;
 /// Classes are this far apart in log odds, and the middle one moves nothing.
@@ -214,86 +211,6 @@ fn small_p_deviance(counts: &[[u32; 2]]) -> f64 {
     counts.iter().map(|n| deviance_term(f64::from(n[1]), f64::from(n[0]) * small / all)).sum()
 }
 
-/// The model Pr(small p) = ceiling × odds / (1 + odds), for each cell's `hits` among its `sizes`.
-struct Odds<'a> {
-    sizes: &'a [u32],
-    hits: &'a [u32],
-    ceiling: f64,
-    odds: Vec<f64>,
-}
-
-impl<'a> Odds<'a> {
-    /// The same odds for every cell, unless all tests or none are hits. The ceiling is `headroom`
-    /// of the way from the mean rate to 1.
-    fn new(sizes: &'a [u32], hits: &'a [u32], headroom: f64) -> Result<Option<Self>> {
-        let total = |counts: &[u32]| f64::from(counts.iter().sum::<u32>());
-        let rate = total(hits) / total(sizes);
-        let ceiling = rate + headroom * (1.0 - rate);
-        let odds = memory::collect(sizes.len(), sizes.iter().map(|_| rate / (ceiling - rate)))?;
-        Ok((rate > 0.0 && rate < 1.0).then_some(Self { sizes, hits, ceiling, odds }))
-    }
-
-    /// Multiplies in a factor for each `chosen` covariate, by iterative scaling, and gives those
-    /// that take part.
-    fn fit(
-        &mut self,
-        levels: &[Vec<u8>],
-        chosen: Vec<usize>,
-        workers: &Workers,
-    ) -> Result<Vec<usize>> {
-        let Self { sizes, hits, ceiling, ref mut odds } = *self;
-        let mut factors = vec![[1.0; LEVELS]; chosen.len()];
-        for _ in 0..SWEEPS {
-            let mut has_moved = false;
-            for (level, factors) in chosen.iter().map(|&j| &levels[j]).zip(&mut factors) {
-                let parts = workers.map(ranges(sizes.len(), 4 * BLOCK), |cells| {
-                    let mut sums = [[0.0; 2]; LEVELS];
-                    for cell in cells {
-                        let [seen, expected] = &mut sums[level[cell] as usize];
-                        *seen += f64::from(hits[cell]);
-                        *expected += f64::from(sizes[cell]) * odds[cell] / (1.0 + odds[cell]);
-                    }
-                    sums
-                })?;
-                let sum =
-                    |k: usize, side: usize| parts.iter().map(|sums| sums[k][side]).sum::<f64>();
-                let next = shrunken_ratios(&std::array::from_fn(|k| {
-                    [sum(k, 0), ceiling * sum(k, 1) / factors[k]]
-                }));
-                if next != *factors {
-                    let change: [f64; LEVELS] = std::array::from_fn(|k| next[k] / factors[k]);
-                    workers.update(odds, |cell, odds| odds * change[level[cell] as usize])?;
-                    (*factors, has_moved) = (next, true);
-                }
-            }
-            if !has_moved {
-                break;
-            }
-        }
-        let taking_part = chosen.into_iter().zip(factors).filter(|(_, own)| *own != [1.0; LEVELS]);
-        Ok(taking_part.map(|(j, _)| j).collect())
-    }
-}
-
-/// Each level's ratio of observed to expected hits, shrunk towards the common ratio by a
-/// Poisson–gamma model. The gamma's shape is the moment estimate (total hits) / (χ² − df), and at
-/// least 1. All ratios are 1 unless a deviance test finds that the levels differ.
-fn shrunken_ratios(counts: &[[f64; 2]; LEVELS]) -> [f64; LEVELS] {
-    let used = || counts.iter().filter(|[_, expected]| *expected > 0.0);
-    let seen_in_all: f64 = used().map(|count| count[0]).sum();
-    let common = seen_in_all / used().map(|count| count[1]).sum::<f64>();
-    let (mut deviance, mut pearson, df) = (0.0, 0.0, used().count() as f64 - 1.0);
-    for (seen, expected) in used().map(|count| (count[0], common * count[1])) {
-        deviance += deviance_term(seen, expected);
-        pearson += (seen - expected).powi(2) / expected;
-    }
-    if df < 1.0 || ChiSquare::new(df).ln_sf(deviance) > ENTRY_LEVEL.ln() {
-        return [1.0; LEVELS];
-    }
-    let prior = (seen_in_all / (pearson.max(deviance) - df)).max(1.0);
-    counts.map(|[seen, expected]| common * (seen + prior) / (common * expected + prior))
-}
-
 /// Gives each cell the row of its mid-rank among all tests, as if that were a p-value.
 fn rows_by_rank(
     odds: &[f64],
@@ -301,38 +218,19 @@ fn rows_by_rank(
     tails: &[f64],
     workers: &Workers,
 ) -> Result<Vec<u8>> {
-    let order = rank(odds.len(), |cell| odds[cell], workers)?.order;
-    let size = |cells: &[u32]| f64::from(cells.iter().map(|&c| tested[c as usize][0]).sum::<u32>());
-    let (all, mut rows) = (size(&order), memory::zeros(odds.len())?);
-    let mut above = all;
-    for cells in order.chunk_by(|&a, &b| odds[a as usize] == odds[b as usize]) {
-        let tied = size(cells);
-        above -= tied;
-        let row = tails[1..].partition_point(|&tail| tail * all >= above + 0.5 * tied);
-        cells.iter().for_each(|&cell| rows[cell as usize] = row as u8);
+    let Ranking { sorted, order } = rank(odds.len(), |cell| odds[cell], workers)?;
+    let sizes = workers.tabulate(order.len(), |k| tested[order[k] as usize][0])?;
+    let size = |sizes: &[u32]| f64::from(sizes.iter().sum::<u32>());
+    let (all, mut rows) = (size(&sizes), memory::zeros(odds.len())?);
+    let (mut above, mut start, mut row) = (all, 0, 0);
+    for run in sorted.chunk_by(|a, b| a == b) {
+        let own = start..start + run.len();
+        let tied = size(&sizes[own.clone()]);
+        (above, start) = (above - tied, own.end);
+        while tails.get(row + 1).is_some_and(|tail| tail * all >= above + 0.5 * tied) {
+            row += 1;
+        }
+        order[own].iter().for_each(|&cell| rows[cell as usize] = row as u8);
     }
     Ok(rows)
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_copy_of_a_covariate_is_not_counted_twice() {
-        let (sizes, hits) = ([100_000; 4], [100, 400, 200, 800]);
-        let levels = [vec![0, 1, 0, 1], vec![0, 1, 0, 1], vec![0, 0, 1, 1]];
-        let mut model = Odds::new(&sizes, &hits, 0.5).unwrap().unwrap();
-        model.fit(&levels, vec![0, 1, 2], &Workers::new(1)).unwrap();
-        let odds = model.odds;
-        for (odds_ratio, expected) in odds.iter().map(|x| x / odds[0]).zip([1.0, 4.0, 2.0, 8.0]) {
-            assert!((odds_ratio / expected - 1.0).abs() < 0.03, "{odds:?}");
-        }
-    }
-
-    #[test]
-    fn chance_differences_give_no_order() {
-        let mut model = Odds::new(&[10_000; 3], &[95, 108, 101], 0.5).unwrap().unwrap();
-        assert_eq!(model.fit(&[vec![0, 1, 2]], vec![0], &Workers::new(1)), Ok(vec![]));
-    }
 }

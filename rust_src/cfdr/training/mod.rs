@@ -6,3 +6,4 @@ pub mod grouped;
 pub mod layout;
 pub mod merge;
 pub mod null;
+mod odds;

@@ -7,10 +7,10 @@ use crate::cfdr::training::counts::{Tally, Training};
 use crate::cfdr::training::grouped::Grouped;
 use crate::cfdr::training::layout::{Fold, Layout};
 use crate::cfdr::training::null::{FoldNull, RowNull, Sizes};
-use crate::numerics::special::ln_add_exp;
+use crate::numerics::special::{exp_each, ln_each};
 use crate::runtime::error::{Result, ensure};
 use crate::runtime::memory;
-use crate::runtime::parallel::Workers;
+use crate::runtime::parallel::{RUN, Workers};
 
 /// p is at most this many times its score. A few large clumps of training tests could otherwise pass
 /// for proof that a row holds no nulls, and a test there would be a hit whatever its p.
@@ -121,8 +121,15 @@ fn ln_v(
         // The tested point joins the sample. If it is null, its row is exchangeable with theirs,
         // so the mean of their edges is its exact null probability, however few they are.
         let (ln_others, ln_own) = ((size / (size + 1.0)).ln(), -size.ln_1p());
-        for (ln_v, edge) in levels.iter_mut().zip(own_edges) {
-            *ln_v = ln_add_exp(*ln_v + ln_others, edge + ln_own).min(0.0);
+        for (ln_v, parts) in levels.chunks_mut(RUN).zip(own_edges.chunks_mut(RUN)) {
+            for (ln_v, part) in ln_v.iter_mut().zip(&mut *parts) {
+                let (others, own) = (*ln_v + ln_others, *part + ln_own);
+                (*ln_v, *part) = (if own > others { own } else { others }, -(others - own).abs());
+            }
+            exp_each(parts);
+            parts.iter_mut().for_each(|part| *part += 1.0);
+            ln_each(parts);
+            ln_v.iter_mut().zip(parts).for_each(|(ln_v, part)| *ln_v = (*ln_v + *part).min(0.0));
         }
     }
     Ok(levels)

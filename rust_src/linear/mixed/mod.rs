@@ -15,7 +15,8 @@ mod sums;
 pub use layout::{Layout, MOST_FACTORS};
 pub use satterthwaite::denominator_df;
 
-use super::fit::{Status, check_shapes};
+use super::block::Status;
+use super::fit::check_shapes;
 use super::model::Model;
 use crate::data::matrix::Matrix;
 use crate::runtime::error::{Result, ensure};

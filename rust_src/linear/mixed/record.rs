@@ -7,7 +7,7 @@ use super::reml::{Point, Problem};
 use super::satterthwaite::spread_len;
 use super::strata::{Stratum, split};
 use super::sums::Sums;
-use crate::linear::fit::Status;
+use crate::linear::block::Status;
 use crate::numerics::dense::Cholesky;
 use crate::runtime::error::Result;
 use crate::runtime::stop::Stop;

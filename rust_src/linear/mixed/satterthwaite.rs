@@ -5,9 +5,9 @@
 //! for each factor. For its `Factor` B and z = UBc, hᵀI⁻¹h = Σ(zᵀTₖz/zᵀz)². U undoes any correction
 //! of the covariance, which the df do not see.
 
-use crate::linear::factor::{Factor, UNOBSERVED};
+use crate::linear::factor::{UNOBSERVED, Whitener};
 use crate::linear::hypothesis::Fitted;
-use crate::numerics::dense::{Orthonormal, add_scaled, diagonalise, dot, identity};
+use crate::numerics::dense::{add_scaled, diagonalise, dot, identity};
 use crate::runtime::error::{Result, ensure};
 use crate::runtime::parallel::Workers;
 
@@ -37,16 +37,22 @@ pub fn denominator_df(
     let largest = contrasts.iter().fold(0.0, |most, x| x.abs().max(most));
     let contrasts: Vec<f64> = contrasts.iter().map(|x| x / largest).collect();
 
-    type Scratch = ((Orthonormal, Vec<f64>), Vec<f64>);
-    fitted.for_irregular(1, workers, |(space, axes): &mut Scratch, feature, factor, results| {
+    type Scratch = (Whitener, Vec<f64>);
+    fitted.for_irregular(1, workers, |(whitener, axes): &mut Scratch, feature, factor, results| {
         let whitened = |contrast: &[f64], axes: &mut Vec<f64>| {
-            axes.extend(Factor(factor.0).times(contrast).take(factor.rank()));
+            factor.times(contrast, axes);
+            axes.truncate(axes.len() - rank + factor.rank());
         };
-        let is_lost = |row| factor.times(row).skip(factor.rank()).any(|x| x.abs() > UNOBSERVED);
+        let is_lost = span.iter().any(|(row, _)| {
+            axes.clear();
+            factor.times(row, axes);
+            axes[factor.rank()..].iter().any(|x| x.abs() > UNOBSERVED)
+        });
         axes.clear();
-        if span.iter().any(|(row, _)| is_lost(row)) {
-            let hypothesis = span.iter().map(|(row, _)| (row, row));
-            factor.whiten(hypothesis, space, stop, |contrast| whitened(contrast, axes))?;
+        if is_lost {
+            whitener.reset(factor, rank, rank);
+            let parts = whitener.add(factor, span.iter().map(|(row, _)| (row, row)), stop)?;
+            parts.for_each(|contrast| whitened(contrast, axes));
         } else if span.rank() == 1 {
             span.iter().for_each(|(row, _)| whitened(row, axes));
         } else {
@@ -54,8 +60,7 @@ pub fn denominator_df(
             *axes = principal_axes(axes, factor.rank(), span.rank());
         }
         let spread = &spreads[feature * len..][..len];
-        results
-            .push(combined(axes.chunks(factor.rank().max(1)).map(|z| df_along(z, spread, rank))));
+        results[0] = combined(axes.chunks(factor.rank().max(1)).map(|z| df_along(z, spread, rank)));
         Ok(())
     })
 }

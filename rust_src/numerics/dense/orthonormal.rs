@@ -1,6 +1,7 @@
 //! An orthonormal basis, built one vector at a time.
 
 use super::vectors::{add_scaled, dot, norm};
+use crate::data::lanes::widest;
 use crate::runtime::error::Result;
 use crate::runtime::memory;
 use crate::runtime::stop::Stop;
@@ -39,14 +40,30 @@ impl Orthonormal {
         self.vectors.chunks_exact(self.width.max(1)).map(|vector| vector.split_at(self.head))
     }
 
+    /// One pass over the vectors that are held from position `start` on.
+    #[inline]
+    fn sweep(&self, start: usize, vector: &mut [f64]) {
+        let each = self.vectors[start..].chunks_exact(self.width.max(1));
+        if self.head < 32 || each.len() == 0 {
+            return each
+                .for_each(|held| add_scaled(vector, -dot(&held[..self.head], vector), held));
+        }
+        widest(
+            #[inline(always)]
+            || {
+                for held in each {
+                    add_scaled(vector, -dot(&held[..self.head], vector), held);
+                }
+            },
+        )
+    }
+
     /// Removes from `vector` its part along each vector held, and returns the length left.
     pub fn reduce(&self, vector: &mut [f64]) -> f64 {
         let mut length = norm(&vector[..self.head]);
         // A pass that cancels much leaves rounding errors along the others; twice is enough.
         for _ in 0..2 {
-            for held in self.vectors.chunks_exact(self.width.max(1)) {
-                add_scaled(vector, -dot(&held[..self.head], vector), held);
-            }
+            self.sweep(0, vector);
             let before = std::mem::replace(&mut length, norm(&vector[..self.head]));
             if length > 0.1 * before {
                 break;
@@ -78,9 +95,7 @@ impl Orthonormal {
         loop {
             let (mut longest, mut most) = (None, tolerance * tolerance);
             for (index, vector) in vectors.chunks_exact_mut(width).enumerate() {
-                for held in self.vectors[applied..].chunks_exact(width) {
-                    add_scaled(vector, -dot(&held[..head], vector), held);
-                }
+                self.sweep(applied, vector);
                 let square = dot(&vector[..head], vector);
                 if square > most {
                     (longest, most) = (Some(index * width), square);

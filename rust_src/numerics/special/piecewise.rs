@@ -22,7 +22,7 @@ impl<F: Fn(f64) -> f64> Piecewise<F> {
         Self { function, pieces: vec![OnceLock::new(); doublings << PIECE_BITS] }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn at(&self, x: f64) -> f64 {
         let leading = (1.0 + x).to_bits() >> SHIFT;
         let Some(piece) = self.pieces.get(leading.wrapping_sub(FIRST) as usize) else {

@@ -81,7 +81,7 @@ impl TwoSidedT {
     }
 
     /// ln Pr(|T| ≥ |t|).
-    #[inline]
+    #[inline(always)]
     pub fn ln_p(&self, t: f64, df: f64) -> f64 {
         let index = self.tabled_df.partition_point(|&tabled| tabled < df);
         // A table's error is absolute, so it cannot serve where the log nears 0.

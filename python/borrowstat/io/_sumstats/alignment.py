@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from ... import _core
 from ..._base.arrays import Mask
 from ..._base.checks import counted
 from .._source import Source
@@ -150,7 +151,8 @@ def _shares_site(variants: pd.DataFrame, kinds: Codes) -> Mask:
     places = pd.DataFrame({role: variants[role].array[rows] for role in ("chrom", "pos")})
     sites = site_keys(places, variants["chrom"].cat.categories)
     result = np.zeros(len(kinds), bool)
-    result[rows] = pd.Index(sites).duplicated(keep=False) & (sites >= 0)
+    repeated = _core.repeated_keys(sites)
+    result[rows[repeated]] = sites[repeated] >= 0
     return result
 
 

@@ -13,6 +13,7 @@ import pyarrow.compute as pc
 from ..._base.arrays import Floats, Mask
 from ..._base.checks import choice, listing
 from ..._base.errors import settled_by
+from ..._base.threads import ordered_map
 from .._source import Source
 from .._tables.cells import (
     as_mask,
@@ -37,6 +38,7 @@ from .variants import (
     as_ids,
     chromosomes,
     encoded,
+    kept_rows,
     parts_of_ids,
     usable_rows,
 )
@@ -210,7 +212,7 @@ class _Reader:
                 effect, on_signs = written.per_alt(variants, keep, repeats)
                 notes += on_signs
             if not keep.all():
-                variants = variants[keep].reset_index(drop=True)
+                variants = kept_rows(variants, keep)
             if effect is not None:
                 variants["effect"] = effect
                 roles = roles | for_signs
@@ -260,22 +262,25 @@ class _Reader:
     ) -> tuple[pd.DataFrame, list[str]]:
         """One table from the blocks, which give up their memory column by column."""
 
-        def taken(role: str) -> list[Any]:
-            return [block.columns.pop(role) for block in blocks]
+        def joined(role: str) -> Any:
+            if role not in IDENTITY:
+                return np.concatenate([block.values.pop(role) for block in blocks])
+            parts = [block.columns.pop(role) for block in blocks]
+            if role == "pos":
+                return pd.arrays.IntegerArray(pos := np.concatenate(parts), pos <= 0)
+            if role == "id":
+                return as_ids(pa.concat_arrays(parts))
+            return chromosomes(parts, self._where("chrom")) if role == "chrom" else alleles(parts)
 
-        pos = np.concatenate(taken("pos"))
-        columns: dict[str, Any] = {
-            "id": as_ids(pa.concat_arrays(taken("id"))),
-            "chrom": chromosomes(taken("chrom"), self._where("chrom")),
-            "pos": pd.arrays.IntegerArray(pos, pos <= 0),
-            "ref": alleles(taken("ref")),
-            "alt": alleles(taken("alt")),
-        }
-        for name in list(blocks[0].values):
-            columns[name] = np.concatenate([block.values.pop(name) for block in blocks])
+        roles = [*IDENTITY, *blocks[0].values]
+        columns = dict(zip(roles, ordered_map(joined, roles), strict=True))
         if "z" in self.roles:
             refuse_missing_codes(counts, self._where("z"))
-        if "neg_log10_p" in self.roles and len(pos) >= 1000 and columns["neg_log10_p"].max() <= 1:
+        if (
+            "neg_log10_p" in self.roles
+            and counts["kept"] >= 1000
+            and columns["neg_log10_p"].max() <= 1
+        ):
             raise settled_by(
                 "columns",
                 f"{self._where('neg_log10_p')} has no value above 1, so it seems to hold plain "

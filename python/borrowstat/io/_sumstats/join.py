@@ -22,7 +22,7 @@ from .._tables.table import PathLike
 from .alignment import align
 from .gwas import Gwas, read_gwas
 from .pairing import OTHER_ALLELES, Alleles, Pairing
-from .variants import IDENTITY, Integers, codes_in, id_text, in_natural_order, spelt_like
+from .variants import IDENTITY, Integers, codes_in, id_text, in_natural_order, kept_rows, spelt_like
 
 _REASONS = ("not in {}", "different alleles in {}", "several possible partners in {}")
 # Between genome builds, chance and unmoved regions leave a few positions in a hundred equal.
@@ -159,7 +159,9 @@ def join_gwas(
     if not keep.any():
         raise ValueError(f"No variant is in all of the files and has a chromosome. {sources[0]}")
     for source, partner, unmatched, notes in pairs:
-        used = np.count_nonzero(np.bincount(partner[keep & (partner >= 0)]))
+        is_used = np.zeros(source.kept, bool)
+        is_used[partner[keep & (partner >= 0)]] = True
+        used = np.count_nonzero(is_used)
         unmatched["its partner was dropped"] = source.kept - unmatched.total() - int(used)
         sources.append(_with(source, unmatched, notes))
     marks = tuple(variants.columns[len(IDENTITY) + 1 + len(traits) :])
@@ -172,9 +174,7 @@ def join_gwas(
         else:
             variants[name], sources[k] = aligned.effect, aligned.noted(sources[k], keep)
     if not keep.all():
-        # Column by column, so that the table is never held twice.
-        columns = {name: variants.pop(name).array[keep] for name in list(variants.columns)}
-        variants = pd.DataFrame(columns, copy=False)
+        variants = kept_rows(variants, keep)
     variants["chrom"] = in_natural_order(pd.Categorical(variants["chrom"]))
     present = np.bincount(
         variants["chrom"].cat.codes, minlength=len(variants["chrom"].cat.categories)
@@ -291,8 +291,10 @@ def _fill_identity(
         rows[rows] = other[role].notna().to_numpy()[partner[rows]]
         if role == "id":
             # An id such as 1:1234:A:G only repeats the other columns, so an rsid replaces it.
-            is_rsid = as_mask(pc.starts_with(id_text(other), "rs"))[partner] & (partner >= 0)
-            rows |= is_rsid & as_mask(pc.match_substring(id_text(variants), ":"))
+            ids = id_text(variants)
+            own = np.flatnonzero(~as_mask(pc.starts_with(ids, "rs")) & (partner >= 0))
+            is_rsid = pc.starts_with(id_text(other).take(partner[own]), "rs")
+            rows[own] |= as_mask(pc.and_(is_rsid, pc.match_substring(ids.take(own), ":")))
         return rows
 
     # Alleles go as a pair, since the other file may have them the other way round.

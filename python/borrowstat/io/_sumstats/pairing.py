@@ -9,6 +9,9 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from ... import _core
+from ..._base.arrays import Mask
+from ..._base.threads import ordered_map
 from .variants import Integers, codes_in, id_keys, id_text, site_keys
 
 # How two pairs of alleles agree, best first.
@@ -17,6 +20,7 @@ _EXACT, _SWAPPED, _OTHER_STRAND, _UNKNOWN, _DIFFERENT = range(5)
 ABSENT, OTHER_ALLELES, AMBIGUOUS = range(3)
 # More rows than this on one key are a placeholder, not the alleles of one site.
 _MOST_ALLELES = 200
+_BLOCK = 1 << 17
 
 
 class Alleles:
@@ -26,13 +30,18 @@ class Alleles:
         columns = [table[role] for table in (left, right) for role in ("ref", "alt")]
         names = pd.Index(list("ACGTIDR"), dtype=left["id"].dtype)
         names = names.append([column.cat.categories for column in columns]).unique()
-        self._codes = [codes_in(column, names) for column in columns]
+        self._codes = list(ordered_map(lambda column: codes_in(column, names), columns))
         self._length = np.append(names.str.len().to_numpy(np.int64), 0)
         self._have_reference = have_reference
 
     def agreement(self, left: Integers, right: Integers) -> Integers:
+        starts = range(0, len(left) or 1, _BLOCK)
+        blocks = ((left[k : k + _BLOCK], right[k : k + _BLOCK]) for k in starts)
+        return np.concatenate(list(ordered_map(lambda block: self._agreement(*block), blocks)))
+
+    def _agreement(self, left: Integers, right: Integers) -> Integers:
         a, b, c, d = (
-            x[rows] for x, rows in zip(self._codes, (left, left, right, right), strict=True)
+            x.take(rows) for x, rows in zip(self._codes, (left, left, right, right), strict=True)
         )
         result = np.full(len(left), _EXACT, np.int8)
         rest = np.flatnonzero((a != c) | (b != d) | (a < 0) | (b < 0))
@@ -72,17 +81,16 @@ class Pairing:
         self.is_taken = np.zeros(len(self.right), bool)
         self.reasons = [np.full(len(table), ABSENT, np.int8) for table in (self.left, self.right)]
         names = self.left["chrom"].cat.categories.union(self.right["chrom"].cat.categories)
-        self._sites = [site_keys(table, names) for table in (self.left, self.right)]
+        self._sites = list(ordered_map(lambda x: site_keys(x, names), (self.left, self.right)))
 
     def by_position(self) -> None:
-        left, right = _candidates(*self._sites)
+        alone, (left, right) = _core.equal_keys(self._sites[0], self._sites[1], _MOST_ALLELES)
         # Where a site has several rows, the ids have the first say.
-        has_rivals = (np.bincount(right)[right] > 1) & (not self.may_share)
-        shared = np.flatnonzero(has_rivals | (np.bincount(left)[left] > 1))
+        shared = np.flatnonzero(~_is_alone(left) | (not self.may_share))
         keys = self._id_keys(left[shared], right[shared], numbers_too=False)
         same = shared[(keys[0] == keys[1]) & (keys[0] >= 0)]
         named = len(self._pair(left[same], right[same])[0])
-        self.counts["position"] = named + len(self._pair(left, right)[0])
+        self.counts["position"] = named + len(self._pair(left, right)[0]) + self._take(*alone)
 
     def by_id(self, *, numbers_too: bool = False) -> None:
         """Pairs what is left."""
@@ -93,7 +101,8 @@ class Pairing:
         ]
         (texts[0], in_left), (texts[1], in_right) = map(_each_rs_number, texts, rows)
         keys = id_keys(pa.concat_arrays(texts), numbers_too=numbers_too)
-        left, right = _candidates(keys[: len(in_left)], keys[len(in_left) :])
+        pairs = _core.equal_keys(keys[: len(in_left)], keys[len(in_left) :], _MOST_ALLELES)
+        left, right = np.hstack(pairs)
         left, right = in_left[left], in_right[right]
         if len(keys) > len(rows[0]) + len(rows[1]):
             left, right = np.divmod(np.unique(left * len(self.right) + right), len(self.right))
@@ -106,6 +115,16 @@ class Pairing:
         texts = [id_text(self.left).take(left), id_text(self.right).take(right)]
         return np.split(id_keys(pa.concat_arrays(texts), numbers_too=numbers_too), [len(left)])
 
+    def _take(self, left: Integers, right: Integers) -> int:
+        """As `_pair`, for candidates without any rival. Gives the number accepted."""
+        agreement = self.alleles.agreement(left, right)
+        is_accepted = agreement != _DIFFERENT
+        self.partner[left] = np.where(is_accepted, right, -1)
+        self.is_taken[right] = is_accepted
+        self.is_turned[left[agreement == _OTHER_STRAND]] = True
+        self.reasons[0][left[~is_accepted]] = self.reasons[1][right[~is_accepted]] = OTHER_ALLELES
+        return int(np.count_nonzero(is_accepted))
+
     def _pair(self, left: Integers, right: Integers) -> tuple[Integers, Integers]:
         """Accepts the candidates that agree best, where neither row has an equally good rival."""
         agreement = self.alleles.agreement(left, right)
@@ -114,9 +133,9 @@ class Pairing:
             now = np.flatnonzero(agreement == level)
             now = now[(self.partner[left[now]] < 0) & ~self.is_taken[right[now]]]
             i, j = left[now], right[now]
-            is_sure = np.bincount(i)[i] == 1
+            is_sure = _is_alone(i)
             if not (self.may_share and level == _UNKNOWN):
-                is_sure &= np.bincount(j)[j] == 1
+                is_sure &= _is_alone(j)
             self.reasons[0][i[~is_sure]] = self.reasons[1][j[~is_sure]] = AMBIGUOUS
             self.partner[i[is_sure]] = j[is_sure]
             self.is_taken[j[is_sure]] = accepted[now[is_sure]] = True
@@ -129,28 +148,15 @@ class Pairing:
         return left[accepted], right[accepted]
 
 
+def _is_alone(rows: Integers) -> Mask:
+    result = np.ones(len(rows), bool)
+    result[_core.repeated_keys(rows.astype(np.int64))] = False
+    return result
+
+
 def _each_rs_number(ids: Any, rows: Integers) -> tuple[Any, Integers]:
     """The ids with each list such as rs11,rs5011 spread out, and the row of each."""
     if not any(pc.any(pc.match_substring(ids, f"{mark}rs")).as_py() for mark in ",;"):
         return ids, rows
     lists = pc.split_pattern(pc.replace_substring_regex(ids, "[,;]rs", "\trs"), "\t")
     return pc.list_flatten(lists), rows[pc.list_parent_indices(lists).to_numpy()]
-
-
-def _candidates(left: Integers, right: Integers) -> tuple[Integers, Integers]:
-    """Every pair of rows with equal keys. Negative keys match nothing."""
-    # Searching in order keeps to the cache, and files that are sorted already cost little.
-    left_order, right_order = (_order(keys) for keys in (left, right))
-    left, right = left[left_order], right[right_order]
-    first = np.searchsorted(right, left).astype(np.int32)
-    count = (np.searchsorted(right, left, "right") - first).astype(np.int32)
-    count[(left < 0) | (count > _MOST_ALLELES)] = 0
-    first -= np.cumsum(count, dtype=np.int32) - count
-    places = np.repeat(first, count)
-    places += np.arange(len(places), dtype=np.int32)
-    return np.repeat(left_order, count), right_order[places]
-
-
-def _order(keys: Integers) -> Integers:
-    is_nearly_sorted = np.count_nonzero(keys[1:] < keys[:-1]) < 1000
-    return np.argsort(keys, kind="stable" if is_nearly_sorted else None).astype(np.int32)

@@ -12,7 +12,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from ... import _core
 from ..._base.arrays import Mask
+from ..._base.threads import ordered_map
 from ..._data.missing import PLACEHOLDER
 from ...genome._chromosomes import aliases, natural_rank, plain_names
 from .._tables.cells import as_text, without_missing
@@ -107,7 +109,7 @@ def codes_in(column: "pd.Series[Any]", names: "pd.Index[Any]") -> Integers:
 
 def site_keys(variants: pd.DataFrame, names: "pd.Index[Any]") -> Integers:
     """Chromosome and position as one number, or -1 if either is missing."""
-    keys = codes_in(variants["chrom"], names).astype(np.int64) << POSITION_BITS
+    keys = np.left_shift(codes_in(variants["chrom"], names), POSITION_BITS, dtype=np.int64)
     keys |= variants["pos"].to_numpy(np.int64, na_value=-1)
     np.maximum(keys, -1, out=keys)
     return keys
@@ -131,6 +133,13 @@ def id_keys(text: Any, *, numbers_too: bool = True) -> Integers:
     return np.asarray(pc.coalesce(numbers, pc.add(others, _OTHER_IDS)).fill_null(-1).to_numpy())
 
 
+def kept_rows(variants: pd.DataFrame, keep: Mask) -> pd.DataFrame:
+    """It takes the columns out of `variants` one by one, so that the table is never held twice."""
+    names = list(variants.columns)
+    columns = ordered_map(lambda values: values[keep], (variants.pop(x).array for x in names))
+    return pd.DataFrame(dict(zip(names, columns, strict=True)), copy=False)
+
+
 class Repeats(NamedTuple):
     """The rows that share their site with another."""
 
@@ -150,9 +159,8 @@ def usable_rows(variants: pd.DataFrame, is_p: bool, dropped: Counter[str]) -> tu
         keys[unplaced] = -2 - by_id
         keep[unplaced[by_id < 0]] = False
         dropped["no id or position"] += int((by_id < 0).sum())
-    ordered = np.sort(keys)
-    repeated = ordered[1:][ordered[1:] == ordered[:-1]]
-    rows = np.flatnonzero(pd.Index(keys).isin(repeated) & keep) if len(repeated) else repeated
+    rows = _core.repeated_keys(keys).astype(np.intp)
+    rows = rows[keep[rows]]
     shared = variants.iloc[rows].reset_index(drop=True)
     names = shared["ref"].cat.categories.union(shared["alt"].cat.categories)
     ref, alt = (codes_in(shared[role], names) for role in ("ref", "alt"))

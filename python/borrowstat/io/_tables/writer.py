@@ -13,9 +13,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from isal import igzip
 
+from ... import _core
 from ..._base.arrays import Floats
 from ..._base.threads import ordered_map
 from ..._data.labels import is_default_index
+from ..._data.sparse import native
 from .table import PathLike
 
 _BLOCK_ROWS = 1 << 16
@@ -26,7 +28,7 @@ _NEEDS_QUOTES = r'["\t\r\n]|[,;]\s*[=+\-@]'
 _ENDINGS = (".tsv", ".txt", ".tsv.gz", ".txt.gz", ".parquet")
 
 Block = list[Any]
-"""An Arrow array for each column."""
+"""A NumPy or an Arrow array for each column."""
 
 
 def write_table(
@@ -59,7 +61,7 @@ def write_table(
 
     def blocks() -> Iterator[Block]:
         for start in range(0, len(table) or 1, _BLOCK_ROWS):
-            yield [pa.array(x[start : start + _BLOCK_ROWS], from_pandas=True) for x in sources]
+            yield [x[start : start + _BLOCK_ROWS] for x in sources]
             if progress is not None:
                 progress(start / (len(table) or 1))
 
@@ -113,10 +115,9 @@ def _logs_of_probabilities(names: list[str], sources: list[Any]) -> dict[int, in
     return {k: floats[name] for k, name in partners.items() if floats.get(name, k) != k}
 
 
-def _with_logs(values: Any, logs: Any) -> tuple[Floats, Floats]:
+def _with_logs(stated: Floats, logs: Floats) -> tuple[Floats, Floats]:
     """Probabilities and their −log₁₀. Where the two columns disagree, one was edited: the plain
     value stands, with no logarithm."""
-    stated, logs = (cells.to_numpy(zero_copy_only=False) for cells in (values, logs))
     with np.errstate(over="ignore", invalid="ignore"):
         plain = 10.0**-logs
         agree = np.abs(plain - stated) <= 1e-9 * stated + np.finfo(float).tiny
@@ -126,26 +127,19 @@ def _with_logs(values: Any, logs: Any) -> tuple[Floats, Floats]:
 def _write_text(
     file: BinaryIO, names: list[str], logs: dict[int, int], blocks: Iterator[Block], is_gzip: bool
 ) -> None:
-    def encode(cells: Block) -> bytes:
-        cells[-1] = pc.binary_join_element_wise(
-            cells[-1], "", "\n", null_handling="replace", null_replacement="NA"
-        )
-        lines = pc.binary_join_element_wise(
-            *cells, "\t", null_handling="replace", null_replacement="NA"
-        )
-        text = memoryview(lines.buffers()[2] or b"")[: pc.sum(pc.binary_length(lines)).as_py() or 0]
+    def encode(columns: list[Any], rows: int) -> bytes:
+        text = memoryview(_core.table_lines(columns, rows).data)
         # A gzip file may be many members in a row, so each block is compressed by itself.
         return bytes(igzip.compress(text, 1, mtime=0) if is_gzip else text)
 
     def work(block: Block) -> bytes:
-        return encode(
-            [
-                _probability_text(*_with_logs(cells, block[logs[k]])) if k in logs else _text(cells)
-                for k, cells in enumerate(block)
-            ]
-        )
+        columns = [
+            _with_logs(cells, block[logs[k]]) if k in logs else _for_writing(cells)
+            for k, cells in enumerate(block)
+        ]
+        return encode(columns, len(block[0]))
 
-    file.write(encode([_text(pa.array([name])) for name in names]))
+    file.write(encode([_for_writing(pa.array([name])) for name in names], 1))
     file.writelines(ordered_map(work, blocks))
 
 
@@ -155,9 +149,9 @@ def _write_parquet(
     from pyarrow.parquet import ParquetWriter
 
     def plain(block: Block, k: int) -> Any:
-        cells = block[k]
+        cells = _as_arrow(block[k])
         if k in logs:
-            agreed = pa.array(_with_logs(cells, block[logs[k]])[1], from_pandas=True)
+            agreed = _as_arrow(_with_logs(block[k], block[logs[k]])[1])
             return pc.coalesce(pc.power(10.0, pc.negate(agreed)), cells)
         return cells.dictionary_decode() if pa.types.is_dictionary(cells.type) else cells
 
@@ -167,6 +161,22 @@ def _write_parquet(
         writer.write_table(first)
         for table in tables:
             writer.write_table(table)
+
+
+def _as_arrow(cells: Any) -> Any:
+    return pa.array(cells, from_pandas=True) if isinstance(cells, np.ndarray) else cells
+
+
+def _for_writing(cells: Any) -> Any:
+    """Floats, which the core turns into digits, or else the offsets and bytes of finished text."""
+    if not isinstance(cells, np.ndarray) and pa.types.is_floating(cells.type):
+        cells = cells.to_numpy(zero_copy_only=False)
+    if isinstance(cells, np.ndarray) and cells.dtype.kind == "f":
+        return native(cells, "f8")
+    text = _text(_as_arrow(cells))
+    text = text.fill_null("NA") if text.null_count else text
+    _, offsets, content = (np.frombuffer(x or b"", np.uint8) for x in text.buffers())
+    return offsets[4 * text.offset :][: 4 * len(text) + 4].view(np.int32), content
 
 
 def _text(cells: Any) -> Any:
@@ -185,16 +195,3 @@ def _text(cells: Any) -> Any:
         quoted = pc.binary_join_element_wise('"', pc.replace_substring(text, '"', '""'), '"', "")
         text = pc.if_else(pc.match_substring_regex(text, _NEEDS_QUOTES), quoted, text)
     return text
-
-
-def _probability_text(plain: Floats, logs: Floats) -> Any:
-    """Twelve digits or more, to any depth. Further ones would be the logarithm's rounding."""
-    with np.errstate(over="ignore"):
-        rounded = np.where(np.isnan(logs), plain, np.round(plain, 14))
-    text = pa.array(rounded, from_pandas=True).cast(pa.string())
-    is_small = (logs > 3) & (logs < 1e18)
-    power = np.ceil(logs[is_small])
-    digits = np.round(10 ** (power - logs[is_small]), 11)
-    power, digits = power - (digits == 10), np.where(digits == 10, 1, digits)
-    parts = (pa.array(x).cast(pa.string()) for x in (digits, power.astype(np.int64)))
-    return pc.replace_with_mask(text, is_small, pc.binary_join_element_wise(*parts, "e-"))

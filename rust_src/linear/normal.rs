@@ -1,0 +1,323 @@
+//! The normal equations of one feature in a large design.
+//!
+//! An absorbed factor is taken out by centring the dense columns within its levels. A feature that
+//! only lacks some samples starts from the sums of all of them, and takes those out again.
+
+use super::factor::UNOBSERVED;
+use super::model::Model;
+use crate::data::lanes::{prefetch, widest};
+use crate::numerics::dense::{Gram, add_scaled, dot, norm, scale};
+use crate::runtime::error::Result;
+use crate::runtime::stop::Stop;
+
+/// Sample weights that differ by more than this would cancel when a heavy sample is taken out.
+const EVEN: f64 = 1e3;
+
+/// What sets a feature apart from the whole study.
+#[derive(Clone, Copy)]
+pub(super) enum Own<'a> {
+    /// The samples that it lacks. It has the sample weights elsewhere.
+    Gaps(&'a [u32]),
+    /// 0 where a value is missing.
+    Weights(&'a [f64]),
+}
+
+/// The weight and the number of the samples in each level.
+#[derive(Default)]
+struct Totals {
+    weights: Vec<f64>,
+    counts: Vec<f64>,
+}
+
+/// What all the features start from.
+pub(super) struct Whole {
+    /// The dense columns by sample, less their `means`.
+    rows: Vec<f64>,
+    /// Of the dense columns in each level, under the sample weights.
+    means: Vec<f64>,
+    totals: Totals,
+    gram: Gram,
+    heaviest: f64,
+    pub is_even: bool,
+}
+
+impl Whole {
+    pub fn new(model: &Model, stop: &Stop) -> Result<Self> {
+        let (weights, width) = (model.sample_weights, model.dense_rank());
+        let mut rows = model.by_sample(model.absorbed.levels())?;
+        let (mut means, mut totals) = Default::default();
+        level_means(model, (&rows, width), weights, &mut means, &mut totals);
+        for (sample, level) in model.absorbed.members() {
+            add_scaled(&mut rows[sample * width..][..width], -1.0, &means[level * width..]);
+        }
+        let mut gram = Gram::default();
+        gram.reset(width);
+        for (sample, weight) in weights.iter().enumerate() {
+            gram.push(&rows[sample * width..][..width], weight.sqrt());
+            poll(stop, sample)?;
+        }
+        gram.finish();
+        let heaviest = weights.iter().copied().fold(0.0, f64::max);
+        let is_even = weights.iter().all(|&weight| weight == 0.0 || weight * EVEN >= heaviest);
+        Ok(Self { rows, means, totals, gram, heaviest, is_even })
+    }
+}
+
+#[inline(always)]
+fn poll(stop: &Stop, row: usize) -> Result<()> {
+    if row % 1024 == 1023 { stop.poll() } else { Ok(()) }
+}
+
+/// The weighted mean of `rows` in each level, which is 0 if it has no weight, and its totals.
+#[inline(always)]
+fn level_means(
+    model: &Model,
+    (rows, width): (&[f64], usize),
+    weights: &[f64],
+    means: &mut Vec<f64>,
+    totals: &mut Totals,
+) {
+    let levels = model.absorbed.levels();
+    for (values, each) in [(&mut *means, width), (&mut totals.weights, 1), (&mut totals.counts, 1)]
+    {
+        values.clear();
+        values.resize(levels * each, 0.0);
+    }
+    for (sample, level) in model.absorbed.members() {
+        let weight = weights[sample];
+        totals.weights[level] += weight;
+        totals.counts[level] += f64::from(weight > 0.0);
+        add_scaled(&mut means[level * width..][..width], weight, &rows[sample * width..][..width]);
+    }
+    for (mean, &total) in means.chunks_exact_mut(width.max(1)).zip(&totals.weights) {
+        scale(mean, if total > 0.0 { total.recip() } else { 0.0 });
+    }
+}
+
+pub struct Normal<'a> {
+    model: &'a Model<'a>,
+    /// Of the dense columns less their means.
+    gram: Gram,
+    /// For each level, how far its means have moved from those of the whole study.
+    shifts: Vec<f64>,
+    /// For each dense column, its mean in each level over the height of that level's indicator.
+    slopes: Vec<f64>,
+    totals: Totals,
+    /// For each effect: 1 if it is observed given those before it, and otherwise 0.
+    is_observed: Vec<f64>,
+    /// The standard error of each level's mean as an effect. For the dense columns it is 1, or one
+    /// over the length of an unobserved direction.
+    units: Vec<f64>,
+    rank: usize,
+    /// An estimate of the condition number; NaN where the rank is in doubt.
+    pub(super) condition: f64,
+    row: Vec<f64>,
+}
+
+impl<'a> Normal<'a> {
+    pub(super) fn new(model: &'a Model<'a>) -> Self {
+        let (gram, shifts, slopes, totals, is_observed, units, row) = Default::default();
+        let (rank, condition) = (0, f64::NAN);
+        Self { model, gram, shifts, slopes, totals, is_observed, units, rank, condition, row }
+    }
+
+    /// About the cycles that `prepare` takes, if it must add or take away so many samples.
+    pub(super) fn cost(model: &Model, changes: usize) -> usize {
+        let (levels, width) = (model.absorbed.levels(), model.dense_rank());
+        let fixed = 500 + model.samples() / 4 + (12 + 2 * width) * levels + 120 * width;
+        fixed + width.pow(3) / 64 + changes * Gram::row_cost(width)
+    }
+
+    pub(super) fn rank(&self) -> usize {
+        self.rank
+    }
+
+    /// If it then `leaves_out_columns`, that must be confirmed.
+    pub(super) fn prepare(&mut self, own: Own, whole: &Whole, stop: &Stop) -> Result<()> {
+        widest(
+            #[inline(always)]
+            // A known width lets the compiler unroll the loops over the few columns beside pairs.
+            || match self.model.dense_rank() {
+                1 => self.prepare_for(1, own, whole, stop),
+                2 => self.prepare_for(2, own, whole, stop),
+                width => self.prepare_for(width, own, whole, stop),
+            },
+        )
+    }
+
+    #[inline(always)]
+    fn prepare_for(&mut self, width: usize, own: Own, whole: &Whole, stop: &Stop) -> Result<()> {
+        // The size of the sums, to which their rounding is relative.
+        let size = match own {
+            Own::Gaps(gaps) => self.take_away(width, gaps, whole, stop)?,
+            Own::Weights(weights) => self.add_observed(width, weights, whole, stop)?,
+        };
+        self.gram.factorise(1e-7 * size);
+        self.condition = size * self.gram.inverse_norm(&mut self.row).max(0.0);
+
+        let (heights, Totals { weights, counts }) = (&self.model.absorbed.heights, &self.totals);
+        self.is_observed.resize(heights.len() + width, 0.0);
+        self.units.resize(heights.len() + width, 0.0);
+        self.slopes.resize(heights.len() * width, 0.0);
+        let levels = heights.iter().zip(weights).zip(counts);
+        let results = self.is_observed.iter_mut().zip(&mut self.units);
+        for ((is_observed, unit), ((height, weight), &count)) in results.zip(levels) {
+            *is_observed = if count > 0.0 { 1.0 } else { 0.0 };
+            *unit = 1.0 / if count > 0.0 { height * weight.sqrt() } else { 1.0 };
+        }
+        for (k, &is_kept) in (heights.len()..).zip(&self.gram.is_kept) {
+            (self.is_observed[k], self.units[k]) = (f64::from(is_kept), 1.0);
+        }
+        self.rank = dot(&self.is_observed, &self.is_observed) as usize;
+        for (k, slopes) in self.slopes.chunks_mut(heights.len().max(1)).enumerate() {
+            let means = self.shifts.chunks_exact(width).zip(whole.means.chunks_exact(width));
+            for ((slope, (shift, mean)), height) in slopes.iter_mut().zip(means).zip(heights) {
+                *slope = (shift[k] + mean[k]) / height;
+            }
+        }
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn take_away(&mut self, width: usize, gaps: &[u32], whole: &Whole, stop: &Stop) -> Result<f64> {
+        let (model, Totals { weights, counts }) = (self.model, &mut self.totals);
+        self.gram.reset_to(&whole.gram);
+        weights.clone_from(&whole.totals.weights);
+        counts.clone_from(&whole.totals.counts);
+        self.shifts.clear();
+        self.shifts.resize(whole.means.len(), 0.0);
+        for (step, &sample) in gaps.iter().enumerate() {
+            if let Some(&soon) = gaps.get(step + 8) {
+                let row = &whole.rows[soon as usize * width..][..width];
+                row.iter().step_by(8).chain(row.last()).for_each(|x| prefetch(x));
+            }
+            let sample = sample as usize;
+            let (row, weight) =
+                (&whole.rows[sample * width..][..width], model.sample_weights[sample]);
+            self.gram.push(row, weight.sqrt());
+            if let Some(level) = model.absorbed.level(sample) {
+                (weights[level], counts[level]) = (weights[level] - weight, counts[level] - 1.0);
+                add_scaled(&mut self.shifts[level * width..][..width], weight, row);
+            }
+            poll(stop, step)?;
+        }
+        // The rows of a level add up to 0, so what is left adds up to minus what was taken.
+        self.row.clear();
+        self.row.resize(weights.len(), 0.0);
+        for level in gaps.iter().filter_map(|&sample| model.absorbed.level(sample as usize)) {
+            if std::mem::replace(&mut self.row[level], 1.0) == 0.0 {
+                let inverse = if counts[level] > 0.0 { weights[level].recip() } else { 0.0 };
+                let taken = &mut self.shifts[level * width..][..width];
+                self.gram.push(taken, inverse.sqrt());
+                scale(taken, -inverse);
+            }
+        }
+        Ok(whole.heaviest)
+    }
+
+    #[inline(always)]
+    fn add_observed(
+        &mut self,
+        width: usize,
+        weights: &[f64],
+        whole: &Whole,
+        stop: &Stop,
+    ) -> Result<f64> {
+        let model = self.model;
+        level_means(model, (&whole.rows, width), weights, &mut self.shifts, &mut self.totals);
+        self.gram.reset(width);
+        self.row.resize(width, 0.0);
+        let (mut heaviest, mut total) = (0.0, 0.0);
+        for (sample, &weight) in weights.iter().enumerate().filter(|(_, weight)| **weight > 0.0) {
+            let mut row = &whole.rows[sample * width..][..width];
+            if let Some(level) = model.absorbed.level(sample) {
+                let (centred, mean) =
+                    (&mut self.row[..width], &self.shifts[level * width..][..width]);
+                (0..width).for_each(|k| centred[k] = row[k] - mean[k]);
+                row = centred;
+            }
+            self.gram.push(row, weight.sqrt());
+            (heaviest, total) = (if weight > heaviest { weight } else { heaviest }, total + weight);
+            poll(stop, sample)?;
+        }
+        // A few samples of a large study hold only their share of each unit vector.
+        Ok(f64::min(heaviest, total * model.rank() as f64 / weights.len() as f64))
+    }
+
+    pub(super) fn leaves_out_columns(&self) -> bool {
+        self.gram.is_kept.contains(&false)
+    }
+
+    /// A pivot is a square, so it cannot tell small from zero. The samples can.
+    pub(super) fn confirm_unobserved(
+        &mut self,
+        weights: &[f64],
+        whole: &Whole,
+        stop: &Stop,
+    ) -> Result<()> {
+        let (absorbed, width) = (&self.model.absorbed, self.model.dense_rank());
+        for column in (0..width).filter(|&column| !self.gram.is_kept[column]) {
+            let direction = &mut self.row;
+            direction.clear();
+            direction.extend((0..width).map(|k| f64::from(k == column)));
+            self.gram.backward(direction);
+            let shifts: Vec<f64> =
+                self.shifts.chunks(width).map(|own| dot(own, direction)).collect();
+            let (mut seen, length) = (0.0, norm(direction));
+            for sample in (0..weights.len()).filter(|&sample| weights[sample] > 0.0) {
+                let shift = absorbed.level(sample).map_or(0.0, |level| shifts[level]);
+                seen += (dot(direction, &whole.rows[sample * width..]) - shift).powi(2);
+            }
+            self.units[absorbed.levels() + column] = length.recip();
+            if seen.sqrt() > 0.1 * UNOBSERVED * length {
+                self.condition = f64::NAN;
+                break;
+            }
+            stop.poll_at(column)?;
+        }
+        Ok(())
+    }
+
+    /// Replaces a by Ba, with the entries in the order of the effects.
+    #[inline(always)]
+    fn forward(&self, contrast: &mut [f64]) {
+        let (levels, dense) = contrast.split_at_mut(self.model.absorbed.levels());
+        if levels.iter().any(|&weight| weight != 0.0) {
+            for (weight, slopes) in dense.iter_mut().zip(self.slopes.chunks(levels.len())) {
+                *weight -= dot(levels, slopes);
+            }
+        }
+        self.gram.forward(dense);
+        contrast.iter_mut().zip(&self.units).for_each(|(x, unit)| *x *= unit);
+    }
+
+    /// Appends Ba, as `Factor` describes it.
+    pub(super) fn whiten(&self, contrast: &[f64], into: &mut Vec<f64>) {
+        let (start, size) = (into.len(), contrast.len());
+        into.extend(contrast);
+        self.forward(&mut into[start..]);
+        if self.rank < size {
+            into.resize(start + 2 * size, 0.0);
+            let (mut next, both) = ([self.rank, 0], &mut into[start..]);
+            for (k, &is_observed) in self.is_observed.iter().enumerate() {
+                let place = &mut next[usize::from(is_observed > 0.0)];
+                (both[size + *place], *place) = (both[k], *place + 1);
+            }
+            into.drain(start..start + size);
+        }
+    }
+
+    /// Replaces the products XᵀWy by the effects, and gives the fitted sum of squares.
+    pub(super) fn solve(&self, products: &mut [f64]) -> f64 {
+        self.forward(products);
+        products.iter_mut().zip(&self.is_observed).for_each(|(z, is_observed)| *z *= is_observed);
+        let fitted = dot(products, products);
+        let (levels, dense) = products.split_at_mut(self.model.absorbed.levels());
+        self.gram.backward(dense);
+        levels.iter_mut().zip(&self.units).for_each(|(effect, unit)| *effect *= unit);
+        for (effect, slopes) in dense.iter().zip(self.slopes.chunks(levels.len().max(1))) {
+            add_scaled(levels, -effect, slopes);
+        }
+        fitted
+    }
+}
