@@ -3,7 +3,7 @@ use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
 use super::arrays::{LinesIn, MatrixIn, VectorIn, VectorOut, with_lines};
-use super::threads::run;
+use super::threads::{limited, run};
 use crate::linear::{self, Basis, Blocks, Fit, Fitted, Model, correlation, sparse};
 use crate::runtime::error::Result;
 use crate::runtime::parallel::Workers;
@@ -47,10 +47,6 @@ impl SolutionIn<'_> {
             kernel(&Fitted::new(model, effects, irregular, records, &workers.stop)?, workers)
         })
     }
-}
-
-pub fn limited<'a>(workers: &Workers<'a>, one_thread: bool) -> Workers<'a> {
-    workers.at_most(if one_thread { 1 } else { usize::MAX })
 }
 
 #[pyfunction]
@@ -153,6 +149,17 @@ fn contrasts<'py>(
 }
 
 #[pyfunction]
+fn estimates_any<'py>(
+    py: Python<'py>,
+    solution: SolutionIn<'py>,
+    groups: Vec<VectorIn<'py>>,
+) -> PyResult<VectorOut<'py, bool>> {
+    let groups =
+        groups.iter().map(|rows| rows.as_slice()).collect::<std::result::Result<Vec<_>, _>>()?;
+    Ok(solution.run(py, |fitted, workers| fitted.estimates_any(&groups, workers))?.into_pyarray(py))
+}
+
+#[pyfunction]
 fn joint_hypotheses<'py>(
     py: Python<'py>,
     solution: SolutionIn<'py>,
@@ -171,6 +178,7 @@ pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(block_correlation, module)?)?;
     module.add_function(wrap_pyfunction!(residual_shares, module)?)?;
     module.add_function(wrap_pyfunction!(slopes, module)?)?;
+    module.add_function(wrap_pyfunction!(estimates_any, module)?)?;
     module.add_function(wrap_pyfunction!(contrasts, module)?)?;
     module.add_function(wrap_pyfunction!(joint_hypotheses, module)?)
 }

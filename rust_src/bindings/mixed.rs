@@ -3,8 +3,8 @@ use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
 use super::arrays::{MatrixIn, VectorIn, VectorOut};
-use super::linear::{ModelIn, SolutionIn, limited};
-use super::threads::run;
+use super::linear::{ModelIn, SolutionIn};
+use super::threads::{limited, run};
 use crate::linear::mixed::{self, Layout, Study};
 
 /// The samples' levels, one factor after another, and their scales.

@@ -55,6 +55,17 @@ fn matched_quantiles<'py>(
 }
 
 #[pyfunction]
+fn through_knots<'py>(
+    py: Python<'py>,
+    y: MatrixIn<'py>,
+    knots: VectorIn<'py>,
+    shifts: VectorIn<'py>,
+) -> PyResult<VectorOut<'py>> {
+    let (y, knots, shifts) = (y.view(), knots.as_slice()?, shifts.as_slice()?);
+    Ok(run(py, |workers| shared::through_knots(y, knots, shifts, workers))?.into_pyarray(py))
+}
+
+#[pyfunction]
 fn normexp<'py>(
     py: Python<'py>,
     y: MatrixIn<'py>,
@@ -111,6 +122,7 @@ pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(shifted_moments, module)?)?;
     module.add_function(wrap_pyfunction!(residual_sums, module)?)?;
     module.add_function(wrap_pyfunction!(matched_quantiles, module)?)?;
+    module.add_function(wrap_pyfunction!(through_knots, module)?)?;
     module.add_function(wrap_pyfunction!(normexp, module)?)?;
     module.add_function(wrap_pyfunction!(group_means, module)?)?;
     module.add_function(wrap_pyfunction!(remove_batch, module)?)?;

@@ -35,6 +35,10 @@ pub fn run<T: Send>(
     })
 }
 
+pub fn limited<'a>(workers: &Workers<'a>, one_thread: bool) -> Workers<'a> {
+    workers.at_most(if one_thread { 1 } else { usize::MAX })
+}
+
 #[pyfunction]
 fn set_threads(threads: usize) {
     THREADS.store(threads, Ordering::Relaxed);

@@ -146,29 +146,19 @@ fn trim(
     let (low, high) = (selector.at(cut), selector.at(count - cut - 1));
     let (mut below, mut inside, mut at_edges) = (0, 0, Vec::new());
     let (outer, inner) = ([low - APART, high + APART], [low + APART, high - APART]);
-    let is_within = |x: f64| (x >= outer[0]) & (x <= outer[1]);
-    let is_inside = |x: f64| (x > inner[0]) & (x < inner[1]);
+    let is_at_edge =
+        |x: f64| (x >= outer[0]) & (x <= outer[1]) & !((x > inner[0]) & (x < inner[1]));
     for (first, (weights, values)) in
-        (0..).step_by(256).zip(weights.chunks_mut(256).zip(values.chunks(256)))
+        (0..).step_by(128).zip(weights.chunks_mut(128).zip(values.chunks(128)))
     {
         let counts = widest(
             #[inline(always)]
-            || {
-                let mut counts = [0; 3];
-                for (weight, &x) in weights.iter_mut().zip(values) {
-                    *weight =
-                        f64::from_bits(weight.to_bits() & u64::from(is_within(x)).wrapping_neg());
-                    counts[0] += usize::from((x > f64::NEG_INFINITY) & (x < outer[0]));
-                    counts[1] += usize::from(is_inside(x));
-                    counts[2] += usize::from(is_within(x));
-                }
-                counts
-            },
+            || keep_within(weights, values, outer, inner),
         );
         (below, inside) = (below + counts[0], inside + counts[1]);
         if counts[2] > counts[1] {
             memory::reserve(&mut at_edges, values.len())?;
-            let edges = (first..).zip(values).filter(|&(_, &x)| is_within(x) & !is_inside(x));
+            let edges = (first..).zip(values).filter(|&(_, &x)| is_at_edge(x));
             at_edges.extend(edges.map(|(g, _)| g));
         }
     }
@@ -182,4 +172,24 @@ fn trim(
         }
     }
     Ok(())
+}
+
+/// Sets the weights beyond the `outer` limits to 0. Counts the finite values below them, those
+/// between the `inner` limits, and those kept.
+#[inline(always)]
+fn keep_within(
+    weights: &mut [f64],
+    values: &[f64],
+    outer: [f64; 2],
+    inner: [f64; 2],
+) -> [usize; 3] {
+    let (mut below, mut inside, mut kept) = (0, 0, 0);
+    for (weight, &x) in weights.iter_mut().zip(values) {
+        let is_within = (x >= outer[0]) & (x <= outer[1]);
+        *weight = if is_within { *weight } else { 0.0 };
+        below += usize::from((x > f64::NEG_INFINITY) & (x < outer[0]));
+        inside += usize::from((x > inner[0]) & (x < inner[1]));
+        kept += usize::from(is_within);
+    }
+    [below, inside, kept]
 }

@@ -15,7 +15,7 @@ const ROUNDING: f64 = 1e-7;
 
 /// Which zeros are structural. Both masks hold one feature after another.
 pub fn structural_zeros(is_zero: &[bool], model: &Model, workers: &Workers) -> Result<Vec<bool>> {
-    let (design, stop) = (Rows::new(model, Some(&model.absorbed), is_zero)?, &workers.stop);
+    let (design, stop) = (Rows::new(model, is_zero)?, &workers.stop);
     let mut is_structural = memory::zeros(is_zero.len())?;
     let size = design.block_size() * design.samples;
     let blocks = is_zero.chunks(size).zip(is_structural.chunks_mut(size));
@@ -25,7 +25,10 @@ pub fn structural_zeros(is_zero: &[bool], model: &Model, workers: &Workers) -> R
             // Samples that alone observe a direction have leverages that add up to 1 or more.
             if marked(is_zero).map(|j| design.leverages[j]).sum::<f64>() > 1.0 - ROUNDING {
                 design.take_rest(is_zero, rest, stop)?;
-                design.separable(is_zero, rest, stop)?.into_iter().for_each(|j| found[j] = true);
+                design
+                    .separable(is_zero, rest, (&rest.span, &[]), stop)?
+                    .into_iter()
+                    .for_each(|j| found[j] = true);
             }
         }
         Ok(())
@@ -46,22 +49,22 @@ pub fn compares_zeros(
     let (rank, levels, stop) = (model.rank(), model.absorbed.levels(), &workers.stop);
     let fits = |h: &Vec<f64>| !h.is_empty() && h.len().is_multiple_of(rank);
     ensure!(hypotheses.iter().all(fits), "The contrasts do not fit the design.");
-    let mut rows = hypotheses.iter().flat_map(|hypothesis| hypothesis.chunks(rank));
-    let spares_levels = rows.all(|row| norm(&row[..levels]) <= 1e-3 * ROUNDING * norm(row));
-    let design = Rows::new(model, spares_levels.then_some(&model.absorbed), is_structural)?;
+    let design = Rows::new(model, is_structural)?;
+    let split = |row: &[f64]| {
+        let (length, of_levels) = (norm(row), row[..levels].iter().copied().enumerate());
+        let levels = of_levels.filter(|(_, x)| x.abs() > 1e-3 * ROUNDING * length).collect();
+        Contrast { levels, dense: row[rank - design.rank..].to_vec(), length }
+    };
+    let hypotheses: Vec<Vec<Contrast>> =
+        hypotheses.iter().map(|h| h.chunks(rank).map(split).collect()).collect();
     workers.flat_map(is_structural.chunks(design.block_size() * design.samples), |block| {
-        let mut answers = memory::collect(design.block_size(), [])?;
-        let (mut rest, mut fixed) = (Rest::default(), Rest::default());
+        let (mut answers, mut rest) = (memory::collect(design.block_size(), [])?, Rest::default());
         for zeros in block.chunks(design.samples) {
             design.take_rest(zeros, &mut rest, stop)?;
             let mut answer = false;
-            for hypothesis in hypotheses {
-                fixed.clone_from(&rest);
-                let mut rows = hypothesis.chunks(rank).map(|row| &row[rank - design.rank..]);
-                let is_unobserved =
-                    rows.all(|row| fixed.span.extend(&mut row.to_vec(), ROUNDING * norm(row)));
-                answer |= is_unobserved
-                    && design.separable(zeros, &fixed, stop)?.len() == marked(zeros).count();
+            for (step, hypothesis) in hypotheses.iter().enumerate() {
+                answer = answer || design.compares_zeros(zeros, &rest, hypothesis, stop)?;
+                stop.poll_at(step)?;
             }
             answers.push(answer);
         }
@@ -69,12 +72,19 @@ pub fn compares_zeros(
     })
 }
 
+/// Its weights for the absorbed levels that have any, and for the other columns.
+struct Contrast {
+    levels: Vec<(usize, f64)>,
+    dense: Vec<f64>,
+    length: f64,
+}
+
 fn marked(mask: &[bool]) -> impl Iterator<Item = usize> {
     (0..mask.len()).filter(|&j| mask[j])
 }
 
 /// What the counts that are not zero hold fixed.
-#[derive(Default, Clone)]
+#[derive(Default)]
 struct Rest {
     span: Orthonormal,
     /// One of them in each absorbed level.
@@ -84,18 +94,20 @@ struct Rest {
 /// The orthonormal design, one sample after another.
 ///
 /// An absorbed level has no column. It can move all its samples alike, so each of them counts only
-/// as its difference from the level's anchor. Without an anchor, all are structural.
+/// as its difference from the level's anchor. Without an anchor, all are structural, unless a
+/// hypothesis ties the level to something else. It then gets a column, as a *tied* level.
 struct Rows<'a> {
     values: Vec<f64>,
-    absorbed: Option<&'a Absorbed>,
+    absorbed: &'a Absorbed,
     leverages: Vec<f64>,
     samples: usize,
     rank: usize,
 }
 
 impl<'a> Rows<'a> {
-    fn new(model: &Model, absorbed: Option<&'a Absorbed>, mask: &[bool]) -> Result<Self> {
-        let (samples, levels) = (model.samples(), absorbed.map_or(0, Absorbed::levels));
+    fn new(model: &'a Model, mask: &[bool]) -> Result<Self> {
+        let (samples, absorbed, levels) =
+            (model.samples(), &model.absorbed, model.absorbed.levels());
         ensure!(mask.len().is_multiple_of(samples), "The design must have a row for each sample.");
         let mut leverages = vec![0.0; samples];
         for vector in model.basis() {
@@ -109,15 +121,19 @@ impl<'a> Rows<'a> {
         (BLOCK / (self.samples + self.values.len())).max(1)
     }
 
-    fn level(&self, sample: usize) -> Option<usize> {
-        self.absorbed?.level(sample)
-    }
-
-    /// `None` in a level without an anchor.
-    fn row(&self, sample: usize, anchors: &[Option<usize>]) -> Option<Vec<f64>> {
+    /// `None` in a level that has no anchor and is not `tied`.
+    fn row(&self, sample: usize, anchors: &[Option<usize>], tied: &[usize]) -> Option<Vec<f64>> {
         let mut row = self.values[sample * self.rank..][..self.rank].to_vec();
-        if let Some(level) = self.level(sample) {
-            add_scaled(&mut row, -1.0, &self.values[anchors[level]? * self.rank..]);
+        row.resize(self.rank + tied.len(), 0.0);
+        if let Some(level) = self.absorbed.level(sample) {
+            match anchors[level] {
+                Some(anchor) => {
+                    add_scaled(&mut row[..self.rank], -1.0, &self.values[anchor * self.rank..])
+                }
+                None => {
+                    row[self.rank + tied.binary_search(&level).ok()?] = self.absorbed.heights[level]
+                }
+            }
         }
         Some(row)
     }
@@ -126,27 +142,76 @@ impl<'a> Rows<'a> {
         let Rest { span, anchors } = rest;
         span.reset(self.rank, self.rank);
         anchors.clear();
-        anchors.resize(self.absorbed.map_or(0, Absorbed::levels), None);
+        anchors.resize(self.absorbed.levels(), None);
         for sample in (0..self.samples).filter(|&j| !zeros[j]) {
-            if let Some(level) = self.level(sample) {
+            if let Some(level) = self.absorbed.level(sample) {
                 anchors[level].get_or_insert(sample);
             }
             if span.rank() < self.rank {
-                span.extend(&mut self.row(sample, anchors).expect("it is anchored"), ROUNDING);
+                span.extend(&mut self.row(sample, anchors, &[]).expect("it is anchored"), ROUNDING);
                 stop.poll_at(sample)?;
             }
         }
         Ok(())
     }
 
-    /// The `zeros` that a direction which leaves the `rest` alone can lower while it raises none.
-    fn separable(&self, zeros: &[bool], rest: &Rest, stop: &Stop) -> Result<Vec<usize>> {
-        let is_adrift = |&j: &usize| self.level(j).is_some_and(|k| rest.anchors[k].is_none());
-        let (mut open, mut found) =
-            (Vec::new(), marked(zeros).filter(is_adrift).collect::<Vec<_>>());
-        let fixed = &rest.span;
-        for sample in marked(zeros).filter(|_| fixed.rank() < self.rank) {
-            let Some(mut row) = self.row(sample, &rest.anchors) else { continue };
+    fn compares_zeros(
+        &self,
+        zeros: &[bool],
+        rest: &Rest,
+        hypothesis: &[Contrast],
+        stop: &Stop,
+    ) -> Result<bool> {
+        let levels = hypothesis.iter().flat_map(|contrast| &contrast.levels).map(|entry| entry.0);
+        let mut tied: Vec<usize> = levels.filter(|&level| rest.anchors[level].is_none()).collect();
+        tied.sort_unstable();
+        tied.dedup();
+        let width = self.rank + tied.len();
+        if rest.span.rank() + hypothesis.len() > width {
+            return Ok(false);
+        }
+        let mut fixed = Orthonormal::new(width, width);
+        for (vector, _) in rest.span.iter() {
+            fixed.push(vector.iter().copied().chain(tied.iter().map(|_| 0.0)));
+        }
+        for contrast in hypothesis {
+            let mut row = contrast.dense.clone();
+            row.resize(width, 0.0);
+            for &(level, weight) in &contrast.levels {
+                match rest.anchors[level] {
+                    Some(anchor) => {
+                        let factor = -weight / self.absorbed.heights[level];
+                        add_scaled(
+                            &mut row[..self.rank],
+                            factor,
+                            &self.values[anchor * self.rank..],
+                        );
+                    }
+                    None => row[self.rank + tied.partition_point(|&other| other < level)] = weight,
+                }
+            }
+            if !fixed.extend(&mut row, ROUNDING * contrast.length) {
+                return Ok(false);
+            }
+        }
+        Ok(self.separable(zeros, rest, (&fixed, &tied), stop)?.len() == marked(zeros).count())
+    }
+
+    /// The `zeros` that a direction at right angles to `fixed` can lower while it raises none.
+    fn separable(
+        &self,
+        zeros: &[bool],
+        rest: &Rest,
+        (fixed, tied): (&Orthonormal, &[usize]),
+        stop: &Stop,
+    ) -> Result<Vec<usize>> {
+        let is_free =
+            |level: usize| rest.anchors[level].is_none() && tied.binary_search(&level).is_err();
+        let is_free = |&sample: &usize| self.absorbed.level(sample).is_some_and(is_free);
+        let (mut open, mut found) = (Vec::new(), marked(zeros).filter(is_free).collect::<Vec<_>>());
+        let width = self.rank + tied.len();
+        for sample in marked(zeros).filter(|_| fixed.rank() < width) {
+            let Some(mut row) = self.row(sample, &rest.anchors, tied) else { continue };
             let length = fixed.reduce(&mut row);
             if length > ROUNDING {
                 scale(&mut row, 1.0 / length);
@@ -158,7 +223,7 @@ impl<'a> Rows<'a> {
         // r = 0 there is none. Enough of −r keeps the zeros that it lowers down whatever is added
         // to it, so the search goes on without them.
         while !open.is_empty() {
-            let mut sum = vec![0.0; self.rank];
+            let mut sum = vec![0.0; width];
             open.iter().for_each(|(_, row)| add_scaled(&mut sum, 1.0, row));
             let rows: Vec<f64> = open.iter().flat_map(|(_, row)| row).copied().collect();
             let direction = shortest_in_cone(&sum, &rows, 1e-3 * ROUNDING);

@@ -80,8 +80,9 @@ impl<V: Number, I: Number> Lines<'_, V, I> {
                     // The hits are listed first, so that the reads of their values overlap.
                     hits.resize(hits.len().max(at.len()), (0, 0));
                     let mut count = 0;
-                    for k in at.partition_point(|at| at.position() < first)..at.len() {
-                        let Some(&place) = places.get(at[k].position().wrapping_sub(first)) else {
+                    let skipped = at.partition_point(|at| at.position() < first);
+                    for (k, at) in (skipped..).zip(&at[skipped..]) {
+                        let Some(&place) = places.get(at.position().wrapping_sub(first)) else {
                             break;
                         };
                         hits[count] = (k as u32, place);

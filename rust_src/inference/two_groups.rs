@@ -3,7 +3,8 @@
 use std::ops::Range;
 
 use crate::data::lanes::{LANES, Lanes, Simd, for_this_cpu, vectorised};
-use crate::data::matrix::{Matrix, Tiles};
+use crate::data::matrix::Matrix;
+use crate::data::tiles::Tiles;
 use crate::linear::Status;
 use crate::runtime::error::{Result, ensure};
 use crate::runtime::memory;

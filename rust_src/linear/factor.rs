@@ -7,6 +7,8 @@ use crate::runtime::stop::Stop;
 
 /// A direction counts as unobserved, and a contrast as free of it, to this relative tolerance.
 pub const UNOBSERVED: f64 = 1e-8;
+/// Below this condition number, the normal equations give ten digits or more.
+pub(super) const ILL_CONDITIONED: f64 = 1e6;
 
 /// A square matrix B and the feature's rank k. For a contrast a, the first k entries of Ba have the
 /// unscaled variance of its estimate as their sum of squares. The other rows are directions that

@@ -121,6 +121,28 @@ impl<'a> Fitted<'a> {
         units.iter().zip(errors).map(with_estimates).collect()
     }
 
+    /// For each feature and then each of the `groups` of consecutive contrasts, whether it can
+    /// estimate any of them.
+    pub fn estimates_any(&self, groups: &[&[f64]], workers: &Workers) -> Result<Vec<bool>> {
+        let groups = groups.iter().map(|group| self.units(group)).collect::<Result<Vec<_>>>()?;
+        let own = self.for_irregular(groups.len(), workers, |scratch, _, factor, results| {
+            for (result, group) in results.iter_mut().zip(&groups) {
+                *result = factor.rank() == self.rank()
+                    || group.iter().any(|(unit, _)| !factor.unscaled_se(unit, scratch).is_nan());
+            }
+            Ok(())
+        })?;
+        let mut found = memory::zeros(self.features() * groups.len())?;
+        for (feature, found) in found.chunks_mut(groups.len().max(1)).enumerate() {
+            match self.place_among_irregular(feature) {
+                _ if self.effects(feature)[self.rank()].is_nan() => {}
+                Some(place) => found.copy_from_slice(&own[place * groups.len()..][..groups.len()]),
+                None => found.fill(true),
+            }
+        }
+        Ok(found)
+    }
+
     /// Each contrast over its largest entry, with that entry. This keeps squares in range,
     /// whatever the units of the covariates.
     fn units(&self, contrasts: &[f64]) -> Result<Vec<(Vec<f64>, f64)>> {

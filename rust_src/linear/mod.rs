@@ -24,6 +24,7 @@ mod spectrum;
 mod sweeps;
 mod tile;
 mod tile_weights;
+mod whole;
 
 pub use absorbed::Absorbed;
 pub use basis::Basis;

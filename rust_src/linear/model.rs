@@ -4,11 +4,12 @@ use std::ops::{AddAssign, Mul, SubAssign};
 use std::sync::OnceLock;
 
 use super::absorbed::{Absorbed, height};
-use super::normal::Whole;
 use super::sweeps::Vectors;
 use super::tile_weights::WORD;
+use super::whole::Whole;
+use crate::data::lanes::widest;
 use crate::data::matrix::Matrix;
-use crate::numerics::dense::{add_scaled, dot, norm};
+use crate::numerics::dense::{add_scaled, dot, norm, scale};
 use crate::runtime::error::{Result, ensure};
 use crate::runtime::parallel::Workers;
 use crate::runtime::stop::Stop;
@@ -56,7 +57,9 @@ impl<'a> Model<'a> {
         let mut model =
             Self { vectors: basis, sample_weights, blocks, constant: None, absorbed, whole };
         let mut rest: Vec<f64> = sample_weights.iter().map(|&w| -f64::from(w > 0.0)).collect();
-        let effects: Vec<f64> = model.basis().map(|vector| -dot(vector, &rest)).collect();
+        let mut effects = vec![0.0; model.rank()];
+        model.project(&rest, &mut effects);
+        scale(&mut effects, -1.0);
         model.add_fitted(&effects, &mut rest);
         model.constant = (norm(&rest) <= 1e-13 * norm(&effects)).then_some(effects);
         Ok(model)
@@ -87,14 +90,30 @@ impl<'a> Model<'a> {
     }
 
     /// Adds the fitted values that `effects` give.
-    #[inline(always)]
     pub fn add_fitted(&self, effects: &[f64], values: &mut [f64]) {
         for (sample, level) in self.absorbed.members() {
             values[sample] += effects[level] * self.absorbed.heights[level];
         }
-        for (vector, &effect) in self.basis().zip(effects).skip(self.absorbed.levels()) {
-            add_scaled(values, effect, vector);
+        let dense = self.basis().zip(effects).skip(self.absorbed.levels());
+        widest(
+            #[inline(always)]
+            || {
+                for (vector, &effect) in dense.filter(|(_, effect)| **effect != 0.0) {
+                    add_scaled(values, effect, vector);
+                }
+            },
+        )
+    }
+
+    /// The products of `values` with the basis.
+    pub(super) fn project(&self, values: &[f64], products: &mut [f64]) {
+        let (levels, dense) = products.split_at_mut(self.absorbed.levels());
+        levels.fill(0.0);
+        for (sample, level) in self.absorbed.members() {
+            levels[level] += values[sample] * self.absorbed.heights[level];
         }
+        let vectors = self.basis().skip(levels.len());
+        dense.iter_mut().zip(vectors).for_each(|(product, vector)| *product = dot(vector, values));
     }
 
     pub(super) fn whole(&self, stop: &Stop) -> Result<&Whole> {

@@ -3,15 +3,13 @@
 //! An absorbed factor is taken out by centring the dense columns within its levels. A feature that
 //! only lacks some samples starts from the sums of all of them, and takes those out again.
 
-use super::factor::UNOBSERVED;
+use super::factor::{ILL_CONDITIONED, UNOBSERVED};
 use super::model::Model;
+use super::whole::{Totals, Whole, level_means, poll};
 use crate::data::lanes::{prefetch, widest};
 use crate::numerics::dense::{Gram, add_scaled, dot, norm, scale};
 use crate::runtime::error::Result;
 use crate::runtime::stop::Stop;
-
-/// Sample weights that differ by more than this would cancel when a heavy sample is taken out.
-const EVEN: f64 = 1e3;
 
 /// What sets a feature apart from the whole study.
 #[derive(Clone, Copy)]
@@ -20,78 +18,6 @@ pub(super) enum Own<'a> {
     Gaps(&'a [u32]),
     /// 0 where a value is missing.
     Weights(&'a [f64]),
-}
-
-/// The weight and the number of the samples in each level.
-#[derive(Default)]
-struct Totals {
-    weights: Vec<f64>,
-    counts: Vec<f64>,
-}
-
-/// What all the features start from.
-pub(super) struct Whole {
-    /// The dense columns by sample, less their `means`.
-    rows: Vec<f64>,
-    /// Of the dense columns in each level, under the sample weights.
-    means: Vec<f64>,
-    totals: Totals,
-    gram: Gram,
-    heaviest: f64,
-    pub is_even: bool,
-}
-
-impl Whole {
-    pub fn new(model: &Model, stop: &Stop) -> Result<Self> {
-        let (weights, width) = (model.sample_weights, model.dense_rank());
-        let mut rows = model.by_sample(model.absorbed.levels())?;
-        let (mut means, mut totals) = Default::default();
-        level_means(model, (&rows, width), weights, &mut means, &mut totals);
-        for (sample, level) in model.absorbed.members() {
-            add_scaled(&mut rows[sample * width..][..width], -1.0, &means[level * width..]);
-        }
-        let mut gram = Gram::default();
-        gram.reset(width);
-        for (sample, weight) in weights.iter().enumerate() {
-            gram.push(&rows[sample * width..][..width], weight.sqrt());
-            poll(stop, sample)?;
-        }
-        gram.finish();
-        let heaviest = weights.iter().copied().fold(0.0, f64::max);
-        let is_even = weights.iter().all(|&weight| weight == 0.0 || weight * EVEN >= heaviest);
-        Ok(Self { rows, means, totals, gram, heaviest, is_even })
-    }
-}
-
-#[inline(always)]
-fn poll(stop: &Stop, row: usize) -> Result<()> {
-    if row % 1024 == 1023 { stop.poll() } else { Ok(()) }
-}
-
-/// The weighted mean of `rows` in each level, which is 0 if it has no weight, and its totals.
-#[inline(always)]
-fn level_means(
-    model: &Model,
-    (rows, width): (&[f64], usize),
-    weights: &[f64],
-    means: &mut Vec<f64>,
-    totals: &mut Totals,
-) {
-    let levels = model.absorbed.levels();
-    for (values, each) in [(&mut *means, width), (&mut totals.weights, 1), (&mut totals.counts, 1)]
-    {
-        values.clear();
-        values.resize(levels * each, 0.0);
-    }
-    for (sample, level) in model.absorbed.members() {
-        let weight = weights[sample];
-        totals.weights[level] += weight;
-        totals.counts[level] += f64::from(weight > 0.0);
-        add_scaled(&mut means[level * width..][..width], weight, &rows[sample * width..][..width]);
-    }
-    for (mean, &total) in means.chunks_exact_mut(width.max(1)).zip(&totals.weights) {
-        scale(mean, if total > 0.0 { total.recip() } else { 0.0 });
-    }
 }
 
 pub struct Normal<'a> {
@@ -128,8 +54,29 @@ impl<'a> Normal<'a> {
         fixed + width.pow(3) / 64 + changes * Gram::row_cost(width)
     }
 
+    /// Whether it beats Gram–Schmidt, which has less to set up.
+    pub(super) fn suits(model: &Model) -> bool {
+        model.samples() * model.rank().pow(2) > 1 << 14
+    }
+
     pub(super) fn rank(&self) -> usize {
         self.rank
+    }
+
+    /// Prepares for these weights, and tells whether the result is accurate.
+    pub(super) fn try_weights(&mut self, weights: &[f64], stop: &Stop) -> Result<bool> {
+        let (whole, common) = (self.model.whole(stop)?, self.model.sample_weights);
+        let differing = (0..weights.len()).filter(|&sample| weights[sample] != common[sample]);
+        let gaps: Option<Vec<u32>> =
+            differing.map(|j| (weights[j] == 0.0).then_some(j as u32)).collect();
+        let gaps = gaps.filter(|gaps| whole.can_lose(gaps.len(), self.model));
+        self.prepare(gaps.as_deref().map_or(Own::Weights(weights), Own::Gaps), whole, stop)?;
+        self.confirm_unobserved(weights, whole, stop)?;
+        Ok(self.is_accurate())
+    }
+
+    pub(super) fn is_accurate(&self) -> bool {
+        self.condition < ILL_CONDITIONED
     }
 
     /// If it then `leaves_out_columns`, that must be confirmed.
@@ -312,12 +259,35 @@ impl<'a> Normal<'a> {
         self.forward(products);
         products.iter_mut().zip(&self.is_observed).for_each(|(z, is_observed)| *z *= is_observed);
         let fitted = dot(products, products);
-        let (levels, dense) = products.split_at_mut(self.model.absorbed.levels());
+        self.backward(products);
+        fitted
+    }
+
+    /// Replaces z by Bᵀz, where z is 0 for what is unobserved.
+    pub(super) fn backward(&self, z: &mut [f64]) {
+        let (levels, dense) = z.split_at_mut(self.model.absorbed.levels());
         self.gram.backward(dense);
         levels.iter_mut().zip(&self.units).for_each(|(effect, unit)| *effect *= unit);
         for (effect, slopes) in dense.iter().zip(self.slopes.chunks(levels.len().max(1))) {
             add_scaled(levels, -effect, slopes);
         }
-        fitted
+    }
+
+    /// Writes the unscaled variance of each sample's fitted value.
+    pub(super) fn fitted_variances(&self, variances: &mut [f64]) {
+        let (model, absorbed) = (self.model, &self.model.absorbed);
+        variances.fill(0.0);
+        for (sample, level) in absorbed.members() {
+            variances[sample] = (self.units[level] * absorbed.heights[level]).powi(2);
+        }
+        let (mut effects, mut fitted) = (vec![0.0; model.rank()], vec![0.0; variances.len()]);
+        for column in (absorbed.levels()..model.rank()).filter(|&k| self.is_observed[k] > 0.0) {
+            effects.fill(0.0);
+            effects[column] = 1.0;
+            self.backward(&mut effects);
+            fitted.fill(0.0);
+            model.add_fitted(&effects, &mut fitted);
+            variances.iter_mut().zip(&fitted).for_each(|(variance, x)| *variance += x * x);
+        }
     }
 }

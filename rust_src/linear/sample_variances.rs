@@ -1,11 +1,12 @@
 //! How far each sample's residuals exceed what its weight predicts (Ritchie et al. 2006).
 
-use super::block::rounding;
+use super::feature::Feature;
 use super::fit::check_shapes;
 use super::gram_schmidt::GramSchmidt;
 use super::model::Model;
+use super::normal::Normal;
 use crate::data::matrix::Matrix;
-use crate::numerics::dense::add_scaled;
+use crate::numerics::dense::{add_scaled, dot, sum};
 use crate::runtime::error::{Result, ensure};
 use crate::runtime::parallel::{Workers, ranges};
 
@@ -20,41 +21,51 @@ pub fn residual_shares(
     check_shapes(y, weights, model)?;
     ensure!(model.blocks.is_none(), "Sample weights are estimated without blocks.");
     let (samples, stop) = (model.samples(), &workers.stop);
-    let size = y.features().div_ceil(256).max(256);
+    let size = y.features().div_ceil(256).max((1 << 14) / samples).max(16);
     let parts = workers.try_map(ranges(y.features(), size), |block| {
-        let [mut found, mut expected, mut values, mut own, mut unexplained] =
+        let [mut found, mut expected, mut negated, mut unexplained] =
             std::array::from_fn(|_| vec![0.0; samples]);
-        let (mut fit, mut effects) = (GramSchmidt::default(), vec![0.0; model.rank()]);
-        let (mut prepared, mut df) = (Vec::new(), 0.0);
+        let (mut normal, mut gram_schmidt) = (Normal::new(model), GramSchmidt::default());
+        let (mut own, mut effects) = (Feature::default(), vec![0.0; model.rank()]);
+        let (mut prepared, mut is_normal, mut df) = (Vec::new(), false, 0.0);
         for feature in block {
             stop.poll_at(feature)?;
-            y.copy_row(feature, &mut values);
-            match weights {
-                Some(weights) => weights.copy_row(feature, &mut own),
-                None => own.fill(1.0),
-            }
-            for ((weight, value), shared) in
-                own.iter_mut().zip(&mut values).zip(model.sample_weights)
-            {
-                *weight *= shared;
-                if !(value.is_finite() && weight.is_finite() && *weight > 0.0) {
-                    (*weight, *value) = (0.0, 0.0);
+            own.read((y, weights), model, feature, &[]);
+            if own.weights != prepared {
+                prepared.clone_from(&own.weights);
+                is_normal = Normal::suits(model) && normal.try_weights(&prepared, stop)?;
+                if is_normal {
+                    normal.fitted_variances(&mut unexplained);
+                    unexplained.iter_mut().zip(&prepared).for_each(|(h, w)| *h *= w);
+                } else {
+                    gram_schmidt.prepare(model, &prepared, stop)?;
+                    unexplained.fill(0.0);
+                    for (vector, _) in gram_schmidt.span.iter() {
+                        unexplained.iter_mut().zip(vector).for_each(|(h, q)| *h += q * q);
+                    }
                 }
+                unexplained
+                    .iter_mut()
+                    .zip(&prepared)
+                    .for_each(|(h, &w)| *h = f64::from(w > 0.0) - *h);
+                df = sum(&unexplained).round();
             }
-            if own != prepared {
-                fit.prepare(model, &own, stop)?;
-                prepared.clone_from(&own);
-                unexplained.iter_mut().zip(&own).for_each(|(u, &w)| *u = f64::from(w > 0.0));
-                df = unexplained.iter().sum::<f64>() - fit.span.rank() as f64;
-                for (vector, _) in fit.span.iter() {
-                    unexplained.iter_mut().zip(vector).for_each(|(u, q)| *u -= q * q);
-                }
-            }
-            let (fitted, residual) = fit.solve(&mut values, &mut effects);
+            let fitted = if is_normal {
+                let each = negated.iter_mut().zip(&own.values).zip(&prepared);
+                each.for_each(|((into, y), w)| *into = -w * y);
+                model.project(&negated, &mut effects);
+                let fitted = normal.solve(&mut effects);
+                model.add_fitted(&effects, &mut own.values);
+                own.values.iter_mut().zip(&prepared).for_each(|(e, w)| *e *= w.sqrt());
+                fitted
+            } else {
+                gram_schmidt.solve(&mut own.values, &mut effects).0
+            };
             // With one df, e²/s² = 1 − h whatever the data.
-            if df >= 2.0 && residual.is_finite() && residual > rounding(0.0, fitted) {
-                let precision = df / residual;
-                found.iter_mut().zip(&values).for_each(|(sum, e)| *sum += e * e * precision);
+            let squares = dot(&own.values, &own.values);
+            if df >= 2.0 && squares.is_finite() && squares > own.rounding(fitted) {
+                let precision = df / squares;
+                found.iter_mut().zip(&own.values).for_each(|(sum, e)| *sum += e * e * precision);
                 add_scaled(&mut expected, 1.0, &unexplained);
             }
         }

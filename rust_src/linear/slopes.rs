@@ -1,7 +1,8 @@
 //! The slope of each feature on each of several covariates, taken one at a time.
 
 use crate::data::lanes::{LANES, Lanes, Simd, for_this_cpu, vectorised};
-use crate::data::matrix::{Matrix, Tiles};
+use crate::data::matrix::Matrix;
+use crate::data::tiles::Tiles;
 use crate::runtime::error::{Result, ensure};
 use crate::runtime::memory;
 use crate::runtime::parallel::{BLOCK, Workers, ranges};

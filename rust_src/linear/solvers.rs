@@ -1,7 +1,7 @@
 //! The choice, for each feature with weights of its own, of the quickest solver that is accurate.
 //! It rests on that feature alone, so no answer depends on its neighbours.
 
-use super::factor::Factor;
+use super::factor::{Factor, ILL_CONDITIONED};
 use super::gram_schmidt::GramSchmidt;
 use super::model::Model;
 use super::normal::{Normal, Own};
@@ -10,9 +10,6 @@ use super::tile_weights::TileWeights;
 use crate::data::lanes::{LANES, Simd};
 use crate::runtime::error::Result;
 use crate::runtime::stop::Stop;
-
-/// Below this condition number, the normal equations give ten digits or more.
-const ILL_CONDITIONED: f64 = 1e6;
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Solver {
@@ -79,7 +76,7 @@ impl<'a, S: Simd> Solvers<'a, S> {
         }
         if choice == Solver::Normal {
             let whole = model.whole(stop)?;
-            if weights.are_gaps && whole.is_even && 2 * weights.observed(lane) >= model.samples() {
+            if weights.are_gaps && whole.can_lose(model.samples() - weights.observed(lane), model) {
                 self.normal.prepare(Own::Gaps(weights.gaps(lane)?), whole, stop)?;
             } else {
                 self.normal.prepare(Own::Weights(weights.row(lane)?), whole, stop)?;
@@ -87,7 +84,7 @@ impl<'a, S: Simd> Solvers<'a, S> {
             if self.normal.leaves_out_columns() {
                 self.normal.confirm_unobserved(weights.row(lane)?, whole, stop)?;
             }
-            if self.normal.condition < ILL_CONDITIONED {
+            if self.normal.is_accurate() {
                 return Ok(choice);
             }
         }

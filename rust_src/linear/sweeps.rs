@@ -5,7 +5,7 @@ use std::ops::Range;
 use super::absorbed::Absorbed;
 use super::tile_weights::WORD;
 use crate::data::lanes::{Lanes, Simd, prefetch};
-use crate::data::matrix::Upcoming;
+use crate::data::tiles::Upcoming;
 use crate::runtime::parallel::ranges;
 
 /// Samples taken at a time, so that their part of a tile stays in the first cache.

@@ -5,7 +5,7 @@ use super::factor::UNOBSERVED;
 use super::model::Model;
 use super::sweeps::{STRETCH, Vectors, lane_dot};
 use crate::data::lanes::{LANES, Lanes, Simd};
-use crate::data::matrix::Upcoming;
+use crate::data::tiles::Upcoming;
 use crate::runtime::error::Result;
 use crate::runtime::stop::Stop;
 

@@ -2,7 +2,7 @@
 
 use super::model::Model;
 use crate::data::lanes::{LANES, Lanes, Simd};
-use crate::data::matrix::write_rows;
+use crate::data::tiles::write_rows;
 use crate::runtime::error::Result;
 use crate::runtime::memory;
 

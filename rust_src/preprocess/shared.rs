@@ -4,6 +4,8 @@
 use crate::data::lanes::widest;
 use crate::data::matrix::Matrix;
 use crate::numerics::dense::{add_scaled, sum_of_terms};
+use crate::numerics::smooth::Curve;
+use crate::numerics::sort::rank;
 use crate::runtime::error::{Result, ensure};
 use crate::runtime::memory;
 use crate::runtime::parallel::{Workers, ranges};
@@ -62,16 +64,9 @@ pub fn residual_sums(
         let (mut row, mut sums) = (vec![0.0; y.samples()], vec![0.0; y.samples()]);
         for feature in features.filter(|&feature| weights[feature] > 0.0) {
             y.copy_row(feature, &mut row);
-            let weight = weights[feature];
             widest(
                 #[inline(always)]
-                || {
-                    row.iter_mut().zip(shifts).for_each(|(x, shift)| *x = scale * *x - shift);
-                    let (_, mean) = count_and_mean(&row);
-                    for (sum, &x) in sums.iter_mut().zip(&row) {
-                        *sum += if_finite(x, weight * (x - mean));
-                    }
-                },
+                || add_residuals(&mut sums, &mut row, shifts, (scale, weights[feature])),
             );
         }
         sums
@@ -79,6 +74,13 @@ pub fn residual_sums(
     let mut sums = vec![0.0; y.samples()];
     parts.iter().for_each(|part| add_scaled(&mut sums, 1.0, part));
     Ok(sums)
+}
+
+#[inline(always)]
+fn add_residuals(sums: &mut [f64], row: &mut [f64], shifts: &[f64], (scale, weight): (f64, f64)) {
+    row.iter_mut().zip(shifts).for_each(|(x, shift)| *x = scale * *x - shift);
+    let (_, mean) = count_and_mean(row);
+    sums.iter_mut().zip(row).for_each(|(sum, x)| *sum += if_finite(*x, weight * (*x - mean)));
 }
 
 /// For each sample, the means of its values in `bins` slices of equal weight, and then those of
@@ -91,19 +93,60 @@ pub fn matched_quantiles(
     workers: &Workers,
 ) -> Result<Vec<f64>> {
     let features = y.features();
-    ensure!(levels.len() == features && weights.len() == features, "Give one for each feature.");
-    workers.flat_map(0..y.samples(), |sample| {
-        let column = y.column(sample)?;
-        let used = (0..features).filter(|&g| column[g].is_finite() && weights[g] > 0.0);
-        let mut means = Vec::new();
-        for values in [&column[..], levels] {
-            let mut pairs =
-                memory::collect(features, used.clone().map(|g| (values[g], weights[g])))?;
-            pairs.sort_unstable_by(|a, b| a.0.total_cmp(&b.0));
-            means.extend(slice_means(&pairs, bins));
+    ensure!(
+        levels.len() == features && weights.len() == features && bins > 0,
+        "Give one for each feature."
+    );
+    let by_level = rank(features, |g| levels[g], workers)?.order;
+    let mut means = memory::zeros(2 * bins * y.samples())?;
+    y.for_columns(means.chunks_mut(2 * bins), workers, |(), column, means| {
+        let by_value = rank(features, |g| column[g], &Workers::new(1))?.order;
+        let sides = [(&column[..], &by_value), (levels, &by_level)];
+        for ((values, order), means) in sides.into_iter().zip(means.chunks_mut(bins)) {
+            let used = order
+                .iter()
+                .map(|&g| g as usize)
+                .filter(|&g| column[g].is_finite() && weights[g] > 0.0);
+            let pairs = memory::collect(features, used.map(|g| (values[g], weights[g])))?;
+            means.iter_mut().zip(slice_means(&pairs, bins)).for_each(|(into, mean)| *into = mean);
         }
-        Ok(means)
-    })
+        Ok(())
+    })?;
+    Ok(means)
+}
+
+/// Each sample through the line that joins its `knots`, as `matched_quantiles` gives them, with
+/// slope 1 beyond them. A sample without knots loses its shift instead. The result is by columns.
+pub fn through_knots(
+    y: Matrix,
+    knots: &[f64],
+    shifts: &[f64],
+    workers: &Workers,
+) -> Result<Vec<f64>> {
+    let fits = shifts.len() == y.samples()
+        && !knots.is_empty()
+        && knots.len().is_multiple_of(2 * y.samples());
+    ensure!(fits, "Give knots and a shift for each sample.");
+    let mut columns = y.by_column(0, workers)?;
+    let samples = columns.chunks_mut(y.features()).zip(knots.chunks(knots.len() / y.samples()));
+    workers.for_each(samples.zip(shifts), |((column, knots), shift)| {
+        let mut change = Curve { x: vec![0.0], y: vec![-shift] };
+        if knots.iter().all(|knot| knot.is_finite()) {
+            let (own, targets) = knots.split_at(knots.len() / 2);
+            let mut pairs: Vec<(f64, f64)> =
+                own.iter().copied().zip(targets.iter().copied()).collect();
+            pairs.sort_by(|a, b| a.0.total_cmp(&b.0));
+            let knot = |tied: &[(f64, f64)]| {
+                (
+                    tied[0].0,
+                    tied.iter().map(|pair| pair.1).sum::<f64>() / tied.len() as f64 - tied[0].0,
+                )
+            };
+            (change.x, change.y) = pairs.chunk_by(|a, b| a.0 == b.0).map(knot).unzip();
+        }
+        column.iter_mut().for_each(|x| *x += change.at(*x));
+    })?;
+    Ok(columns)
 }
 
 /// `sorted` holds values with their weights. One at the edge of two slices is shared by them.

@@ -1,7 +1,8 @@
 //! What quality control needs to know about each sample. Values that are not finite are left out.
 
 use crate::data::lanes::{LANES, Lanes, Simd, for_this_cpu, in_lanes, vectorised};
-use crate::data::matrix::{Matrix, Tiles};
+use crate::data::matrix::Matrix;
+use crate::data::tiles::Tiles;
 use crate::numerics::quantiles::interpolated;
 use crate::numerics::selection::Selector;
 use crate::runtime::error::Result;

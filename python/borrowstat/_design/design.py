@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -21,6 +22,7 @@ from .random_terms import Levels, read_random, split_random, term_name
 
 if TYPE_CHECKING:
     from .formula import Formula
+    from .means import Means
 
 _USE_A_FORMULA = 'Use a formula, as in lm_fit(y, "~ group", {"group": labels}).'
 
@@ -97,6 +99,13 @@ class Design(Result):
     def random_terms(self) -> dict[str, Levels]:
         return {term_name(columns): levels for columns, levels in self.random.items()}
 
+    @cached_property
+    def _means(self) -> Means:
+        from .means import Means
+
+        assert self.formula is not None
+        return Means(self.formula, self.matrix)
+
     def spelling(self, name: str) -> str:
         """The design's own name for a term or coefficient, if it has one."""
         known = [*self.columns, *self.terms]
@@ -148,7 +157,7 @@ class Design(Result):
             level, reference = (values[find_level(values, x, factor)] for x in (level, reference))
         fixed = {name: formula.value(name, value) for name, value in at.items()}
         first, second = (
-            formula.mean(self.matrix, fixed | {factor: formula.value(factor, value)}, factor)
+            self._means.at(fixed | {factor: formula.value(factor, value)}, factor)
             for value in (level, reference)
         )
         if np.array_equal(first, second):
@@ -196,7 +205,7 @@ class Design(Result):
         if len(cells[name]) > 1:
             full = [":".join(f"{n}={v}" for n, v in cell.items()) for cell in cells[name]]
             raise ValueError(f"{name!r} is ambiguous. Write one of: {listing(sorted(full))}.")
-        return self.formula.mean(self.matrix, cells[name][0])
+        return self._means.at(cells[name][0])
 
     def _units(self, columns: Sequence[int]) -> Floats:
         return np.equal.outer(columns, np.arange(len(self.columns))).astype(np.float64)

@@ -1,4 +1,4 @@
-"""Designs made from a formula and a sample sheet, and the means that they give to levels."""
+"""Designs made from a formula and a sample sheet."""
 
 from __future__ import annotations
 
@@ -6,8 +6,8 @@ import itertools
 import math
 import re
 import warnings
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Mapping
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -38,8 +38,6 @@ class Formula:
     variables: Mapping[str, tuple[str, ...]]
     """The columns in each term."""
     names: Names
-    _means: dict[Any, Floats] = field(default_factory=dict)
-    """Each term's part of `mean`, by the variables fixed in it."""
 
     @classmethod
     def evaluate(cls, text: str, samples: Samples) -> tuple[Formula, Floats]:
@@ -161,62 +159,9 @@ class Formula:
             raise ValueError(f"{name!r} is numeric, so its value must be a number, not {value!r}.")
         return value
 
-    def mean(self, matrix: Floats, fixed: Mapping[str, Any], only: str | None = None) -> Floats:
-        """The row of the design that gives the mean where some variables are `fixed`.
-
-        It averages with equal weights over the levels of the other factors, and over the samples'
-        numeric covariates. That makes it the same mean under every coding. With `only`, the terms
-        without that variable are left at zero.
-        """
-        row = np.zeros(matrix.shape[1])
-        for term in self.spec.terms:
-            names, columns = self.variables[unmarked(term)], self.spec.term_indices[term]
-            if only is None or only in names:
-                own = {name: fixed[name] for name in names if name in fixed}
-                if (key := (unmarked(term), *own.items())) not in self._means:
-                    self._means[key] = self._term_mean(matrix, term, own)
-                row[columns] = self._means[key]
-        return row
-
-    def _term_mean(self, matrix: Floats, term: Any, fixed: Mapping[str, Any]) -> Floats:
-        names, columns = self.variables[unmarked(term)], self.spec.term_indices[term]
-        grid = {name: self.levels[name] for name in names if name in self.levels}
-        grid |= {name: [value] for name, value in fixed.items()}
-        if not grid:
-            return np.asarray(matrix[:, columns].mean(axis=0))
-        for name in grid:
-            self._require_row_by_row(matrix, unmarked(term), name)
-        free = [name for name in names if name not in grid]
-        if len(free) == 1 and free[0] not in self.names.in_calls:
-            # The term is linear in it.
-            grid, free = grid | {free[0]: [self.data[free[0]].mean()]}, []
-        cells = pd.DataFrame(itertools.product(*grid.values()), columns=list(grid))
-        frames: Iterable[pd.DataFrame] = (
-            self._with(self.data, cell) for cell in cells.to_dict("records")
-        )
-        if not free:
-            frames = [self._with(self.data.iloc[[0] * len(cells)], cells.to_dict("list"))]
-        each = (np.asarray(_materialise(self.spec, x, self.names), float) for x in frames)
-        return np.asarray(np.mean([block[:, columns].mean(axis=0) for block in each], axis=0))
-
-    def _require_row_by_row(self, matrix: Floats, term: str, name: str) -> None:
-        """A term such as ``I(age - age.mean())`` means something else once `age` is replaced."""
-        if name not in self.names.in_calls or self.data[name].dtype.kind not in "if":
-            return
-        if name in self.levels and re.search(rf"C\(`?{re.escape(name)}`?[,)]", term):
-            return
-        columns = self.terms[term]
-        for half in np.array_split(np.argsort(self.data[name].to_numpy()), 2):
-            alone = np.asarray(_materialise(self.spec, self.data.iloc[half], self.names), float)
-            if not np.allclose(alone[:, columns], matrix[:, columns][half]):
-                raise ValueError(
-                    f"{term} depends on all values of {name!r} at once, so it has no value at a "
-                    f"chosen one. Use center({name}) or scale({name}), or a column of the sheet."
-                )
-
-    def _with(self, frame: pd.DataFrame, values: Mapping[Any, Any]) -> pd.DataFrame:
-        frame = frame.reset_index(drop=True).assign(**values)
-        return frame.astype({name: self.data[name].dtype for name in values if name in self.levels})
+    def rows(self, data: pd.DataFrame) -> Floats:
+        """The design for other samples, which have the columns of `data`."""
+        return np.asarray(_materialise(self.spec, data, self.names), float)
 
 
 def _check_syntax(text: str) -> None:

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .. import _core
-from .._base.arrays import Floats
+from .._base.arrays import Floats, Mask
 from .._base.checks import listing
 from .._base.results import Result
 from .._base.statuses import Codes
@@ -192,6 +192,11 @@ class Solution(Result):
     def estimates(self, rows: Floats) -> list[list[Floats]]:
         """For each contrast of the effects, its estimates and unscaled standard errors."""
         return _core.contrasts(self, rows.ravel()) if len(rows) else []
+
+    def estimates_any(self, groups: Sequence[Floats]) -> Mask:
+        """For each feature and each group of contrasts, whether it can estimate one of them."""
+        found = _core.estimates_any(self, [rows.ravel() for rows in groups])
+        return found.reshape(len(self.s2), len(groups))
 
     def joint(self, rows: Floats) -> tuple[Floats, Floats]:
         """The sums of squares and df of the hypothesis that all these contrasts are zero."""

@@ -22,8 +22,10 @@ def without_covariates(distances: Floats, groups: Groups, covariates: Floats) ->
     free = covariates - cells @ (cells.T @ covariates / cells.sum(axis=0)[:, None])
     left, sizes, right = np.linalg.svd(free, full_matrices=False)
     real = sizes > 1e-8
-    removal = np.eye(len(groups)) - covariates @ (right[real].T / sizes[real]) @ left[:, real].T
-    gram = removal @ (-distances / 2) @ removal.T
+    removed, solver = covariates @ (right[real].T / sizes[real]), left[:, real].T
+    gram = -distances / 2
+    gram -= removed @ (solver @ gram)
+    gram -= gram @ solver.T @ removed.T
     return np.asarray(np.add.outer(gram.diagonal(), gram.diagonal()) - 2 * gram)
 
 

@@ -18,7 +18,7 @@ from .._data.matrix import Matrix, as_matrix
 from .._data.samples import Samples
 from .._data.scale import sampling_step
 from .._design.design import Design
-from .._design.model import Hypothesis, Model, Solution
+from .._design.model import Hypothesis, Model
 from .._inference.tables import Term
 from .chosen import ChosenContrasts
 from .shares import variance_shares
@@ -65,7 +65,7 @@ class Estimates(Summarised):
             )
             codes = np.where(is_partial & np.isfinite(estimates).all(axis=0), own, codes)
             if len(rows) == 1 and (sides := self._chosen.sides(None)):
-                is_alone = sides.in_one_only(self._chosen.design, self._chosen.solution)
+                is_alone = sides.in_one_only(self._chosen.solution)
                 codes[is_partial & is_alone] = LINEAR.code("one_group_only")
         return LINEAR.names(codes)
 
@@ -174,9 +174,11 @@ class Estimates(Summarised):
         fitted, solution = self._chosen.fitted(), self._chosen.solution
         if solution.status.any():
             rows, columns = np.unique(self._chosen.sample_rows, axis=0, return_inverse=True)
-            for k in np.flatnonzero(rows.any(axis=1)):
-                is_lost = np.isnan(Solution.estimates(solution, rows[k][None])[0][0])
-                fitted[np.ix_(is_lost, columns.ravel() == k)] = np.nan
+            is_lost = np.zeros((len(fitted), len(rows)), bool)
+            is_lost[:, rows.any(axis=1)] = ~solution.estimates_any(
+                list(rows[rows.any(axis=1), None])
+            )
+            fitted[is_lost[:, columns.ravel()]] = np.nan
         return Matrix(fitted, self.features, self._samples.labels).labelled(fitted)
 
     def residuals(self, y: MatrixLike, *, layer: str | None = None) -> FloatMatrix:

@@ -51,14 +51,10 @@ class Sides:
         )
         return cls((first, second), (side > 0, side < 0))
 
-    def in_one_only(self, design: Design, solution: Solution) -> Mask:
+    def in_one_only(self, solution: Solution) -> Mask:
         """A group was seen if and only if the fitted value of one of its samples is estimable."""
-        seen = np.zeros((2, len(solution.s2)), dtype=bool)
-        for is_seen, members in zip(seen, self.members, strict=True):
-            distinct = np.unique(design.matrix[members], axis=0, return_index=True)[1]
-            for row in solution.model.vectors.T[members][distinct]:
-                is_seen |= np.isfinite(solution.estimates(row[None])[0][0])
-        return np.asarray(seen[0] != seen[1])
+        seen = solution.estimates_any([solution.model.vectors.T[x] for x in self.members])
+        return np.asarray(seen[:, 0] != seen[:, 1])
 
     def observed(self, y: NDArray[Any], features: pd.Index[Any] | None) -> pd.DataFrame:
         import pandas as pd

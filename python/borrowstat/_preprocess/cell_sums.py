@@ -16,10 +16,16 @@ from .._data.sparse import NATIVE, Lines, native
 
 # Values that are read from the disk, or converted, at a time.
 _PART = 1 << 24
+# Sums that dask's workers may hold before they are added up.
+_SUMS_IN_FLIGHT = 1 << 26
 
 
-def sum_cells(values: Any, groups: NDArray[np.int32], count: int) -> Floats:
+def sum_cells(
+    values: Any, groups: NDArray[np.int32], count: int, *, one_thread: bool = False
+) -> Floats:
     """The sums of cells (rows) as genes by `count` groups. A cell of group −1 is left out."""
+    if is_dask(values):
+        return _on_workers(values, groups, count)
     stored = as_stored(values)
     genes = stored.shape[1]
     if isinstance(stored, Compressed):
@@ -30,7 +36,8 @@ def sum_cells(values: Any, groups: NDArray[np.int32], count: int) -> Floats:
     sums = np.zeros((count, genes) if are_cells else (genes, count))
     for at, lines in _parts(stored):
         own, into = (groups[at], sums) if are_cells else (groups, sums[at])
-        if (bad := _core.add_counts(lines, own, into, are_cells=are_cells)) is not None:
+        bad = _core.add_counts(lines, own, into, are_cells=are_cells, one_thread=one_thread)
+        if bad is not None:
             raise InputError(
                 f"Only raw counts can be summed, but the cells have the value {bad:g}. If the "
                 "counts are in a layer or in raw, choose it with ",
@@ -38,6 +45,28 @@ def sum_cells(values: Any, groups: NDArray[np.int32], count: int) -> Floats:
                 ".",
             )
     return sums.T if are_cells else sums
+
+
+def _on_workers(values: Any, groups: NDArray[np.int32], count: int) -> Floats:
+    """Each chunk is summed where it is read, and gives only the groups that it holds."""
+    import dask
+
+    sums, blocks = np.zeros((values.shape[1], count), order="F"), values.to_delayed()
+    rows, columns = (list(pairwise(np.cumsum([0, *sizes]))) for sizes in values.chunks)
+    pending, size = [], 0
+    for place, (i, j) in enumerate(np.ndindex(blocks.shape), 1):
+        own, genes = groups[slice(*rows[i])], slice(*columns[j])
+        if (held := np.unique(own[own >= 0])).size and genes.start < genes.stop:
+            codes = np.where(own < 0, -1, np.searchsorted(held, own)).astype(np.int32)
+            task = dask.delayed(sum_cells)(blocks[i, j], codes, len(held), one_thread=True)
+            pending.append((genes, held, task))
+            size += len(held) * (genes.stop - genes.start)
+        if size > _SUMS_IN_FLIGHT or place == blocks.size:
+            parts = dask.compute(*(task for _, _, task in pending))
+            for (genes, held, _), part in zip(pending, parts, strict=True):
+                sums[genes, held] += part
+            pending, size = [], 0
+    return sums
 
 
 def _parts(stored: Any) -> Iterator[tuple[slice, Lines]]:
@@ -55,9 +84,5 @@ def _parts(stored: Any) -> Iterator[tuple[slice, Lines]]:
         if is_sparse:
             part = slice(starts[first], starts[last])
             yield at, (native(data[part], "f8"), native(stored.indices[part], "i8"), own)
-            continue
-        block = data[at].compute() if is_dask(data) else data[at]
-        if hasattr(type(block), "tocsr"):
-            yield at, next(_parts(as_stored(block.tocsr().astype(float))))[1]
         else:
-            yield at, (native(block, "f8").ravel(), None, own)
+            yield at, (native(data[at], "f8").ravel(), None, own)

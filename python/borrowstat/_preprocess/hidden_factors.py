@@ -167,13 +167,12 @@ def _refuse_subjects(known: Samples, full: Model, null: Model, residuals: Floats
 
 def _count(residuals: Floats, full: Model, seed: int) -> int:
     """The leading components whose share of variance beats that of shuffled residuals."""
-    rng, away = (
-        np.random.default_rng(seed),
-        np.eye(residuals.shape[1]) - full.vectors.T @ full.vectors,
-    )
+    rng, df = np.random.default_rng(seed), residuals.shape[1] - full.rank
 
     def shares(rows: Floats) -> Floats:
-        values = np.linalg.eigvalsh(away @ (rows.T @ rows) @ away)[::-1][: len(away) - full.rank]
+        rows = rows - rows @ full.vectors.T @ full.vectors
+        gram = rows.T @ rows if len(rows) > rows.shape[1] else rows @ rows.T
+        values = np.linalg.eigvalsh(gram)[::-1][:df]
         return np.asarray(values / values.sum())
 
     observed, shuffled = shares(residuals), residuals.copy()
@@ -222,7 +221,11 @@ def _reweighted(factors: Floats, data: Floats, full: Model, null: Model) -> Floa
 
 def _leading(rows: Floats, count: int) -> Floats:
     """The leading right singular vectors."""
-    return _signed(np.linalg.eigh(rows.T @ rows)[1][:, ::-1][:, :count])
+    from scipy.linalg import eigh
+
+    size = rows.shape[1]
+    vectors = eigh(rows.T @ rows, subset_by_index=(size - max(count, 1), size - 1))[1]
+    return _signed(vectors[:, ::-1][:, :count])
 
 
 def _signed(vectors: Floats) -> Floats:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, overload
 
@@ -29,6 +30,9 @@ if TYPE_CHECKING:
 
 PRIOR_FEATURES = 10.0
 _MOST_STEPS = 300
+# The most samples whose whole information matrix is worth solving at each step.
+_MOST_COUPLED = 2000
+Solver = Callable[[Floats], Floats]
 
 
 @overload
@@ -127,7 +131,8 @@ def estimate_weights(
         score = projected(found - expected + prior * (weights - 1))
         if previous is not None and previous[0] @ (change := score - previous[1]) > 0:
             history.append((previous[0], change))
-        step = -projected(_bfgs(score, expected + prior * weights + 1, history))
+        solve = _inverse_information(weighted, expected, prior * weights + 1)
+        step = -projected(_bfgs(score, solve, history))
         if (largest := np.abs(step).max()) < 1e-10:
             return weights
         previous = step / max(largest, 1), score
@@ -141,13 +146,27 @@ def estimate_weights(
     )
 
 
-def _bfgs(score: Floats, curvature: Floats, history: list[tuple[Floats, Floats]]) -> Floats:
+def _inverse_information(model: Model, expected: Floats, ridge: Floats) -> Solver:
+    """The first guess at the inverse Hessian. A complete feature's information is the square of
+    each entry of I − H. The diagonal does unless samples share a residual, as pairs do."""
+    from scipy.linalg import cho_factor, cho_solve
+
+    if len(expected) > min(_MOST_COUPLED, 10 * model.rank):
+        return lambda score: score / (expected + ridge)
+    basis = np.linalg.qr(model.vectors.T * np.sqrt(model.sample_weights)[:, None])[0]
+    residual = np.eye(len(basis)) - basis @ basis.T
+    scales = np.sqrt(expected.clip(0) / residual.diagonal().clip(1e-9))
+    factor = cho_factor(residual**2 * np.outer(scales, scales) + np.diag(ridge))
+    return lambda score: cho_solve(factor, score)
+
+
+def _bfgs(score: Floats, solve: Solver, history: list[tuple[Floats, Floats]]) -> Floats:
     """The inverse Hessian times `score`, by two loops over past steps and changes of the score."""
     shares = []
     for step, change in reversed(history):
         shares.append(step @ score / (step @ change))
         score = score - shares[-1] * change
-    score = score / curvature
+    score = solve(score)
     for (step, change), share in zip(history, reversed(shares), strict=True):
         score = score + (share - change @ score / (step @ change)) * step
     return score

@@ -42,7 +42,7 @@ def stable_quantiles(y: Values) -> Floats:
         levels, weights = _levels_and_weights(mapped, np.zeros(y.shape[1]))
         effective = weights.sum() ** 2 / (weights @ weights) if weights.any() else 0
         slices = int(np.clip(effective // _PER_SLICE, 1, _MOST_SLICES))
-        knots = _core.matched_quantiles(some, levels, weights, slices).reshape(-1, 2, slices)
+        knots = _core.matched_quantiles(some, levels, weights, slices)
         mapped = _through(some, knots, shifts)
     return _through(y, knots, shifts)
 
@@ -84,12 +84,4 @@ def _correction(y: Values, weights: Floats, shifts: Floats) -> Floats:
 
 
 def _through(y: Values, knots: Floats, shifts: Floats) -> Floats:
-    """Each sample through the line that joins its knots, with slope 1 beyond them."""
-    result = np.array(y, dtype=np.float64, order="F")
-    for column, (own, target), shift in zip(result.T, knots, shifts, strict=True):
-        if not np.isfinite(own - target).all():
-            column -= shift
-            continue
-        own, tie = np.unique(own, return_inverse=True)
-        column += np.interp(column, own, np.bincount(tie, target) / np.bincount(tie) - own)
-    return result
+    return _core.through_knots(y, knots, shifts).reshape(y.shape[1], -1).T

@@ -1,5 +1,7 @@
 """One run of a command: its notes, its record and its files."""
 
+from __future__ import annotations
+
 import dataclasses
 import math
 import shlex

@@ -10,6 +10,7 @@
 use crate::cfdr::input::pairs::count;
 use crate::cfdr::input::rows::CELL_WIDTH;
 use crate::cfdr::input::signs::{SIDES, Signs, side};
+use crate::data::lanes::widest;
 use crate::numerics::dense::dot;
 use crate::numerics::search::{boundary, maximise};
 use crate::numerics::special::{ln_1m_exp, ln_add_exp, normal};
@@ -222,14 +223,18 @@ impl ScaleMixture {
         let sides = if signs.are_given() { &SIDES[..] } else { &[0.0] };
         let table = |&sign: &f64| Table::new(self, rho, rho.kappa_of(sign), workers);
         let tables = sides.iter().map(table).collect::<Result<Vec<_>>>()?;
-        workers.update(z_p, |i, z_p| {
-            if z_p.is_nan() {
-                return z_p;
-            }
-            let z_q = z_q[i] * self.stretch;
-            let k = signs.0.map_or(0, |signs| side(signs[i]));
-            let exact = || self.given(z_q, rho).ln_tail(rho.kappa_of(sides[k]))(z_p);
-            tables[k].at(z_p, z_q).unwrap_or_else(exact).min(0.0)
+        workers.update_runs(z_p, |first, run| {
+            widest(
+                #[inline(always)]
+                || {
+                    for (i, value) in (first..).zip(run).filter(|(_, z_p)| !z_p.is_nan()) {
+                        let (z_p, z_q) = (*value, z_q[i] * self.stretch);
+                        let k = signs.0.map_or(0, |signs| side(signs[i]));
+                        let exact = || self.given(z_q, rho).ln_tail(rho.kappa_of(sides[k]))(z_p);
+                        *value = tables[k].at(z_p, z_q).unwrap_or_else(exact).min(0.0);
+                    }
+                },
+            )
         })
     }
 
@@ -333,7 +338,7 @@ impl Table {
         Ok(Self { nodes_per_unit, side, values: lines.concat() })
     }
 
-    #[inline]
+    #[inline(always)]
     fn at(&self, z_p: f64, z_q: f64) -> Option<f64> {
         if z_p >= Self::REACH || z_q >= Self::REACH {
             return None;
@@ -348,7 +353,7 @@ impl Table {
     }
 
     /// The first of the four nodes around `z`, and their Lagrange weights.
-    #[inline]
+    #[inline(always)]
     fn stencil(&self, z: f64) -> (usize, [f64; 4]) {
         let position = z * self.nodes_per_unit;
         let node = position as u32;

@@ -72,6 +72,11 @@ impl Orthonormal {
         length
     }
 
+    /// Keeps a vector that is known to have unit length, and to be at right angles to those held.
+    pub fn push(&mut self, vector: impl Iterator<Item = f64>) {
+        self.vectors.extend(vector);
+    }
+
     /// Reduces `vector`, and keeps it at unit length if more than `tolerance` is left.
     pub fn extend(&mut self, vector: &mut [f64], tolerance: f64) -> bool {
         let length = self.reduce(vector);

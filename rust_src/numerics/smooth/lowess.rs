@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use super::curve::Curve;
 use crate::data::lanes::{LANES, Lanes, Simd, for_this_cpu, vectorised};
 use crate::numerics::quantiles::median;
 use crate::numerics::sort::{Ranking, rank};
@@ -11,53 +12,6 @@ use crate::runtime::parallel::Workers;
 
 /// Cleveland's shares of the radius below which a weight is 1, and above which it is 0.
 const CUT_OFFS: (f64, f64) = (0.001, 0.999);
-
-/// Points joined by lines, and constant beyond the ends.
-pub struct Curve {
-    pub x: Vec<f64>,
-    pub y: Vec<f64>,
-}
-
-impl Curve {
-    #[inline]
-    pub fn at(&self, x: f64) -> f64 {
-        match self.x.partition_point(|&anchor| anchor <= x) {
-            0 if x.is_nan() => x,
-            0 => self.y[0],
-            next if next == self.x.len() => self.y[next - 1],
-            next => {
-                let share = (x - self.x[next - 1]) / (self.x[next] - self.x[next - 1]);
-                self.y[next - 1] + share * (self.y[next] - self.y[next - 1])
-            }
-        }
-    }
-
-    /// `at` for very many values: a table of equal cells takes the place of the search.
-    pub fn indexed(&self) -> impl Fn(f64) -> f64 + Sync {
-        const CELLS: usize = 4096;
-        let (low, high) = (self.x[0], self.x[self.x.len() - 1]);
-        let unit = if high > low { (CELLS - 1) as f64 / (high - low) } else { 0.0 };
-        let cell = move |x: f64| ((x - low) * unit) as u32 as usize % CELLS;
-        // Each piece's start, end, value and slope.
-        let pieces = self.x.windows(2).zip(self.y.windows(2)).filter(|(x, _)| x[0] < x[1]);
-        let mut pieces: Vec<[f64; 4]> =
-            pieces.map(|(x, y)| [x[0], x[1], y[0], (y[1] - y[0]) / (x[1] - x[0])]).collect();
-        pieces.push([high, f64::INFINITY, self.y[self.y.len() - 1], 0.0]);
-        let mut firsts = Vec::new();
-        for (k, piece) in (0..).zip(&pieces) {
-            firsts.resize(cell(piece[1].min(high)) + 1, k);
-        }
-        move |x| {
-            let x = x.clamp(low, high);
-            let first: u32 = firsts[cell(x)];
-            let mut k = first as usize;
-            while x >= pieces[k][1] {
-                k += 1;
-            }
-            pieces[k][2] + (x - pieces[k][0]) * pieces[k][3]
-        }
-    }
-}
 
 /// A span of 1 up to `few` points, which narrows towards 0.3 for many.
 pub fn adaptive_span(len: usize, few: f64) -> f64 {
