@@ -1,11 +1,14 @@
 """Matrices that do not fit in memory, or on one machine."""
 
 import os
+import pickle
 import subprocess
 import sys
 import textwrap
 
 import anndata
+import cloudpickle
+import dask
 import dask.array as da
 import numpy as np
 import pytest
@@ -113,3 +116,28 @@ def test_a_memory_map_is_fitted_in_a_quarter_of_its_size(tmp_path):
     """
     done = subprocess.run([sys.executable, "-c", textwrap.dedent(code)], capture_output=True)
     assert float(done.stdout) == pytest.approx(y[-1].var(ddof=1), rel=1e-12)
+
+
+def over_a_network(graph, keys, **options):
+    """A scheduler under which every array in a task starts at an odd byte, as in a message."""
+    buffers = []
+    graph = dict(graph.__dask_graph__() if hasattr(graph, "__dask_graph__") else graph)
+    message = cloudpickle.dumps(graph, 5, buffers.append)
+    shifted = [memoryview(bytearray(1) + buffer.raw())[1:] for buffer in buffers]
+    return dask.get(pickle.loads(message, buffers=shifted), keys)
+
+
+@pytest.mark.parametrize(
+    "analysis",
+    [
+        lambda y: table(y, weights=WEIGHTS, block="donor").t,
+        lambda y: bs.lm_fit(y, "~ group + (1|donor)", SHEET).e_bayes().statistics("group").t,
+        lambda y: (
+            bs.pseudobulk(anndata.AnnData(1 * (y.T > 8), SHEET), "donor", min_cells=1)["all"].values
+        ),
+    ],
+    ids=["consensus", "mixed", "pseudobulk"],
+)
+def test_arrays_may_arrive_at_any_byte(analysis):
+    with dask.config.set(scheduler=over_a_network):
+        np.testing.assert_array_equal(analysis(da.from_array(Y, (2000, -1))), analysis(Y))

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from .._base.results import frozen
 from .matrix import FeatureSample, as_matrix
 from .scale import sampling_step
 from .sparse import Sparse
@@ -76,7 +77,8 @@ def _run(
     step: int,
     **own: Any,
 ) -> tuple[Any, Any, Any]:
-    kernel, shared = call
+    kernel, shared = call[0], map(frozen, call[1])
+    own = {name: frozen(x) for name, x in own.items()}
     y, weights = (
         as_matrix(y).values,
         None if weights is None else as_matrix(weights, "weights").values,

@@ -54,7 +54,7 @@ class MixedModel(Result):
         """`priors` has a row for each feature, with the df and variance of each stratum."""
         y, weights = self.matrix.values, self.matrix.weights
         scales = np.empty(0) if self.scales is None else self.scales
-        shared = self.model, (np.concatenate(list(self.factors.values())), scales)
+        shared = self.model, np.concatenate(list(self.factors.values())), scales
         own: dict[str, Any] = {"priors": priors, "is_structural": self.is_structural}
         if is_lazy(y) or is_lazy(weights):
             parts, sample = map_blocks(_fit, y, weights, *shared, **own)
@@ -134,7 +134,8 @@ def _fit(
     y: NDArray[Any],
     weights: Weights,
     model: Model,
-    factors: tuple[Levels, Floats],
+    levels: Levels,
+    scales: Floats,
     *,
     priors: Floats | None,
     is_structural: Mask | None,
@@ -144,7 +145,7 @@ def _fit(
         y,
         weights,
         model,
-        factors,
+        (levels, scales),
         priors=np.empty(0) if priors is None else priors.ravel(),
         is_structural=np.empty(0, bool) if is_structural is None else is_structural.ravel(),
         one_thread=one_thread,

@@ -26,7 +26,7 @@ def sum_cells(
     """The sums of cells (rows) as genes by `count` groups. A cell of group −1 is left out."""
     if is_dask(values):
         return _on_workers(values, groups, count)
-    stored = as_stored(values)
+    stored, groups = as_stored(values), native(groups, "i4")
     genes = stored.shape[1]
     if isinstance(stored, Compressed):
         are_cells = stored.format == "csr"
