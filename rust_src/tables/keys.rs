@@ -89,7 +89,7 @@ mod tests {
         let keys =
             |seed: usize| (0..60).map(|k| (k * k * seed % 97) as i64 - 3).collect::<Vec<_>>();
         for is_sorted in [false, true] {
-            let (mut left, mut right) = (keys(5), keys(36));
+            let (mut left, mut right) = (keys(4), keys(36));
             if is_sorted {
                 left.sort_unstable();
                 right.sort_unstable();

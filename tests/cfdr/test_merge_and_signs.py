@@ -36,11 +36,9 @@ def annotated_studies(draw):
 
 
 def rounding_decides_a_tie(odds, levels, takes_part):
-    """Odds that are equal on paper can differ in the last bit of the kernel's running products:
-    where a covariate took part and then left, or where two levels have the same counts."""
-    has_left = takes_part.any(axis=0) & ~takes_part[-1]
+    """Odds that are equal on paper, as of two levels with the same counts, can differ in a bit."""
     firsts = np.unique(levels[takes_part[-1]], axis=1, return_index=True)[1]
-    return has_left.any() or (np.diff(np.log(np.sort(odds[firsts]))) < 1e-12).any()
+    return (np.diff(np.log(np.sort(odds[firsts]))) < 1e-12).any()
 
 
 @settings(max_examples=40)
@@ -61,6 +59,21 @@ def test_merged_annotations_follow_the_definition(study):
         rows = cfdr_merge.rows_by_rank(odds)
         expected = cfdr_merge.v_values(p, rows, folds, train & ~fold, tests)
         assert_allclose(v[tests], expected, rtol=1e-9)
+
+
+def test_an_annotation_that_drops_out_breaks_no_ties():
+    """The rough copy takes part until the mark has been fitted."""
+    rng = np.random.default_rng(0)
+    mark = rng.integers(4, size=60_000)
+    rough = np.where(rng.random(len(mark)) < 0.3, mark, rng.integers(8, size=len(mark)))
+    p = 2 * stats.norm.sf(abs(rng.normal(0, np.where(rng.random(len(mark)) < 0.02 * mark, 4, 1))))
+    both = {"rough": pd.Categorical(rough), "mark": pd.Categorical(mark)}
+    folds, shuffled = np.arange(len(p)) % 3, rng.permutation(len(p))
+    v = bs.cfdr(p, annotations=both, folds=folds).v_value
+    both = {name: values[shuffled] for name, values in both.items()}
+    assert_allclose(
+        bs.cfdr(p[shuffled], annotations=both, folds=folds[shuffled]).v_value, v[shuffled]
+    )
 
 
 def absolute_z(rng, n, with_p, among):

@@ -83,6 +83,29 @@ def test_a_comparison_at_a_value_needs_a_term_that_has_one():
         fit.compare("group", "treated", "control", at={"age": 30})
 
 
+@pytest.mark.parametrize("term", ["I(packs - packs.min())", "I(packs > packs.min())"])
+def test_ties_do_not_hide_that_a_term_depends_on_all_values(term):
+    sheet = SHEET.assign(packs=[0, 0, 0, 0, 9.5, 31, 0, 0, 0, 0, 4, 17])
+    with pytest.raises(ValueError, match=r"Use center\(packs\)"):
+        bs.lm_fit(Y, f"~ group * {term}", sheet).compare(
+            "group", "treated", "control", at={"packs": 30}
+        )
+
+
+@pytest.mark.parametrize("rest", ["", " + group * sex", " * weight"])
+def test_a_factor_cut_in_the_formula_is_like_a_column_of_the_sheet(rest):
+    rng = np.random.default_rng(0)
+    y, (age, weight) = rng.normal(size=(5, 80)), rng.normal(58, 10, (2, 80))
+    sheet = {"group": list("ab") * 40, "sex": list("FFFMM") * 16, "age": age, "weight": weight}
+    cut = bs.lm_fit(y, "~ group * C(age > 50)" + rest, sheet)
+    column = bs.lm_fit(y, "~ group * old" + rest, sheet | {"old": np.where(age > 50, "y", "n")})
+    for at, same in [({}, {}), ({"age": 40}, {"old": "n"})]:
+        assert_close(
+            cut.compare("group", "b", "a", at=at).estimate(),
+            column.compare("group", "b", "a", at=same).estimate(),
+        )
+
+
 def test_duplicate_feature_ids_survive():
     ours = table(Y.set_axis(["same"] * 60), "~ group", SHEET)
     assert list(ours.index) == ["same"] * 60

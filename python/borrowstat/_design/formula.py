@@ -15,6 +15,7 @@ import formulaic
 import numpy as np
 import pandas as pd
 from formulaic.errors import FormulaicError
+from numpy.typing import NDArray
 
 from .._base.arrays import Floats
 from .._base.checks import listing
@@ -100,6 +101,21 @@ class Formula:
         factors = {unmarked(term): set(term.factors) for term in self.spec.terms}
         return factors[term] >= factors[other]
 
+    @cached_property
+    def cut_columns(self) -> list[str]:
+        """The columns that enter factors only through an expression, as in C(age > 50)."""
+        codes = [unmarked(factor.expr) for factor in self.spec.factor_contrasts]
+        return [name for name in self.levels if not any(_is_whole(name, x) for x in codes)]
+
+    def cut_cells(self) -> NDArray[np.intp]:
+        """Each sample's cell among the levels of the factors that `cut_columns` make."""
+        codes = [
+            _materialise(_parse(f"0 + C({factor.expr})"), self.data, self.names).argmax(axis=1)
+            for factor in self.spec.factor_contrasts
+            if _sources(self.spec.factor_variables[factor], self.data) & set(self.cut_columns)
+        ]
+        return np.unique(np.column_stack(codes), axis=0, return_inverse=True)[1].ravel()
+
     def slopes(self) -> dict[str, Floats]:
         """The columns of numbers that enter by their bare names alone."""
         plain = (
@@ -153,7 +169,10 @@ class Formula:
             raise ValueError(
                 f"{name!r} is not in the formula {self.text!r}. It has: {listing(self.data, 30)}."
             )
-        if name in self.levels:
+        is_cut_number = name in self.cut_columns and self.data[name].dtype.kind == "f"
+        if name in self.levels and not (
+            is_cut_number and isinstance(value, int | float | np.number)
+        ):
             return self.levels[name][find_level(self.levels[name], value, name)]
         if not isinstance(value, int | float | np.number) or not np.isfinite(value):
             raise ValueError(f"{name!r} is numeric, so its value must be a number, not {value!r}.")
@@ -162,6 +181,12 @@ class Formula:
     def rows(self, data: pd.DataFrame) -> Floats:
         """The design for other samples, which have the columns of `data`."""
         return np.asarray(_materialise(self.spec, data, self.names), float)
+
+
+def _is_whole(name: str, code: str) -> bool:
+    """Whether the factor `code` has a level for each value of the column."""
+    column = rf"""(`?{re.escape(name)}`?|Q\(['"]{re.escape(name)}['"]\))"""
+    return bool(re.fullmatch(rf"{column}|C\({column}(,.*)?\)", code))
 
 
 def _check_syntax(text: str) -> None:

@@ -1,8 +1,8 @@
 """The mean that a formula gives to a level or a cell, as a row of the design."""
 
 import itertools
-import re
-from collections.abc import Iterable, Mapping
+from collections import defaultdict
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -20,6 +20,8 @@ class Means:
     matrix: Floats
     _parts: dict[Any, Floats] = field(default_factory=dict)
     """Each term's columns of a mean, by the variables fixed in it."""
+    _checked: set[str] = field(default_factory=set)
+    """The columns whose values may be replaced."""
 
     def at(self, fixed: Mapping[str, Any], only: str | None = None) -> Floats:
         """The row of the design that gives the mean where some variables are `fixed`.
@@ -41,36 +43,66 @@ class Means:
     def _of_term(self, term: str, columns: list[int], fixed: Mapping[str, Any]) -> Floats:
         formula, data = self.formula, self.formula.data
         names = formula.variables[term]
-        grid = {name: formula.levels[name] for name in names if name in formula.levels}
+        cut = [name for name in names if name in formula.cut_columns and name not in fixed]
+        grid = {x: formula.levels[x] for x in names if x in formula.levels and x not in cut}
         grid |= {name: [value] for name, value in fixed.items()}
-        if not grid:
+        if not grid and not cut:
             return np.asarray(self.matrix[:, columns].mean(axis=0))
-        for name in grid:
-            self._require_row_by_row(term, columns, name)
-        free = [name for name in names if name not in grid]
+        for name in (*grid, *cut):
+            self._require_row_by_row(name)
+        free = [name for name in names if name not in grid and name not in cut]
         if len(free) == 1 and free[0] not in formula.names.in_calls:
             # The term is linear in it.
             grid, free = grid | {free[0]: [data[free[0]].mean()]}, []
-        cells = pd.DataFrame(itertools.product(*grid.values()), columns=list(grid))
-        frames: Iterable[pd.DataFrame] = (self._with(data, x) for x in cells.to_dict("records"))
-        if not free:
-            frames = [self._with(data.iloc[[0] * len(cells)], cells.to_dict("list"))]
-        each = [formula.rows(frame)[:, columns].mean(axis=0) for frame in frames]
-        return np.asarray(np.mean(each, axis=0))
+        values, shares = self._cut_values(cut)
+        crossed = (
+            sum(row, ()) for row in itertools.product(itertools.product(*grid.values()), values)
+        )
+        cells = pd.DataFrame(crossed, columns=[*grid, *cut])
+        if free:
+            frames = (self._with(data, cell) for cell in cells.to_dict("records"))
+            rows = np.array([formula.rows(frame)[:, columns].mean(axis=0) for frame in frames])
+        else:
+            rows = formula.rows(self._with(data.iloc[[0] * len(cells)], cells.to_dict("list")))
+            rows = rows[:, columns]
+        return np.asarray(shares @ rows.reshape(-1, len(shares), len(columns)).mean(axis=0))
 
-    def _require_row_by_row(self, term: str, columns: list[int], name: str) -> None:
+    def _cut_values(self, names: list[str]) -> tuple[list[tuple[Any, ...]], Floats]:
+        """The values of columns that are cut into levels, and shares that weigh those equally."""
+        if not names:
+            return [()], np.ones(1)
+        cells, shares = self.formula.cut_cells(), defaultdict[tuple[Any, ...], float](float)
+        sizes = np.bincount(cells)
+        for row, size in zip(
+            self.formula.data[names].itertuples(False, None), sizes[cells], strict=True
+        ):
+            shares[row] += 1 / (size * len(sizes))
+        return list(shares), np.array(list(shares.values()))
+
+    def _require_row_by_row(self, name: str) -> None:
         """A term such as ``I(age - age.mean())`` means something else once `age` is replaced."""
         formula, values = self.formula, self.formula.data[name]
-        is_bare_factor = re.search(rf"C\(`?{re.escape(name)}`?[,)]", term)
-        if is_bare_factor or name not in formula.names.in_calls or values.dtype.kind not in "if":
+        is_whole_factor = name in formula.levels and name not in formula.cut_columns
+        if (
+            name in self._checked
+            or name not in formula.names.in_calls
+            or values.dtype.kind not in "if"
+        ):
             return
-        for half in np.array_split(np.argsort(values.to_numpy()), 2):
-            alone = formula.rows(formula.data.iloc[half])
-            if not np.allclose(alone[:, columns], self.matrix[:, columns][half]):
-                raise ValueError(
-                    f"{term} depends on all values of {name!r} at once, so it has no value at a "
-                    f"chosen one. Use center({name}) or scale({name}), or a column of the sheet."
-                )
+        order = np.argsort(values.to_numpy())
+        # A factor's columns may be many, so for it the two ends must do.
+        for part in (order[:1], order[-1:], *([] if is_whole_factor else np.array_split(order, 2))):
+            is_same = np.isclose(formula.rows(formula.data.iloc[part]), self.matrix[part]).all(
+                axis=0
+            )
+            for term, columns in formula.terms.items():
+                if name in formula.variables[term] and not is_same[columns].all():
+                    raise ValueError(
+                        f"{term} depends on all values of {name!r} at once, so it has no value at "
+                        f"a chosen one. Use center({name}) or scale({name}), or a column of the "
+                        f"sheet."
+                    )
+        self._checked.add(name)
 
     def _with(self, frame: pd.DataFrame, values: Mapping[Any, Any]) -> pd.DataFrame:
         kinds = {x: self.formula.data[x].dtype for x in values if x in self.formula.levels}

@@ -53,6 +53,7 @@ impl<'a> Odds<'a> {
         // The hits that each cell expects, over the ceiling. A change of factors is applied by the
         // next pass, while the cells are in the cache.
         let mut expected = memory::zeros::<f64>(sizes.len())?;
+        let start = memory::copy(odds)?;
         let mut pending = chosen.first().map(|&j| (&levels[j], [1.0; LEVELS]));
         for _ in 0..SWEEPS {
             let mut has_moved = false;
@@ -78,9 +79,16 @@ impl<'a> Odds<'a> {
                 break;
             }
         }
-        pending.inspect(|(level, change)| rescale(odds, level, change));
+        // Multiplied afresh, since the rounding left by a covariate that dropped out would break ties.
+        *odds = start;
         let taking_part = chosen.into_iter().zip(factors).filter(|(_, own)| *own != [1.0; LEVELS]);
-        Ok(taking_part.map(|(j, _)| j).collect())
+        let taking_part: Vec<_> = taking_part.collect();
+        workers.map(odds.chunks_mut(BLOCK).enumerate(), |(block, odds)| {
+            taking_part
+                .iter()
+                .for_each(|(j, own)| rescale(odds, &levels[*j][block * BLOCK..], own));
+        })?;
+        Ok(taking_part.into_iter().map(|(j, _)| j).collect())
     }
 }
 
