@@ -22,6 +22,9 @@ import threadpoolctl
 
 import borrowstat as bs
 
+YARDSTICK = "yardstick: "
+"""Begins the name of a row that does less than the job, and only gives a scale to its time."""
+
 
 @dataclass
 class Row:
@@ -93,7 +96,7 @@ def one_read(job, array, target=""):
     parts = np.array_split(array.ravel("K"), threads)
     with ThreadPoolExecutor(threads) as pool:
         seconds = measure(lambda: list(pool.map(np.max, parts)), 9)[1]
-    return Row(job, "limit: one read of the input", seconds, threads, target=target)
+    return Row(job, YARDSTICK + "one read", seconds, threads, target=target)
 
 
 def blas_threads():

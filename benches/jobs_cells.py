@@ -38,7 +38,7 @@ def by_product(cells):
 
 def pseudobulk(options):
     cells = simulate(int(os.environ.get("BORROWSTAT_BENCH_CELLS", 10**6)))
-    job = f"Pseudobulk of {cells.n_obs:,} cells, {cells.X.nnz:,} counts"
+    job = f"Pseudobulk, {cells.n_obs:,} cells, {cells.X.nnz / 1e6:.0f} million counts"
 
     def summed(source):
         return bs.pseudobulk(source, "donor", by="type", min_cells=1)
@@ -64,7 +64,7 @@ def pseudobulk(options):
     with tempfile.TemporaryDirectory() as folder:
         cells.write_h5ad(path := Path(folder, "cells.h5ad"))
         sums, row = ours(job, lambda: summed(path), 1)
-    row.contender, row.agreement = "borrowstat, from the file", agreement(answer, stacked(sums), 0)
+    row.contender, row.agreement = "ours, from the file", agreement(answer, stacked(sums), 0)
     yield row
 
 

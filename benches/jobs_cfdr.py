@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 import borrowstat as bs
-from harness import Row, has_r, measure, measure_r, one_read, ours
+from harness import YARDSTICK, Row, has_r, measure, measure_r, ours
 
 # The calls of the R package's vignette, at its defaults.
 R_JOB = """
@@ -36,25 +36,25 @@ def cfdr_row(job, p, given, folds, **options):
 
 def at_the_defaults(options):
     pair = bs.simulate.gwas_pair(10**7 * options.scale, null_correlation=0.2, mhc=0.002, seed=1)
-    for name, folds, most in [("22 folds", pair.chrom, 3), ("leave-one-out",) * 2 + (4,)]:
-        job = f"cFDR at its defaults, {len(pair.p):,} variants, {name}"
+    for name, folds in [("22 folds", pair.chrom), ("leave-one-out",) * 2]:
+        job = f"cFDR, {len(pair.p):,} variants, {name}"
         yield cfdr_row(job, pair.p, pair.given, folds)
         _, seconds, extra_mb = measure(lambda: np.argsort(pair.p), _repeats(pair.p))
-        yield Row(job, "np.argsort of p alone", seconds, 1, extra_mb, target=f"{1 / most:.2f}")
-        yield one_read(job, np.stack([pair.p, pair.given]))
+        yield Row(job, YARDSTICK + "np.argsort", seconds, 1, extra_mb, target="0.67")
 
 
 def loci_and_signs(options):
     pair = bs.simulate.gwas_pair(10**7, null_correlation=0.2, mhc=0.002, seed=1)
-    study = ("cFDR, its loci and signs, 1e7 variants", pair.p, pair.given, pair.chrom)
-    yield replace(cfdr_row(*study), contender="cFDR at its defaults")
-    rng = np.random.default_rng(1)
+    study, rng = (pair.p, pair.given, pair.chrom), np.random.default_rng(1)
+    plain = replace(cfdr_row("", *study), contender=YARDSTICK + "cFDR alone")
     signs = np.where(pair.associated & pair.given_associated, 1, rng.choice([-1, 1], 10**7))
-    yield replace(cfdr_row(*study, signs=signs), contender="with signs", target="≤ 2")
+    yield (row := cfdr_row("cFDR with signs, 10,000,000 variants", *study, signs=signs))
+    yield replace(plain, job=row.job, target="0.5")
     result = bs.cfdr(pair.p, given=pair.given, folds=pair.chrom)
     pos = 300 * (np.arange(10**7) - np.searchsorted(pair.chrom, pair.chrom)) + 1
-    _, row = ours(study[0], lambda: result.loci(chrom=pair.chrom, pos=pos), 5)
-    yield replace(row, contender="its loci, and those of p alone", target="≤ 0.25")
+    job = "Loci of 10,000,000 variants, and those of p alone"
+    yield ours(job, lambda: result.loci(chrom=pair.chrom, pos=pos), 3)[1]
+    yield replace(plain, job=job, target="4")
 
 
 def estimators(options):
@@ -62,7 +62,7 @@ def estimators(options):
     study = ("cFDR by each estimator, 1e7 variants", pair.p, pair.given, pair.chrom)
     yield replace(cfdr_row(*study), contender="empirical (the default)")
     for name in ("parametric", "kernel", "local-parametric", "local-kernel"):
-        yield replace(cfdr_row(*study, estimator=name), contender=name, target="≤ 3")
+        yield replace(cfdr_row(*study, estimator=name), contender=f"ours, {name}", target="≤ 3")
 
 
 def annotations(options):
@@ -73,8 +73,9 @@ def annotations(options):
         score = rng.standard_normal(10**6, np.float32) + (k % 5 == 0) * 0.5 * pair.associated
         tracks[f"track{k}"] = score > 1.3 if k % 2 else score
     study = (f"cFDR, 1,000,000 variants, {len(tracks)} annotations", pair.p, pair.given, pair.chrom)
-    yield cfdr_row(*study, annotations=tracks)
-    yield replace(cfdr_row(*study), contender="ours, without annotations")
+    job, p, given, folds = study
+    yield ours(job, lambda: bs.cfdr(p, given=given, folds=folds, annotations=tracks).v_value, 1)[1]
+    yield replace(cfdr_row(*study), contender=YARDSTICK + "cFDR alone")
 
 
 def t1d_given_ra(options):
@@ -85,12 +86,11 @@ def t1d_given_ra(options):
         for name in ("t1d", "ra", "annotations")
     )
     p, q, chromosome = t1d.p.to_numpy(), ra.p.to_numpy(), t1d.chrom.to_numpy()
-    rivals = r_cfdr(options, p, q, chromosome)
-    together = {"annotations": annotations[["DGF", "H3K27ac"]]}
-    for name, more in [("RA", {}), ("RA, DGF and H3K27ac", together)]:
-        job = f"cFDR, T1D given {name}, {len(p):,} variants"
-        yield cfdr_row(job, p, q, chromosome, **more)
-        yield from (Row(job, *fields) for fields in rivals)
+    job = f"cFDR, T1D given RA, {len(p):,} real variants"
+    yield cfdr_row(job, p, q, chromosome)
+    row = cfdr_row(job, p, q, chromosome, annotations=annotations[["DGF", "H3K27ac"]])
+    yield replace(row, contender="ours, with DGF and H3K27ac")
+    yield from (Row(job, *fields) for fields in r_cfdr(options, p, q, chromosome))
 
 
 def r_cfdr(options, p, q, chromosome):
@@ -113,7 +113,7 @@ def r_cfdr(options, p, q, chromosome):
     difference = np.median(np.abs(theirs / published - 1)[candidate & (p > 1e-3)])
     if not difference < 0.05:
         raise AssertionError(f"R's v-values differ from ours by a median of {difference:.0%}.")
-    contender = f"R cfdr, RA alone, {candidate.sum():,} candidates"
+    contender = f"R cfdr, on {candidate.sum():,} of them"
     agreement = f"{difference:.0e} (RA as published, median, p > 0.001)"
     return [(contender, seconds, 1, extra_mb, agreement, "100")]
 

@@ -18,7 +18,7 @@ import pyarrow.csv
 
 import borrowstat as bs
 from gwas_files import write_pair
-from harness import Row, agreement, measure, ours
+from harness import YARDSTICK, Row, agreement, measure, ours
 
 # A child's ru_maxrss can be its parent's, so it reports its own peak.
 COMMAND = """
@@ -32,7 +32,7 @@ raise SystemExit(code)
 
 def files_to_report(options):
     variants = 10**6 * options.scale
-    job = f"Two gzipped files of {variants:,} variants"
+    job = f"The command: two gzipped files of {variants:,} variants to the report"
     with tempfile.TemporaryDirectory() as scratch:
         paths = write_pair(
             Path(os.environ.get("BORROWSTAT_BENCH_FILES", scratch)).resolve(), variants
@@ -54,7 +54,7 @@ def files_to_report(options):
         written = pd.read_csv(out / "results.tsv.gz", sep="\t", nrows=100_000)
         theirs = tables[0].head(200_000).set_index("rsid")["p_value"][written["id"]]
         difference = agreement(written["p_value"], theirs, 1e-10)
-        yield Row(job, "pandas.read_csv, loading only", seconds, 1, extra_mb, difference, "0.25")
+        yield Row(job, YARDSTICK + "their loading in pandas", seconds, 1, extra_mb, difference, "2")
 
 
 def some_samples(options):
@@ -67,7 +67,7 @@ def some_samples(options):
         path, sheet = Path(scratch, "y.csv"), Path(scratch, "samples.csv")
         pyarrow.csv.write_csv(values, path)
         for letter, layout in (("c", "columns"), ("r", "rows")):
-            job = f"100 samples of a 400 × 50,000 file, in {layout}"
+            job = f"Reading 100 samples of a 400 × 50,000 file, in {layout}"
             names = [f"{letter}{4 * k}" for k in range(100)]
             pd.DataFrame({"sample": names, "group": "a"}).to_csv(sheet, index=False)
             found, row = ours(job, lambda: bs.io.read_study(path, sheet).values, 3)
@@ -75,7 +75,7 @@ def some_samples(options):
             some = {"usecols": ["id", *names]} if letter == "c" else {"skiprows": is_unwanted}
             theirs, seconds, extra_mb = measure(partial(pd.read_csv, path, index_col=0, **some), 2)
             difference = agreement(found.to_numpy(), theirs if letter == "c" else theirs.T, 1e-12)
-            yield Row(job, "pandas.read_csv, of those alone", seconds, 1, extra_mb, difference, "1")
+            yield Row(job, "pandas", seconds, 1, extra_mb, difference, "1")
 
 
 def is_unwanted(line):

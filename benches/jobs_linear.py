@@ -1,7 +1,6 @@
 """Linear models, from the matrix to the full ranked table."""
 
 import importlib.util
-import itertools
 import sys
 import tempfile
 import warnings
@@ -14,6 +13,7 @@ import numpy as np
 import borrowstat as bs
 import numpy_rivals
 from harness import (
+    YARDSTICK,
     Row,
     agreement,
     blas_threads,
@@ -37,24 +37,24 @@ def simulate(features, samples, coefficients=5):
     return y, design
 
 
-def full_table(y, design, weights=None, **prior):
-    return bs.lm_fit(y, design, weights=weights).e_bayes(**prior).top_table(1, n=None)
+def full_table(y, design, **prior):
+    return bs.lm_fit(y, design).e_bayes(**prior).top_table(1, n=None)
 
 
-def limmas(job, table, y, design, target, weights=None, **prior):
+def limmas(job, table, y, design, target, **prior):
     """R limma and pylimma, where installed, on the same job."""
     t = table.t.sort_index()
     if has_r("limma"):
-        arrays = {"y": y, "design": design} | ({} if weights is None else {"w": weights})
         options = "".join(f", {name} = TRUE" for name in prior)
-        fit = f"lmFit(y, design{'' if weights is None else ', weights = w'})"
-        code = f"e <- eBayes({fit}{options}); topTable(e, 2, n = Inf); c(e$t[, 2], is_old)"
+        code = (
+            f"e <- eBayes(lmFit(y, design){options}); topTable(e, 2, n = Inf); c(e$t[, 2], is_old)"
+        )
         setup = "library(limma); is_old <- packageVersion('limma') < '3.62'"
-        theirs, seconds, memory = measure_r(setup, code, **arrays)
+        theirs, seconds, memory = measure_r(setup, code, y=y, design=design)
         like = t
         if theirs[-1]:
             # Before 3.62, limma's only estimator of the prior was moments.
-            like = full_table(y, design, weights, estimator="moments", **prior).t.sort_index()
+            like = full_table(y, design, estimator="moments", **prior).t.sort_index()
         yield Row(
             job,
             "R limma",
@@ -68,7 +68,7 @@ def limmas(job, table, y, design, target, weights=None, **prior):
         import pylimma
 
         def call():
-            fit = pylimma.e_bayes(pylimma.lm_fit(y, design, weights=weights), **prior)
+            fit = pylimma.e_bayes(pylimma.lm_fit(y, design), **prior)
             pylimma.top_table(fit, coef=1, number=len(y))
             return np.asarray(fit["t"])[:, 1]
 
@@ -86,13 +86,13 @@ def limmas(job, table, y, design, target, weights=None, **prior):
 
 def complete(options):
     y, design = simulate(850_000 * options.scale, 100)
-    job = f"Full table, {len(y):,} × 100 ({y.nbytes / 2**20:,.0f} MB), 5 coefficients"
+    job = f"Full table, {len(y):,} × 100, 5 coefficients"
     table, row = ours(job, lambda: full_table(y, design))
     yield row
     theirs, seconds, memory = measure(lambda: numpy_rivals.full_table(y, design))
     difference = agreement(table.sort_index(), theirs.sort_index()[table.columns], 1e-8, 1)
     yield Row(job, "tuned NumPy", seconds, blas_threads(), memory, difference, "3")
-    yield one_read(job, y)
+    yield one_read(job, y, "0.33")
     if not options.quick:
         yield from limmas(job, table, y, design, "")
 
@@ -100,7 +100,7 @@ def complete(options):
 def fit_alone(options):
     y, design = simulate(850_000 * options.scale, 100)
     expected = numpy_rivals.fit(y, design)[2]
-    for order, dtype in itertools.product("CF", ("float64", "float32")):
+    for order, dtype in [("C", "float64"), ("F", "float32")]:
         job = f"Fit alone, {len(y):,} × 100, {order} order, {dtype}"
         laid_out = np.asarray(y, dtype, order)
         fit, row = ours(job, lambda y=laid_out: bs.lm_fit(y, design), 9)
@@ -166,7 +166,12 @@ def memory_mapped(options):
         s2, capped_seconds = child.submit(fit_under_a_cap, path, design).result()
     yield Row(job, "borrowstat", capped_seconds, bs.get_threads())
     yield Row(
-        job, "ours, in memory", seconds, bs.get_threads(), memory, agreement(s2, in_memory, 0)
+        job,
+        YARDSTICK + "the fit in memory",
+        seconds,
+        bs.get_threads(),
+        memory,
+        agreement(s2, in_memory, 0),
     )
 
 
@@ -179,15 +184,6 @@ def fit_under_a_cap(path, design):
     s2, seconds, _ = measure(lambda: bs.lm_fit(y, design).s2)
     resource.setrlimit(resource.RLIMIT_DATA, before)
     return s2, seconds
-
-
-def one_hole(options):
-    job, (y, design) = "Full table, 850,000 × 100, one NaN", simulate(850_000, 100)
-    holed = y.copy()
-    holed[400_000, 50] = np.nan
-    yield ours(job, lambda: full_table(holed, design), 15)[1]
-    _, seconds, memory = measure(lambda: full_table(y, design), 15)
-    yield Row(job, "ours, complete", seconds, bs.get_threads(), memory, target="0.83")
 
 
 def trend_robust(options):
@@ -205,15 +201,6 @@ def missing(options):
     yield row
     if not options.quick:
         yield from limmas(job, table, y, design, "30")
-
-
-def weighted(options):
-    job, (y, design) = "Full table, 100,000 × 100, weighted", simulate(100_000, 100)
-    weights = np.random.default_rng(1).lognormal(0, 0.5, y.shape)
-    table, row = ours(job, lambda: full_table(y, design, weights))
-    yield row
-    if not options.quick:
-        yield from limmas(job, table, y, design, "30", weights)
 
 
 def block_correlation(options):
@@ -238,4 +225,4 @@ def block_correlation(options):
 
 
 SCALED = [complete, fit_alone, own_covariances, small_call, memory_mapped]
-JOBS = [*SCALED, one_hole, trend_robust, missing, weighted, block_correlation]
+JOBS = [*SCALED, trend_robust, missing, block_correlation]

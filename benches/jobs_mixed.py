@@ -1,5 +1,7 @@
 """Mixed models for every feature. R's time is that of its first few hundred, scaled up."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 
@@ -54,19 +56,19 @@ def against_lmertest(options):
 
 
 def many_subjects(options):
-    job = "Mixed model, 500 weighted features, 1,000 subjects × 3"
-    for subjects, correlation, contender in [
-        (1000, None, "borrowstat"),
-        (10_000, None, "ours, 10,000 subjects"),
-        (1000, "consensus", "ours, by the consensus"),
-        (10_000, "consensus", "ours, by the consensus, 10,000 subjects"),
-    ]:
-        given = {"weights": np.random.default_rng(1).lognormal(0, 0.5, (500, 3 * subjects))}
-        y, sheet = simulate(500, subjects, 3 * subjects, **given)
-        given |= {"samples": sheet, "block": "subject", "correlation": correlation}
-        row = ours(job, lambda y=y, x=given: bs.lm_fit(y, "~ group + time", **x).e_bayes(), 2)[1]
-        row.contender = contender
-        yield row
+    subjects = 1000 * options.scale
+    job = f"Mixed model, 500 weighted features, {subjects:,} subjects × 3"
+    given = {"weights": np.random.default_rng(1).lognormal(0, 0.5, (500, 3 * subjects))}
+    y, sheet = simulate(500, subjects, 3 * subjects, **given)
+
+    def fit(correlation):
+        return bs.lm_fit(
+            y, "~ group + time", sheet, block="subject", correlation=correlation, **given
+        ).e_bayes()
+
+    yield ours(job, lambda: fit(None), 2)[1]
+    yield replace(ours(job, lambda: fit("consensus"), 2)[1], contender="ours, by the consensus")
 
 
+SCALED = [many_subjects]
 JOBS = [against_lmertest, many_subjects]

@@ -8,7 +8,7 @@ from scipy import sparse
 
 import borrowstat as bs
 import loop_rivals
-from harness import Row, agreement, measure, on_one_thread, ours, theirs
+from harness import YARDSTICK, Row, agreement, measure, on_one_thread, ours, theirs
 
 
 def cohort(features, samples, columns, missing=0.03, seed=0):
@@ -39,7 +39,7 @@ def cohorts_with_gaps(options):
 def plates_with_gaps(options):
     y, design = cohort(1000 * options.scale, 5000, 10)
     design = np.column_stack([design, np.equal.outer(np.arange(5000) % 191, np.arange(1, 191))])
-    job = f"Fit to t, {len(y):,} × 5,000, 10 covariates and 191 plates, 3% missing"
+    job = f"Fit to t, {len(y):,} × 5,000, 10 covariates, 191 plates, 3% missing"
     t, row = ours(job, lambda: ordinary_t(y, design), 2)
     yield row
     yield theirs(job, "NumPy loop", lambda: loop_rivals.t_with_gaps(y, design), t, "2")
@@ -52,11 +52,11 @@ def pairs(options):
     for name, missing in [("10% missing", 0.1), ("weighted", 0)]:
         y = cohort(5000, 2 * count, 2, missing)[0]
         weights = None if missing else np.random.default_rng(1).lognormal(0, 0.5, y.shape)
-        job = f"Fit to t, 5,000 features, {count:,} pairs as fixed effects, {name}"
+        job = f"Fit to t, 5,000 features, {count:,} fixed pairs, {name}"
         model = y, "~ time + C(pair)", sheet
         t, row = ours(job, lambda x=model, w=weights: ordinary_t(*x, term="time", weights=w), 2)
         yield row
-        rival = "NumPy, by the closed form for pairs"
+        rival = YARDSTICK + "the paired t in NumPy"
         yield theirs(job, rival, lambda x=(y, weights): loop_rivals.t_within_pairs(*x), t)
 
 
@@ -65,17 +65,17 @@ def comparisons(options):
     rng, samples = np.random.default_rng(0), 5000
     sheet = pd.DataFrame({"group": ["a", "b"] * (samples // 2), "age": rng.normal(50, 9, samples)})
     sheet["plate"] = [f"p{k}" for k in rng.integers(0, 200, samples)]
-    y, job = cohort(1000, samples, 2, 0)[0], "compare() beside plate:age, 200 plates"
+    y, job = cohort(1000, samples, 2, 0)[0], "compare() beside plate:age, 200 plates, 1,000 × 5,000"
     fit, seconds, memory = measure(lambda: bs.lm_fit(y, "~ group + plate + plate:age", sheet), 2)
     yield ours(job, lambda: fit.compare("group", "b", "a"), 1)[1]
-    yield Row(job, "ours, the fit of 1,000 × 5,000", seconds, 1, memory, target="1")
+    yield Row(job, YARDSTICK + "the fit", seconds, 1, memory, target="1")
 
-    y, job = cohort(20_000, 300, 2)[0], "contrasts(), 435 pairs of 30 groups"
+    y, job = cohort(20_000, 300, 2)[0], "contrasts(), 435 pairs of 30 groups, 20,000 × 300"
     sheet = {"group": [f"g{k % 30}" for k in range(300)]}
     each = {f"{a} v {b}": f"g{a} - g{b}" for a, b in itertools.combinations(range(30), 2)}
     fit, seconds, memory = measure(lambda: bs.lm_fit(y, "~ group", sheet), 3)
     yield ours(job, lambda: fit.contrasts(each), 1)[1]
-    yield Row(job, "ours, the fit of 20,000 × 300, 3% missing", seconds, 1, memory, target="0.33")
+    yield Row(job, YARDSTICK + "the fit", seconds, 1, memory, target="0.33")
 
 
 @on_one_thread
@@ -88,7 +88,7 @@ def anova(options):
     job = f"anova, 15 terms, {len(y):,} × 500, 3% missing"
     yield ours(job, lambda: bs.anova(y, formula, sheet), 3)[1]
     _, seconds, memory = measure(lambda: bs.lm_fit(y, formula, sheet), 3)
-    yield Row(job, "ours, one fit", seconds, 1, memory, target="0.33")
+    yield Row(job, YARDSTICK + "one fit", seconds, 1, memory, target="0.33")
 
 
 @on_one_thread
@@ -99,11 +99,11 @@ def sparse_fit(options):
     design = cohort(1, shape[1], 5)[1]
     for layout in (y, y.tocsc()):
         job = f"Fit to t, sparse ({layout.format}), {shape[0]:,} × 50,000, 5% filled"
-        t, row = ours(job, lambda y=layout: ordinary_t(y, design, values="as-is"), 3)
+        t, row = ours(job, lambda y=layout: ordinary_t(y, design, values="log"), 3)
         yield row
         yield theirs(job, "SciPy", lambda y=layout: loop_rivals.sparse_t(y, design), t)
         seconds = measure(lambda y=layout: y @ design, 3)[1]
-        yield Row(job, "limit: one sparse product", seconds, 1, target="0.5")
+        yield Row(job, YARDSTICK + "one sparse product", seconds, 1, target="0.5")
 
 
 @on_one_thread
@@ -117,7 +117,7 @@ def exploration(options):
     (scores, _), seconds, memory = measure(lambda: loop_rivals.principal_components(y), 2)
     difference = agreement(result.scores.abs(), np.abs(scores), 1e-7, 1)
     yield Row(job, "NumPy", seconds, 1, memory, difference, "1")
-    yield Row(job, "limit: BLAS for YᵀY alone", product, 1)
+    yield Row(job, YARDSTICK + "YᵀY in BLAS", product, 1)
 
     job = f"quality_control, {len(y):,} × 200"
     result, row = ours(job, lambda: bs.quality_control(y), 2)
@@ -126,7 +126,7 @@ def exploration(options):
     answer = result.table[["q25", "median", "q75", "rle_q25", "rle_median", "rle_q75"]]
     answer = np.vstack([answer.T, result.correlations])
     yield Row(job, "NumPy", seconds, 1, memory, agreement(answer, np.vstack(found[:3]), 1e-9, 1))
-    yield Row(job, "limit: BLAS for YᵀY alone", product, 1, target="0.25")
+    yield Row(job, YARDSTICK + "YᵀY in BLAS", product, 1, target="0.25")
 
 
 @on_one_thread

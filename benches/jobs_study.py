@@ -11,7 +11,7 @@ from harness import Row, agreement, has_r, measure, measure_r, ours
 
 def quantile(options):
     y = np.random.default_rng(0).lognormal(6, 1, (850_000, 50))
-    job = f"quantile normalisation, 850,000 × 50 ({y.nbytes / 2**20:.0f} MB)"
+    job = f"Quantile normalisation, {len(y):,} × 50"
     answer, row = ours(job, lambda: bs.quantile_normalize(y), 3)
     row.target = f"{1.2 * y.nbytes / 2**20:.0f} MB"
     yield row
@@ -63,7 +63,7 @@ def cox(options):
 
 
 def clusters(options):
-    job, y = "clustering, 20,000 × 500", np.random.default_rng(0).normal(size=(20_000, 500))
+    job, y = "Clustering, 20,000 × 500", np.random.default_rng(0).normal(size=(20_000, 500))
     tree, row = ours(job, lambda: bs.cluster(y), 3)
     yield row
     rows = np.ascontiguousarray(y.T)

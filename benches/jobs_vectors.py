@@ -4,7 +4,7 @@ import numpy as np
 from scipy import special, stats
 
 import borrowstat as bs
-from harness import Row, agreement, measure, one_read, ours
+from harness import YARDSTICK, Row, agreement, measure, ours
 
 
 def t_tail(options):
@@ -16,10 +16,7 @@ def t_tail(options):
     theirs, seconds, memory = measure(
         lambda: special.stdtr(20.5, negated), 3 if options.scale == 1 else 1
     )
-    yield Row(
-        job, "scipy.special.stdtr", seconds, 1, memory, agreement(answer, theirs, 1e-12), "10"
-    )
-    yield one_read(job, t)
+    yield Row(job, "SciPy", seconds, 1, memory, agreement(answer, theirs, 1e-12), "10")
 
 
 def bh_by_hand(p):
@@ -39,14 +36,13 @@ def bh(options):
     answer, row = ours(job, lambda: bs.p_adjust(p))
     yield row
     for name, rival, target in [
-        ("scipy.stats.false_discovery_control", stats.false_discovery_control, "4"),
+        ("SciPy", stats.false_discovery_control, "4"),
         ("NumPy by hand", bh_by_hand, "3"),
     ]:
         theirs, seconds, memory = measure(
             lambda rival=rival: rival(p), 3 if options.scale == 1 else 1
         )
         yield Row(job, name, seconds, 1, memory, agreement(answer, theirs, 1e-14), target)
-    yield one_read(job, p)
 
 
 def hommel(options):
@@ -55,7 +51,7 @@ def hommel(options):
     p[::100] **= 8
     yield ours(job, lambda: bs.p_adjust(p, "hommel"))[1]
     _, seconds, memory = measure(lambda: bs.p_adjust(p))
-    yield Row(job, "our BH of the same", seconds, bs.get_threads(), memory, target="0.2")
+    yield Row(job, YARDSTICK + "our BH", seconds, bs.get_threads(), memory, target="0.2")
 
 
 JOBS = SCALED = [t_tail, bh, hommel]
