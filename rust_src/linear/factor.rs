@@ -46,9 +46,6 @@ impl Factor<'_> {
 
     /// Writes the record that `Rows` reads.
     pub(super) fn write(self, record: &mut [f64], scratch: &mut Vec<f64>) {
-        if let Self::Rows(own) = self {
-            return record.copy_from_slice(own);
-        }
         let size = (record.len() - 1).isqrt();
         let mut unit = vec![0.0; size];
         for column in 0..size {

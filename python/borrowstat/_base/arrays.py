@@ -73,15 +73,17 @@ class Extremes(NamedTuple):
     def of(cls, values: NDArray[Any]) -> "Extremes":
         return cls(*_core.extremes(np.atleast_2d(values)))
 
+    def require_squarable(self, name: str) -> None:
+        """Stops if the finite values are so large, or all so small, that their squares are lost."""
+        if self.largest and not 1e-100 <= self.largest <= 1e100:
+            raise ValueError(
+                f"The largest value of {name} has size {self.largest:.3g}, and the limits are "
+                "1e-100 and 1e100. Change its units, or set a code for missing values to NaN."
+            )
+
 
 def require_squarable(values: NDArray[Any], name: str) -> None:
-    """Stops if the finite values are so large, or all so small, that their squares are lost."""
-    size = Extremes.of(values).largest
-    if size and not 1e-100 <= size <= 1e100:
-        raise ValueError(
-            f"The largest value of {name} has size {size:.3g}, and the limits are 1e-100 and "
-            "1e100. Change its units, or set a code for missing values to NaN."
-        )
+    Extremes.of(values).require_squarable(name)
 
 
 def labelled_like(values: NDArray[Any], source: object) -> Any:

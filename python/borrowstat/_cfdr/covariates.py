@@ -86,6 +86,8 @@ def levels_of(
         codes, ranges = _core.cfdr_levels(values, p, both_ends=False)
         ends = [(10**-b, 10**-a) if neg_log10 and a >= 0 else (-b, -a) for a, b in ranges]
         levels.append(Levels(codes, [span(*pair) for pair in ends]))
+    if not annotations:
+        return p, levels
     untested = np.flatnonzero(np.isnan(p))
     below = [np.flatnonzero(p > -np.log10(x) if neg_log10 else p < x) for x in _DEPLETION]
     for covariate in annotations:

@@ -107,6 +107,7 @@ class Formula:
         codes = [unmarked(factor.expr) for factor in self.spec.factor_contrasts]
         return [name for name in self.levels if not any(_is_whole(name, x) for x in codes)]
 
+    @cached_property
     def cut_cells(self) -> NDArray[np.intp]:
         """Each sample's cell among the levels of the factors that `cut_columns` make."""
         codes = [

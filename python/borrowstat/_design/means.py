@@ -71,7 +71,7 @@ class Means:
         """The values of columns that are cut into levels, and shares that weigh those equally."""
         if not names:
             return [()], np.ones(1)
-        cells, shares = self.formula.cut_cells(), defaultdict[tuple[Any, ...], float](float)
+        cells, shares = self.formula.cut_cells, defaultdict[tuple[Any, ...], float](float)
         sizes = np.bincount(cells)
         for row, size in zip(
             self.formula.data[names].itertuples(False, None), sizes[cells], strict=True

@@ -97,7 +97,7 @@ def _sums_of_squares(
     chains: list[list[tuple[str | None, Floats]]] = []
     for term, (larger, smaller) in reversed(nested.items()):
         if model.rank - smaller.rank > _LARGEST_HYPOTHESIS:
-            sums[term] = _by_fitting_again(matrix, weights, larger, smaller)
+            sums[term] = _by_fitting_again(matrix, weights, full, larger, smaller)
             continue
         if not (is_sequential and chains):
             chains.append([(None, model.beyond(larger, term))] if larger.rank < model.rank else [])
@@ -115,10 +115,12 @@ def _sums_of_squares(
 
 
 def _by_fitting_again(
-    matrix: Matrix, weights: Weights, larger: Model, smaller: Model
+    matrix: Matrix, weights: Weights, full: Solution, larger: Model, smaller: Model
 ) -> tuple[Floats, Floats]:
     """A sum of squares on many df is never small, so a difference of fits keeps its digits."""
-    fit = larger.solve_and_sample(matrix.values, weights)[0]
+    # With counts, the full fit's variances may leave out structural zeros.
+    is_fitted = larger is full.model and matrix.is_zero is None
+    fit = full if is_fitted else larger.solve_and_sample(matrix.values, weights)[0]
     if larger.rank - smaller.rank <= _LARGEST_HYPOTHESIS:
         return fit.joint(larger.beyond(smaller, ""))
     reduced = smaller.solve_and_sample(matrix.values, weights)[0]

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Literal, get_args, overload
 import numpy as np
 
 from .. import _core
-from .._base.arrays import Extremes, Floats, Mask, as_vector, require_squarable
+from .._base.arrays import Extremes, Floats, Mask, as_vector
 from .._base.checks import choice, number_in, whole_number
 from .._base.results import Result
 from .._base.types import (
@@ -267,7 +267,7 @@ def _read_counts(
     """The counts, their samples, and each sample's total."""
     matrix = as_matrix(counts, "counts", layer, allow_cells=allow_cells)
     values, samples = matrix.values, Samples(matrix, sheet)
-    lowest, highest, _, missing = Extremes.of(values)
+    lowest, highest, _, missing = extremes = Extremes.of(values)
     if missing or lowest < 0 or highest == np.inf:
         is_bad = ~((values >= 0) & np.isfinite(values))
         feature, sample = np.argwhere(is_bad)[0]
@@ -281,7 +281,7 @@ def _read_counts(
             f"These are not counts: most are fractions, and the largest is {highest:.3g}. "
             "Values on a log scale go straight to lm_fit."
         )
-    require_squarable(values, "counts")
+    extremes.require_squarable("counts")
     # One order of summation for every layout, since TMM's ties follow the last bit.
     blocks = (
         np.asarray(values[k : k + 1024], float, order="C") for k in range(0, len(values), 1024)
