@@ -30,7 +30,7 @@ from ._preprocess.background import normexp
 from ._preprocess.batches import remove_batch_effects
 from ._preprocess.counts import Voom, is_expressed, tmm_factors, voom
 from ._preprocess.hidden_factors import hidden_factors
-from ._preprocess.normalization import median_center, quantile_normalize
+from ._preprocess.normalization import median_center, normalize, quantile_normalize
 from ._preprocess.replicates import average_replicates
 from ._preprocess.sample_weights import sample_weights
 from ._preprocess.transforms import beta_to_m, log2, m_to_beta
@@ -76,6 +76,7 @@ __all__ = [
     "cluster",
     "conditional",
     "cox_fit",
+    "differential",
     "fisher_test",
     "gene_sets",
     "genome",
@@ -88,6 +89,7 @@ __all__ = [
     "log_rank",
     "m_to_beta",
     "median_center",
+    "normalize",
     "normexp",
     "p_adjust",
     "pca",
@@ -112,12 +114,15 @@ if TYPE_CHECKING:
     from . import report as report
     from . import workflows as workflows
     from .io._studies.pseudobulk import Pseudobulk, pseudobulk
+    from .workflows import differential
 else:
 
     def __getattr__(name: str) -> object:
         # These bring in large libraries, so they load when first used.
         if name in ("io", "plot", "report", "workflows"):
             return importlib.import_module(f"{__name__}.{name}")
+        if name == "differential":
+            return importlib.import_module(f"{__name__}.workflows").differential
         if name in ("pseudobulk", "Pseudobulk"):
             return getattr(importlib.import_module(f"{__name__}.io._studies.pseudobulk"), name)
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

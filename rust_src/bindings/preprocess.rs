@@ -4,7 +4,7 @@ use pyo3::prelude::*;
 use super::arrays::{MatrixIn, VectorIn, VectorOut};
 use super::linear::SolutionIn;
 use super::threads::run;
-use crate::preprocess::{self, batch, quantile, shared, summary};
+use crate::preprocess::{self, batch, quantile, shared, stable, summary};
 
 #[pyfunction]
 fn quantile_normalize<'py>(py: Python<'py>, y: MatrixIn<'py>) -> PyResult<VectorOut<'py>> {
@@ -29,16 +29,21 @@ fn shifted_moments<'py>(
 }
 
 #[pyfunction]
-fn residual_sums<'py>(
+fn stable_shifts<'py>(
     py: Python<'py>,
     y: MatrixIn<'py>,
-    weights: VectorIn<'py>,
-    scale: f64,
-    shifts: VectorIn<'py>,
+    start: VectorIn<'py>,
+    are_counts: bool,
 ) -> PyResult<VectorOut<'py>> {
-    let (y, weights, shifts) = (y.view(), weights.as_slice()?, shifts.as_slice()?);
-    Ok(run(py, |workers| shared::residual_sums(y, weights, scale, shifts, workers))?
-        .into_pyarray(py))
+    let (y, start) = (y.view(), start.as_slice()?);
+    Ok(run(py, |workers| stable::shifts(y, start, are_counts, workers))?.into_pyarray(py))
+}
+
+#[pyfunction]
+fn levels_and_weights<'py>(py: Python<'py>, y: MatrixIn<'py>) -> PyResult<[VectorOut<'py>; 2]> {
+    let y = y.view();
+    let both = run(py, |workers| stable::levels_and_weights(y, workers))?;
+    Ok(both.map(|values| values.into_pyarray(py)))
 }
 
 #[pyfunction]
@@ -120,7 +125,8 @@ pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(quantile_normalize, module)?)?;
     module.add_function(wrap_pyfunction!(median_center, module)?)?;
     module.add_function(wrap_pyfunction!(shifted_moments, module)?)?;
-    module.add_function(wrap_pyfunction!(residual_sums, module)?)?;
+    module.add_function(wrap_pyfunction!(stable_shifts, module)?)?;
+    module.add_function(wrap_pyfunction!(levels_and_weights, module)?)?;
     module.add_function(wrap_pyfunction!(matched_quantiles, module)?)?;
     module.add_function(wrap_pyfunction!(through_knots, module)?)?;
     module.add_function(wrap_pyfunction!(normexp, module)?)?;

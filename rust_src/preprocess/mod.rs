@@ -5,6 +5,7 @@ mod columns;
 pub mod normexp;
 pub mod quantile;
 pub mod shared;
+pub mod stable;
 pub mod summary;
 
 use crate::data::matrix::Matrix;

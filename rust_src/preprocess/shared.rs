@@ -10,15 +10,15 @@ use crate::runtime::error::{Result, ensure};
 use crate::runtime::memory;
 use crate::runtime::parallel::{Workers, ranges};
 
-const ROWS: usize = 1024;
+pub(super) const ROWS: usize = 1024;
 
 #[inline(always)]
-fn if_finite(gate: f64, value: f64) -> f64 {
+pub(super) fn if_finite(gate: f64, value: f64) -> f64 {
     if gate.abs() < f64::INFINITY { value } else { 0.0 }
 }
 
 #[inline(always)]
-fn count_and_mean(values: &[f64]) -> (f64, f64) {
+pub(super) fn count_and_mean(values: &[f64]) -> (f64, f64) {
     let count = sum_of_terms(values, values, |x, _| if_finite(x, 1.0));
     (count, sum_of_terms(values, values, if_finite) / count)
 }
@@ -46,41 +46,6 @@ pub fn moments(y: Matrix, shifts: &[f64], workers: &Workers) -> Result<Vec<f64>>
         };
         memory::collect(room, features.flat_map(of_feature))
     })
-}
-
-/// For each sample, the weighted sum of its residuals once each feature's level is fitted to
-/// `scale` × its values − `shifts`. With a scale of 1 this is zero at the least-squares shifts;
-/// with 0 it is minus the product of the normal equations' matrix with `shifts`.
-pub fn residual_sums(
-    y: Matrix,
-    weights: &[f64],
-    scale: f64,
-    shifts: &[f64],
-    workers: &Workers,
-) -> Result<Vec<f64>> {
-    ensure!(shifts.len() == y.samples(), "Give one shift for each sample.");
-    ensure!(weights.len() == y.features(), "Give one weight for each feature.");
-    let parts = workers.map(ranges(y.features(), ROWS), |features| {
-        let (mut row, mut sums) = (vec![0.0; y.samples()], vec![0.0; y.samples()]);
-        for feature in features.filter(|&feature| weights[feature] > 0.0) {
-            y.copy_row(feature, &mut row);
-            widest(
-                #[inline(always)]
-                || add_residuals(&mut sums, &mut row, shifts, (scale, weights[feature])),
-            );
-        }
-        sums
-    })?;
-    let mut sums = vec![0.0; y.samples()];
-    parts.iter().for_each(|part| add_scaled(&mut sums, 1.0, part));
-    Ok(sums)
-}
-
-#[inline(always)]
-fn add_residuals(sums: &mut [f64], row: &mut [f64], shifts: &[f64], (scale, weight): (f64, f64)) {
-    row.iter_mut().zip(shifts).for_each(|(x, shift)| *x = scale * *x - shift);
-    let (_, mean) = count_and_mean(row);
-    sums.iter_mut().zip(row).for_each(|(sum, x)| *sum += if_finite(*x, weight * (*x - mean)));
 }
 
 /// For each sample, the means of its values in `bins` slices of equal weight, and then those of

@@ -21,8 +21,11 @@ def annotate(y, **columns):
 
 def test_one_command_names_genes_and_tests_sets_of_their_symbols(study, run, plots):
     y, sheet = study
-    symbols, fit = annotate(y), bs.lm_fit(y, "~ group", sheet)
-    risen = fit.e_bayes().top_table(n=60).query("estimate > 0").index
+    symbols, fit = (
+        annotate(y),
+        bs.lm_fit(y := bs.normalize(y), "~ group", sheet).e_bayes(trend=True),
+    )
+    risen = fit.top_table(n=60).query("estimate > 0").index
     sets = {"RISEN": list(symbols[risen]), "ANY": list(symbols[:40])}
     Path("s.gmt").write_text("".join("\t".join([x, "na", *ids]) + "\n" for x, ids in sets.items()))
     assert re.search(r"sets have SYM.*features gene.*--features", run(f"{DE} --sets s.gmt", 1))
@@ -41,11 +44,12 @@ def test_one_command_names_genes_and_tests_sets_of_their_symbols(study, run, plo
 def test_the_trend_follows_the_log_of_a_count_and_still_may_come_before_the_files(study, run):
     y, sheet = study
     annotate(y, peptides=(counts := np.arange(len(y)) % 30 + 1))
-    fit = bs.lm_fit(y, "~ group", sheet)
+    fit = bs.lm_fit(bs.normalize(y), "~ group", sheet)
     for line, trend in [
         (f"{DE} --features genes.csv --trend peptides", np.log2(counts)),
         (DE.replace("de ", "de --trend "), True),
         (f"{DE} --trend", True),
+        (f"{DE} --no-trend", False),
     ]:
         run(line)
         np.testing.assert_allclose(results()["t"], fit.e_bayes(trend=trend).top_table(n=None)["t"])

@@ -2,11 +2,13 @@
 
 from pathlib import Path
 
+import click
 import numpy as np
 import pandas as pd
 import pytest
 
 import borrowstat as bs
+from borrowstat.cli._commands import borrowstat
 from commands import DE, ROOT, page_text, record, results, save
 from studies import LOGS, RAW
 
@@ -23,22 +25,33 @@ def fit(y, sheet, design="~ group", **options):
     return bs.lm_fit(y, design, sheet, **options)
 
 
+def aligned(y, *arguments, **options):
+    return fit(bs.normalize(y), *arguments, **options)
+
+
 LINEAR = {
     "--design '~ group + age' --compare group control treated --trend --robust": lambda *s: (
-        fit(*s, "~ group + age")
+        aligned(*s, "~ group + age")
         .compare("group", "control", "treated")
         .e_bayes(trend=True, robust=True)
     ),
     "--design '~ group' --block donor --weights age --threshold 0.2": lambda *s: (
-        fit(*s, block="donor", weights="age").e_bayes().treat(0.2)
+        aligned(*s, block="donor", weights="age").e_bayes(trend=True).treat(0.2)
     ),
-    "--compare arm 3 1": lambda *s: fit(*s, "~ C(arm)").compare("arm", 3, 1).e_bayes(),
-    "--design '~ C(dose) + group' --compare dose 10.0 .5": lambda *s: (
+    "--compare arm 3 1 --no-trend": lambda *s: (
+        aligned(*s, "~ C(arm)").compare("arm", 3, 1).e_bayes()
+    ),
+    "--design '~ C(dose) + group' --compare dose 10.0 .5 --classic": lambda *s: (
         fit(*s, "~ C(dose) + group").compare("dose", 10, 0.5).e_bayes()
     ),
     "--design '~ donor' --contrast '(u + v)/2 - w' --normalize quantile": lambda y, s: (
-        fit(bs.quantile_normalize(y), s, "~ donor").contrasts({"c": "(u + v)/2 - w"}).e_bayes()
+        fit(bs.quantile_normalize(y), s, "~ donor")
+        .contrasts({"c": "(u + v)/2 - w"})
+        .e_bayes(trend=True)
     ),
+    "--design '~ group' --controls gene1,gene2 --controls gene3": lambda y, s: fit(
+        bs.normalize(y, controls=["gene1", "gene2", "gene3"]), s
+    ).e_bayes(trend=True),
 }
 
 
@@ -51,7 +64,7 @@ def test_de_gives_the_librarys_table(study, run, options):
 def test_several_tests_share_one_table(study, run, plots):
     run("de y.tsv sheet.tsv -o out --design '~ group + donor' --term donor --term group --parquet")
     written = pd.read_parquet("out/results.parquet").set_index("id")
-    moderated = fit(*study, "~ group + donor").e_bayes()
+    moderated = aligned(*study, "~ group + donor").e_bayes(trend=True)
     for term in ("donor", "group[T.treated]"):
         assert_same(written[written["term"] == term], moderated.top_table(term, n=None))
         assert term in page_text()[0]
@@ -68,7 +81,7 @@ def test_survival_from_raw_spots(run, plots):
     assert "Recode it to two values" in run(f"{line} --event-value dead", 1)
     save(y, sheet)
     run(f"{line} --event-value dead")
-    logs = bs.average_replicates(bs.log2(bs.normexp(y), offset=16))
+    logs = bs.average_replicates(bs.normalize(bs.log2(bs.normexp(y), offset=16)))
     cox = bs.cox_fit(logs, sheet, time="months", event="died", adjust="~ age")
     assert_same(results(), cox.top_table(n=None))
     assert "high (n = 21)" in page_text()[1]
@@ -109,7 +122,8 @@ def test_a_format_says_that_it_holds_intensities(run):
     y.to_csv("y.tsv", sep="\t", index_label="Majority protein IDs")
     study.samples.to_csv("sheet.tsv", sep="\t")
     told = run("de y.tsv sheet.tsv --design '~ group' -o out")
-    assert_same(results(), fit(np.log2(study.values), study.samples).e_bayes().top_table(n=None))
+    moderated = fit(np.log2(study.values), study.samples).e_bayes(trend=True, robust=True)
+    assert_same(results(), moderated.top_table(n=None))
     for text in (told, page_text()[0], str(record()["inputs"])):
         assert "Read 1 zero as missing" in text
 
@@ -129,7 +143,7 @@ def test_text_stays_text(study, run, plots):
     assert all(name in page and name in images for name in [*NAMES, "$g_1$", "=[b]$x_1$"])
     written = results()
     assert set(written.index[:5]) == {"'=1+1", *NAMES} - {"=1+1"}
-    assert written.columns[0] == "'@note" and written["term"].iloc[0] == f"'{term}"
+    assert written.columns[-1] == "'@note" and written["term"].iloc[0] == f"'{term}"
     assert written["estimate"].iloc[0] < -20
     assert not Path("ran").exists()
 
@@ -148,8 +162,8 @@ def test_real_matrices(shared, run, name):
     run(f"de {matrix} {matrix.parent}/samples.tsv --design '{design}' {options} -o out")
     y = pd.read_csv(matrix, sep="\t", dtype={"feature_id": str}).set_index("feature_id")
     sheet = pd.read_csv(matrix.parent / "samples.tsv", sep="\t", index_col=0)
-    y = bs.voom(y[bs.is_expressed(y, design, sheet)], design, sheet) if options else y
-    table = fit(y, sheet, design).e_bayes().top_table(n=None)
+    y = bs.voom(y[bs.is_expressed(y, design, sheet)], design, sheet) if options else bs.normalize(y)
+    table = fit(y, sheet, design).e_bayes(trend=not options).top_table(n=None)
     assert_same(results().sort_index(), table.sort_index())
 
 
@@ -177,6 +191,33 @@ def test_a_slope_that_could_be_groups_is_noted(study, run):
 
 def test_the_record_holds_the_summary_as_values(study, run):
     run(DE)
-    moderated = fit(*study).e_bayes()
+    moderated = aligned(*study).e_bayes(trend=True)
     assert record()["summary"] == moderated.summary().without("terms").to_dict()
     assert record()["summary"]["prior"]["df"] == [moderated.df_prior] * 2
+
+
+@pytest.mark.parametrize("ending", ["tsv.gz", "parquet"])
+def test_the_folder_has_the_normalised_values_and_intervals(study, run, ending):
+    y, sheet = study
+    Path("controls.txt").write_text("id\r\n" + "\r\n".join(y.index[:40]))
+    run(f"{DE} --controls controls.txt {'--parquet' if ending == 'parquet' else ''}")
+    read = pd.read_parquet if ending == "parquet" else lambda x: pd.read_csv(x, sep="\t")
+    values, table = (read(f"out/{x}.{ending}").set_index("id") for x in ("normalized", "results"))
+    np.testing.assert_allclose(values, bs.normalize(y, controls=y.index[:40]), 1e-12)
+    expected = fit(values, sheet).e_bayes(trend=True).top_table(n=None, confidence=0.95)
+    assert_same(table, expected)
+
+
+def test_an_option_that_nothing_takes_is_an_error(study, run, monkeypatch):
+    de = borrowstat.commands["de"]
+    monkeypatch.setattr(de, "params", [*de.params, click.Option(["--novel"], is_flag=True)])
+    assert "--novel" in run(f"{DE} --novel", 2)
+
+
+def test_the_report_puts_the_samples_first_and_plots_missing_values(study, run, plots):
+    y, sheet = study
+    save(y.mask(y < 5), sheet)
+    run(DE)
+    text, images = page_text()
+    assert text.index("of the values are missing") < text.index("Type or paste ids")
+    assert "Values missing" in images

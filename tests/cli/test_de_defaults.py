@@ -38,13 +38,6 @@ def test_logged_proteins_with_a_detection_limit_are_normalised(run):
     assert (results()["adj_p_value"] < 0.05).sum() > 100
 
 
-def test_logs_with_gaps_at_random_are_left_alone(run):
-    rng = np.random.default_rng(0)
-    y = rng.normal(8, 2, (2000, 1)) + rng.normal(0, 0.3, (2000, 8))
-    saved(np.where(rng.random(y.shape) < 0.1, np.nan, y), 4)
-    assert "Did not normalise" in run(DE)
-
-
 @pytest.mark.parametrize("log", [np.log2, np.log, np.log10])
 def test_logs_of_values_per_million_are_corrected_for_composition_and_zeros_stay_equal(run, log):
     counts = one_way_counts()
@@ -57,14 +50,12 @@ def test_logs_of_values_per_million_are_corrected_for_composition_and_zeros_stay
     assert false_share(1000) > 0.15
 
 
-def test_tmm_is_corrected_when_many_genes_rise_and_not_otherwise(run):
-    counts, sheet = saved(one_way_counts(), 12)
-    assert "Multiplied those sizes" in run(f"{DE} --values counts")
+def test_stable_library_sizes_hold_when_many_genes_rise(run):
+    saved(one_way_counts(), 12)
+    run(f"{DE} --values counts")
     assert false_share(1000) < 0.07
     run(f"{DE} --values counts --normalize tmm")
     assert false_share(1000) > 0.12
-    assert bs.voom(counts, "~ group", sheet).size_corrections is not None
-    assert bs.voom(counts[1000:], "~ group", sheet).size_corrections is None
 
 
 def test_a_small_noisy_group_gets_its_own_variance(run):
@@ -109,13 +100,14 @@ def test_a_small_group_of_subjects_that_vary_more_gets_its_own_variance(run, wit
 
 
 @pytest.mark.parametrize("values", ["log", "intensities"])
-def test_a_pull_down_in_which_most_proteins_rise_is_not_turned_over(run, values):
+def test_a_pull_down_in_which_most_proteins_rise_is_flagged_and_right_with_controls(run, values):
     rng = np.random.default_rng(0)
     y = rng.normal(25, 2, (2000, 1)) + rng.normal(0, 0.3, (2000, 8))
     y[:1400, :4] += rng.uniform(1, 4, (1400, 1))
     y[y + rng.normal(0, 0.5, y.shape) < 22.5] = np.nan
     saved(y if values == "log" else 2**y, 4)
-    assert "overall difference by group was kept" in run(f"{DE} --values {values}")
+    assert "name some that cannot change (controls)" in run(f"{DE} --values {values}")
+    run(f"{DE} --values {values} --controls {','.join(f'g{k}' for k in range(1900, 2000))}")
     assert false_share(1400) < 0.05
 
 
@@ -125,7 +117,9 @@ def test_quiet_genes_that_rise_do_not_draw_the_library_sizes_after_them():
         0, np.repeat([[0.08], [0.35]], [150, 2850], 0), (3000, 60)
     )
     means[:150, 30:] *= 1.3
-    assert bs.voom(rng.poisson(means), "~ group", sheet).size_corrections is None
+    sizes = np.log(bs.voom(rng.poisson(means), "~ group", sheet).library_sizes)
+    # A typical gene's standard error is 0.09.
+    assert abs(sizes[30:].mean() - sizes[:30].mean()) < 0.03
 
 
 def test_zero_counts_at_unequal_depths_give_no_hits_as_cpm_or_its_log(run):
@@ -157,8 +151,8 @@ def test_a_time_course_with_random_intercepts_gives_the_librarys_table(run, plot
     line = f"de y.tsv sheet.tsv --design '{design}' --term 'group:bs(time,df=3)' -o out"
     for option, correlation in (("--correlation consensus --no-report", "consensus"), ("", None)):
         run(f"{line} {option}")
-        fit = bs.lm_fit(y, design, sheet, correlation=correlation)
-        table = fit.e_bayes().top_table("group:bs(time, df=3)", n=None)
+        fit = bs.lm_fit(bs.normalize(y), design, sheet, correlation=correlation)
+        table = fit.e_bayes(trend=True).top_table("group:bs(time, df=3)", n=None)
         np.testing.assert_allclose(results()[table.columns], table, rtol=1e-9)
         assert ("report.html" in record()["outputs"]) == (not option)
     assert record()["summary"]["random (1|mouse)"]["levels"] == 8

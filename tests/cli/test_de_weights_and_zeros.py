@@ -18,8 +18,8 @@ def counts(study):
     return save(pd.DataFrame(rng.poisson(means), study[0].index, study[0].columns), study[1])
 
 
-def assert_written(fit):
-    table = fit.compare("group", "treated", "control").e_bayes().top_table(n=None)
+def assert_written(fit, **prior):
+    table = fit.compare("group", "treated", "control").e_bayes(**prior).top_table(n=None)
     np.testing.assert_allclose(results().loc[table.index, table.columns], table, rtol=1e-9)
 
 
@@ -27,9 +27,10 @@ def test_sample_weights_of_logs_are_the_librarys_and_are_shown(study, run):
     y, sheet = study[0].copy(), study[1]
     y.iloc[:, 3] += np.random.default_rng(0).normal(0, 2, len(y))
     save(y, sheet)
+    y = bs.normalize(y)
     weights = bs.sample_weights(y, "~ group", sheet)
     assert f"({y.columns[3]}) to" in run(f"{DE} --sample-weights")
-    assert_written(bs.lm_fit(y, "~ group", sheet, weights=weights))
+    assert_written(bs.lm_fit(y, "~ group", sheet, weights=weights), trend=True)
     assert record()["summary"]["sample_weights"] == pytest.approx(weights.to_dict())
     assert f"{weights.max():#.3g}" in page_text()[0].split("lowest first")[1].split("Variances")[0]
 

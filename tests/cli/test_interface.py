@@ -54,7 +54,7 @@ def test_the_reference_lists_every_option():
         rows = re.findall(r"(?m)^\| (`-.*?) \| (.*)", sections[name] + sections["Both commands"])
         listed = {flag: text for flags, text in rows for flag in re.findall(r"--[\w-]+", flags)}
         options = [x for x in borrowstat.commands[name].params if isinstance(x, click.Option)]
-        assert set(listed) == {option.opts[-1] for option in options}
+        assert set(listed) == {flag for x in options for flag in [x.opts[-1], *x.secondary_opts]}
         for option in options:
             has_default = type(option.default) in (int, float, str)
             for word in [*getattr(option.type, "choices", ()), *[option.default] * has_default]:

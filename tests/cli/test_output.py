@@ -23,7 +23,8 @@ def test_only_our_own_files_are_replaced(study, traits, run):
     run(CFDR)
     assert "is an input" in run("cfdr out/results.tsv.gz b.tsv -o out", 1)
     run(DE)
-    assert set(contents()) == {"results.parquet", "results.tsv.gz", "report.html", "run.json"}
+    ours = {"results.tsv.gz", "normalized.tsv.gz", "report.html", "run.json"}
+    assert set(contents()) == {"results.parquet", *ours}
     assert contents()["results.parquet"] == b"mine"
 
 

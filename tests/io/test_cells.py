@@ -127,9 +127,9 @@ def test_large_studies_genotypes_and_sums_are_not_cells():
     assert len(bs.lm_fit(rng.binomial(2, 0.1, (50, 2000)), "~ g", sheet, values="as-is").s2) == 50
     thin = bs.pseudobulk(simulate(2, donors=120, each=10, depth=0.03), "donor")["all"]
     # Sums as thin as these pass only because of where they came from.
-    assert len(bs.voom(thin.values.iloc[:350], "~ state", thin.samples).trend) == 350
+    assert bs.differential(thin, "~ state").log.counts["samples"] == 120
     with pytest.raises(bs.InputError, match="single cells"):
-        bs.voom(thin.values.to_numpy(), "~ state", thin.samples)
+        bs.differential(thin.values, "~ state", thin.samples, values="counts")
 
 
 def test_real_bulk_counts_are_not_cells_however_many(shared):

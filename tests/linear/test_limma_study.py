@@ -86,6 +86,6 @@ def test_tmm():
 
 
 def test_voom():
-    logged = bs.voom(table("counts"), DESIGN, table("samples"))
+    logged = bs.voom(table("counts"), DESIGN, table("samples"), library_sizes="tmm")
     ours = results(fit(logged).e_bayes()).assign(weight_sum=logged.weights.sum(axis=1))
     assert_agrees(ours, "voom")

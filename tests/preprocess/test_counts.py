@@ -30,7 +30,7 @@ def test_tmm_matches_its_definition(seed, features, typical):
 def test_voom_matches_its_definition(seed, features, span):
     counts = simulate(seed, features)
     counts[0] = 0
-    ours = bs.voom(counts, DESIGN, span=span, structural_zeros=False)
+    ours = bs.voom(counts, DESIGN, library_sizes="tmm", span=span, structural_zeros=False)
     values, weights = twin.voom(counts, DESIGN, counts.sum(axis=0) * twin.tmm_factors(counts), span)
     assert_close(ours.values, values, 1e-12)
     assert_close(ours.weights, weights, 1e-9, relative=True)

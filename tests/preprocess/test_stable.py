@@ -26,7 +26,51 @@ def with_gaps(seed, samples):
 @given(seeds, st.integers(2, 7))
 def test_shifts_match_their_twin(seed, samples):
     y, _ = with_gaps(seed, samples)
-    np.testing.assert_allclose(bs.median_center(y, using="stable"), y - twin.shifts(y), 0, 1e-6)
+    shifts = twin.shifts(y, np.nanmedian(y, axis=0))
+    np.testing.assert_allclose(bs.median_center(y, using="stable"), y - shifts, 0, 1e-6)
+    np.testing.assert_allclose(bs.normalize(y), y - shifts + shifts.mean(), 0, 1e-6)
+
+
+@settings(max_examples=20)
+@given(seeds, st.integers(4, 7))
+def test_stable_library_sizes_match_their_twin(seed, samples):
+    counts = np.nan_to_num(2 ** with_gaps(seed, samples)[0]).round()
+    logs = np.log2(np.where(counts > 0, counts, np.nan))
+    sizes = bs.voom(counts, np.ones((samples, 1))).library_sizes
+    np.testing.assert_allclose(np.log2(sizes), twin.shifts(logs, np.log2(counts.sum(0))), 0, 1e-6)
+
+
+@pytest.mark.parametrize("normalize", [bs.median_center, bs.quantile_normalize, bs.normalize])
+def test_one_blank_cell_changes_next_to_nothing(normalize):
+    y = bs.simulate.two_groups(1000, changed=0).values.to_numpy(copy=True)
+    y[:300, :6] += 2
+    whole = normalize(y)
+    y[500, 3] = np.nan
+    assert np.nanmedian(np.abs(normalize(y) - whole)) < 0.005
+
+
+def test_controls_alone_set_the_shifts():
+    y = bs.simulate.two_groups(200, changed=0).values
+    risen = y + np.outer(np.arange(200) >= 20, np.arange(12) < 6)
+    by_id = bs.normalize(risen, controls=[*y.index[:20], "another"])
+    assert_close(by_id - risen, np.resize((bs.normalize(y[:20]) - y[:20]).to_numpy(), y.shape))
+    mask = y.index.to_series().isin(y.index[:20])
+    assert_close(bs.normalize(risen, controls=mask[::-1]), by_id)
+    with pytest.raises(bs.InputError, match="None of the controls"):
+        bs.normalize(y, controls=["ACTB"])
+    with pytest.raises(bs.InputError, match="measured in sample2"):
+        bs.normalize(y.assign(sample2=y["sample2"][1:]), controls="gene1")
+
+
+def test_a_floor_and_a_constant_feature_stay_constant():
+    rng = np.random.default_rng(0)
+    counts = rng.poisson(rng.lognormal(2, 2, (500, 1)) * [1, 1, 1, 4, 4, 4])
+    counts[:5] = 0
+    for logs in (np.log2(counts + 1), np.log2((counts + 0.5) / counts.sum(axis=0))):
+        assert np.ptp(bs.normalize(logs)[:5]) < 1e-12
+    ct = rng.normal(25, 3, (100, 1)) + rng.normal(0, 1, 6) + rng.normal(0, 0.2, (100, 6))
+    ct[0] = 40
+    assert (bs.normalize(ct)[0] == 40).all()
 
 
 @given(seeds, st.integers(1, 5), st.integers(1, 40))

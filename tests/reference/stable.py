@@ -3,21 +3,19 @@
 import numpy as np
 
 
-def weights(y):
-    counts, squares = np.isfinite(y).sum(axis=1), np.nanvar(y, axis=1) * np.isfinite(y).sum(axis=1)
-    typical = np.median(np.nanvar(y, axis=1, ddof=1))
-    return (1 + (squares + 2 * typical) / (counts + 1) / typical) ** -4
-
-
-def shifts(y):
-    medians = result = np.nanmedian(y, axis=0)
-    y = y[np.isfinite(y).sum(axis=1) > 1]
-    rows, columns = np.nonzero(np.isfinite(y))
+def shifts(y, start):
+    """Twelve rounds of reweighted least squares, on a column for each sample and each feature."""
+    y = y[np.nanmax(y, axis=1, initial=-np.inf) > np.nanmin(y, axis=1, initial=np.inf)]
+    counts, (rows, columns) = np.isfinite(y).sum(axis=1), np.nonzero(np.isfinite(y))
     design = np.hstack([np.eye(y.shape[1])[columns], np.eye(len(y))[rows]])
+    result, typical = start, np.median(np.nanvar(y - start, axis=1, ddof=1))
     for _ in range(12):
-        root = np.sqrt(weights(y - result))[rows]
+        variances = np.nanvar(y - result, axis=1, ddof=1)
+        moderated = ((counts - 1) * variances + 2 * typical) / (counts + 1)
+        root = 1 / (1 + (moderated / typical) ** 2)[rows]
         result = np.linalg.lstsq(design * root[:, None], y[rows, columns] * root)[0][: y.shape[1]]
-    return result - result.mean() + medians.mean()
+        typical = np.median(variances)
+    return result - result.mean() + start.mean()
 
 
 def slice_means(values, weights, slices):

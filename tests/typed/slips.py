@@ -11,7 +11,8 @@ def slips(y: pd.DataFrame, p: list[float], fit: bs.LinearFit) -> None:
     bs.plot.volcano(y, fdrr=0.1)  # error: call-arg
     bs.plot.volcano(fit)  # error: arg-type
     bs.report.study_page(fit)  # error: arg-type
-    bs.workflows.differential(y)  # error: arg-type
+    bs.differential(y, clasic=True)  # error: call-arg
+    bs.differential(y, values="raw")  # error: arg-type
 
     bs.p_adjust(p, "nonsense")  # error: call-overload
     bs.q_values(p, pi0="smooth")  # error: call-overload

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterable
 from numbers import Integral, Real
-from typing import TypeVar
+from typing import Any, TypeVar
 
 Word = TypeVar("Word", bound=str)
 
@@ -46,3 +46,9 @@ def number_in(value: object, name: str, low: float, high: float, ends: str = "[]
 def counted(count: int, noun: str) -> str:
     """As "1 row" or "2 rows"."""
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def require_column(table: Any, name: str, what: str = "The sample sheet") -> None:
+    if name not in table:
+        known = listing(table.columns, 30) or "none"
+        raise ValueError(f"{what} has no column {name!r}. Its columns are: {known}.")

@@ -1,6 +1,9 @@
 """What a result says of itself, as a value that `repr`, a run's record and a report all render."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from html import escape
+from typing import Any
 
 from .results import Result
 
@@ -59,3 +62,19 @@ class Summarised(Result):
 
     def __repr__(self) -> str:
         return repr(self.summary())
+
+    def _repr_html_(self) -> str:
+        return as_html({type(self).__name__: self.summary().lines()})
+
+
+def as_html(lists: Mapping[str, Sequence[str]], table: Any = None) -> str:
+    """For a notebook: lines under their headings, and any DataFrame after the first."""
+    parts = [
+        f"<b>{heading}</b><ul>{''.join(f'<li>{escape(line)}</li>' for line in lines)}</ul>"
+        for heading, lines in lists.items()
+        if lines
+    ]
+    if table is not None:
+        parts.insert(1, table.to_html(max_rows=30, max_cols=20, float_format="{:.3g}".format))
+    # Without these classes, a notebook takes text between dollar signs for mathematics.
+    return f'<div class="tex2jax_ignore mathjax_ignore">{"".join(parts)}</div>'

@@ -12,9 +12,6 @@ from numpy.typing import NDArray
 from .._base.errors import InputError, Option
 from .h5ad import Compressed, as_stored
 
-REPLICATES = "borrowstat.replicates"
-"""The key in a DataFrame's ``attrs`` that says that its columns are settled as the replicates."""
-
 _FEWEST_CELLS = 100
 _LEAST_ZEROS = 0.25
 # Of the genes detected in a bulk library, a fifth or fewer have one read.

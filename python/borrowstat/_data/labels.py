@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Collection, Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -15,6 +16,8 @@ if TYPE_CHECKING:
     import pandas as pd
 
 Key = TypeVar("Key", bound=Hashable)
+
+_NAME_HEADING = re.compile(r"(?i)(.*symbol|genes?|(external[\W_]?)?gene[\W_]?names?|name)$")
 
 
 @dataclass(frozen=True)
@@ -124,3 +127,8 @@ def labelled_vector(
     import pandas as pd
 
     return pd.Series(values, labels, name=name, copy=False)
+
+
+def name_column(features: pd.DataFrame) -> str | None:
+    """The column of an annotation that holds symbols or names, if any does."""
+    return next((x for x in features.columns if _NAME_HEADING.match(str(x))), None)

@@ -13,7 +13,7 @@ from .._base.arrays import MOST_VALUES, Mask, as_numbers, is_pandas
 from .._base.checks import listing
 from .._base.results import Result
 from .._base.types import FloatMatrix
-from .cells import REPLICATES, refuse_cells
+from .cells import refuse_cells
 from .scale import sampling_step
 from .sparse import Sparse
 
@@ -101,7 +101,6 @@ def as_matrix(
     if is_pandas(y, "Series"):
         return Matrix(_two_dimensional(y, name), samples=y.index)
     if is_pandas(y, "DataFrame"):
-        allow_cells = allow_cells or REPLICATES in y.attrs
         values = _two_dimensional(frame_values(y, name), name, allow_cells=allow_cells)
         return Matrix(values, y.index, y.columns)
     return Matrix(_two_dimensional(y, name, lazy, allow_cells))

@@ -150,3 +150,11 @@ def as_ids(values: Any) -> NDArray[np.object_]:
         return np.asarray(values)
     text = [str(x).removesuffix(".0") if isinstance(x, float) else str(x) for x in values]
     return np.where(pd.isna(values), "", np.array(text, dtype=object))
+
+
+def best_id_column(sets: GeneSets, features: Any) -> str | None:
+    """The column of an annotation that the sets match best, or ``None`` for its index."""
+    texts = (name for name, x in features.items() if x.dtype.kind not in "fb")
+    options = {None: features.index} | {str(name): features[name] for name in texts}
+    # Small counts are Entrez ids too, by chance, but few different ones.
+    return max(options, key=lambda name: sets._found(options[name])[::-1])

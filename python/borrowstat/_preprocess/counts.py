@@ -31,7 +31,7 @@ from .._design.model import Model
 from .._design.random_terms import levels_of
 from .._design.zeros import find_structural
 from .sample_weights import estimate_weights
-from .unchanged import size_corrections
+from .stable import Controls, control_values, stable_factors
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -134,6 +134,7 @@ def voom(
     samples: SheetLike | None = None,
     *,
     library_sizes: LibrarySizes | VectorLike = "stable",
+    controls: Controls | None = None,
     span: float | None = 0.5,
     block: ColumnLike | None = None,
     sample_weights: bool | ColumnLike = False,
@@ -147,9 +148,10 @@ def voom(
         counts: Raw counts with features in rows, or an AnnData. Filter them first.
         design: The design, as for `lm_fit`.
         samples: The sample sheet.
-        library_sizes: ``"tmm"`` (the totals times their TMM factors), ``"total"``, or the
-            effective size of each sample. The default is TMM's, corrected if many changes in one
-            direction have drawn them away from the genes that do not change.
+        library_sizes: ``"stable"`` aligns the genes that vary least, which holds even if many
+            change one way. Or ``"tmm"`` (the totals times their TMM factors), ``"total"``, or the
+            effective size of each sample.
+        controls: Take the stable sizes from these features alone: their ids, or a mask.
         span: The share of features in each local fit of the trend; ``None`` adapts it to their
             number.
         block: The random factor, if `lm_fit` will be given one, so that the trend allows for it.
@@ -170,17 +172,7 @@ def voom(
     named = Design.of(design, known, may_be_mixed=True)
     model, factors = Model.of(named.matrix), list(named.random.values())
     model.require_residual_df()
-    method = corrections = None
-    if not isinstance(library_sizes, str):
-        given = as_vector(known.column(library_sizes, "library_sizes"), "library_sizes")
-        if not (is_size := np.isfinite(given) & (given > sizes / 50)).all():
-            raise ValueError(
-                f"library_sizes is infinite, or far below the total count, for: "
-                f"{known.names(~is_size)}. If these are factors, multiply the totals by them."
-            )
-        sizes = given.copy()
-    elif (method := choice(library_sizes, "library_sizes", get_args(LibrarySizes))) != "total":
-        sizes *= _core.tmm_factors(matrix.values, sizes.tolist())
+    sizes = _library_sizes(matrix, known, sizes, library_sizes, controls)
     span = None if span is None else number_in(span, "span", 0, 1, "(]")
     is_zero = np.equal(matrix.values, 0, order="C") if structural_zeros else None
     sheet = None if matrix.sheet is None else matrix.sheet.copy()
@@ -193,12 +185,6 @@ def voom(
         return replace(matrix, values=values.reshape(shape), weights=weights.reshape(shape)), trend
 
     logged, trend = fitted(model)
-    if (
-        method == "stable"
-        and (corrections := size_corrections(np.asarray(logged.values), sizes, model)) is not None
-    ):
-        sizes *= corrections
-        logged, trend = fitted(model)
     # Weights and correlation are estimated from a first trend, and then give a better one.
     if sample_weights is True:
         model = replace(model, sample_weights=estimate_weights(logged, model))
@@ -216,10 +202,32 @@ def voom(
     if factors or sample_weights is not False:
         logged, trend = fitted(model)
     if sample_weights is False:
-        return Voom(logged, sizes, trend[0], trend[1], trend[2], None, corrections)
+        return Voom(logged, sizes, trend[0], trend[1], trend[2], None)
     each = estimate_weights(logged, model) if sample_weights is True else model.sample_weights
     logged = replace(logged, weights=np.asarray(logged.weights) * each)
-    return Voom(logged, sizes, trend[0], trend[1], trend[2], each, corrections)
+    return Voom(logged, sizes, trend[0], trend[1], trend[2], each)
+
+
+def _library_sizes(
+    counts: Matrix, known: Samples, totals: Floats, method: Any, controls: Controls | None
+) -> Floats:
+    is_stable = isinstance(method, str) and method.lower() == "stable"
+    if is_stable:
+        values = control_values(counts, controls, are_counts=True)
+        own_totals = totals if controls is None else values.sum(axis=0, dtype=float)
+        return np.asarray(stable_factors(values, own_totals) * np.exp(np.log(totals).mean()))
+    if controls is not None:
+        raise ValueError("controls= gives the library sizes, so leave library_sizes= out.")
+    if isinstance(method, str):
+        is_tmm = choice(method, "library_sizes", get_args(LibrarySizes)) == "tmm"
+        return totals * _core.tmm_factors(counts.values, totals.tolist()) if is_tmm else totals
+    given = as_vector(known.column(method, "library_sizes"), "library_sizes")
+    if not (is_size := np.isfinite(given) & (given > totals / 50)).all():
+        raise ValueError(
+            f"library_sizes is infinite, or far below the total count, for: "
+            f"{known.names(~is_size)}. If these are factors, multiply the totals by them."
+        )
+    return given.copy()
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -232,7 +240,6 @@ class Voom(Result):
         root_sd: For each feature, the square root of its residual standard deviation.
         trend: For each feature, the smoothed `root_sd`.
         sample_weights: Each sample's factor in the `weights`, if there is one.
-        size_corrections: What TMM's sizes were multiplied by, if they were corrected.
     """
 
     _matrix: Matrix
@@ -241,7 +248,6 @@ class Voom(Result):
     root_sd: Floats
     trend: Floats
     sample_weights: Floats | None
-    size_corrections: Floats | None
 
     @property
     def values(self) -> FloatMatrix:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, Literal, get_args, overload
 
 import numpy as np
@@ -11,7 +12,7 @@ from .._base.arrays import Floats
 from .._base.checks import choice
 from .._base.types import Array, Frame, MatrixLike, SameAnnData
 from .._data.scale import LARGEST_LOG, Census, Values
-from .stable import stable_quantiles, stable_shifts
+from .stable import Controls, control_values, stable_quantiles, stable_shifts, without_shifts
 from .values import as_arrays, like
 
 if TYPE_CHECKING:
@@ -19,6 +20,31 @@ if TYPE_CHECKING:
 
 Using = Literal["stable", "observed"]
 """What samples are compared on: the stable features that they share, or all that each has."""
+Normalizer = Callable[[Values], Floats]
+
+# From this share of missing values, a sample's own quantiles are not used at all.
+_MISSING_FOR_STABLE = 0.02
+
+
+def normalize(y: MatrixLike, *, controls: Controls | None = None, layer: str | None = None) -> Any:
+    """Align the samples of log₂ values on their stable features, as `differential` does.
+
+    That takes most features to be unchanged. If they are not, as in a pull-down, name some
+    `controls` that are: their ids, or a mask. A floor such as log₂(0 + 1) stays a floor.
+
+    >>> bs.normalize([[1, 3], [5, 7], [4, 9]], controls=[0, 1]).round(3)
+    array([[2., 2.],
+           [6., 6.],
+           [5., 8.]])
+    """
+    matrix = as_arrays(y, layer)
+    census = Census.of(matrix.values)
+    if not census.finite or census.highest > LARGEST_LOG:
+        raise ValueError(
+            f"y must hold logs, which are at most {LARGEST_LOG}, and not only NaN. Give "
+            "intensities to log2 first, and counts to voom."
+        )
+    return like(y, matrix, without_shifts(matrix.values, control_values(matrix, controls)))
 
 
 @overload
@@ -42,28 +68,19 @@ def quantile_normalize(
 ) -> Any:
     """Give every sample the same distribution: the mean of their quantiles.
 
-    Tied values get the target at their mean rank. If values are missing, each sample's map is
-    learned from the stable features that it shares with others. ``using="stable"`` does that for
-    complete data too. ``using="observed"`` stretches each sample over the whole target, as limma
-    does, which is right only if values are missing at random.
+    Tied values get the target at their mean rank. As values go missing, each sample's map is
+    learned instead from the stable features that it shares with others. ``using="stable"`` does
+    that for complete data too. ``using="observed"`` stretches each sample over the whole target,
+    as limma does, which is right only if values are missing at random.
 
     >>> bs.quantile_normalize([[1, 2], [2, np.nan], [3, 4], [4, 5]]).round(3).T
     array([[1.5, 2.5, 3.5, 4.5],
            [1.5, nan, 3.5, 4.5]])
     """
     matrix = as_arrays(y, layer)
-    values = matrix.values
-    if not _uses_stable(values, using):
-        return like(y, matrix, _core.quantile_normalize(values))
-    census = Census.of(values)
-    if census.highest > LARGEST_LOG:
-        # Raw intensities differ by factors. What has no logarithm stays as it is, below the rest.
-        logs = np.log2(np.where(values > 0, values, np.nan), dtype=np.float64)
-        return like(y, matrix, np.where(values > 0, np.exp2(stable_quantiles(logs)), values))
-    result = stable_quantiles(values)
-    if census.lowest >= 0 and census.highest <= 1:
-        result = result.clip(census.lowest, census.highest)
-    return like(y, matrix, result)
+    return like(
+        y, matrix, _blended(matrix.values, using, _core.quantile_normalize, _stable_quantiles)
+    )
 
 
 @overload
@@ -92,20 +109,42 @@ def median_center(y: MatrixLike, *, using: Using | None = None, layer: str | Non
            [nan, -3.,  1.,  2.]])
     """
     matrix = as_arrays(y, layer)
-    if _uses_stable(matrix.values, using):
-        return like(y, matrix, matrix.values - stable_shifts(matrix.values))
-    return like(y, matrix, _core.median_center(matrix.values))
+    centred = _blended(matrix.values, using, _core.median_center, lambda x: x - stable_shifts(x))
+    return like(y, matrix, centred)
 
 
-def has_gaps(values: Values) -> bool:
-    """Whether samples differ in the features that they have, empty rows and samples aside."""
-    if not np.isnan(values.min()):
-        return False
-    is_seen = ~np.isnan(values)
-    return bool(is_seen.sum() < is_seen.any(axis=0).sum() * is_seen.any(axis=1).sum())
-
-
-def _uses_stable(values: Values, using: Using | None) -> bool:
+def _blended(
+    values: Values, using: Using | None, observed: Normalizer, stable: Normalizer
+) -> Floats:
+    """By default the classical result for complete data, which goes over to the stable one as
+    values go missing. So one blank cell changes little."""
     if using is None:
-        return has_gaps(values)
-    return bool(choice(using, "using", get_args(Using)) == "stable")
+        share = min(_share_missing(values) / _MISSING_FOR_STABLE, 1)
+    else:
+        share = float(choice(using, "using", get_args(Using)) == "stable")
+    if share == 1:
+        return stable(values)
+    result = observed(values).reshape(values.shape[1], -1).T
+    return result + share * (stable(values) - result) if share else result
+
+
+def _share_missing(values: Values) -> float:
+    """Empty rows and samples aside."""
+    if not np.isnan(values.min()):
+        return 0.0
+    is_seen = ~np.isnan(values)
+    cells = is_seen.any(axis=0).sum() * is_seen.any(axis=1).sum()
+    return float(1 - is_seen.sum() / cells) if cells else 0.0
+
+
+def _stable_quantiles(values: Values) -> Floats:
+    """On the scale that the values have."""
+    census = Census.of(values)
+    if census.highest > LARGEST_LOG:
+        # Raw intensities differ by factors. What has no logarithm stays as it is, below the rest.
+        logs = np.log2(np.where(values > 0, values, np.nan), dtype=np.float64)
+        return np.where(values > 0, np.exp2(stable_quantiles(logs)), values)
+    result = stable_quantiles(values)
+    if census.lowest >= 0 and census.highest <= 1:
+        return result.clip(census.lowest, census.highest)
+    return result

@@ -1,86 +1,135 @@
-"""Compares samples on the stable features that they share, unbiased by gaps or by changes.
+"""Compares samples on their stable features, so that neither missing values nor changes bias them.
 
-A value is its feature's level plus its sample's shift. Least squares over the observed values
-compares a sample only with those that have the same features, so no feature need be complete. Each
-feature is weighted by how little it varies, which leaves almost no say to those that truly change.
+The core fits value = feature's level + sample's shift, with most weight on the features that then
+vary least. Here those shifts become library sizes, normalised logs and maps of quantiles.
 """
 
+from collections.abc import Collection
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from .. import _core
-from .._base.arrays import Floats
+from .._base.arrays import Floats, Mask, is_pandas
+from .._base.checks import listing
+from .._base.errors import InputError, Option
+from .._data.labels import feature_order, labels_or_positions
+from .._data.matrix import Matrix
+from .._data.scale import Values
+from .._data.sets import as_ids
 
-Values = NDArray[np.floating[Any]]
+Controls = str | Collection[Any]
+"""Features that are known not to change: their ids, or a mask."""
 
-_MOST_FEATURES = 50_000
-_SHIFT_ROUNDS, _MAP_ROUNDS = 12, 6
+_MAP_ROUNDS = 6
 # A slice of the quantile map averages about this many features.
 _PER_SLICE, _MOST_SLICES = 50, 50
 
 
-def stable_shifts(y: Values) -> Floats:
-    """Each sample's shift, for log values. Their mean is that of the samples' medians."""
-    medians = _core.sample_medians(y)
-    y, is_seen = _informative(y), ~np.isnan(medians)
-    shifts = np.where(is_seen, medians, 0.0)
-    for _ in range(_SHIFT_ROUNDS if len(y) else 0):
-        shifts += _correction(y, _levels_and_weights(y, shifts)[1], shifts)
-    return np.asarray(shifts + (medians - shifts)[is_seen].sum() / max(is_seen.sum(), 1))
+def stable_shifts(logs: Values) -> Floats:
+    """Each sample's shift. Their mean is that of the samples' medians. An empty sample has NaN."""
+    medians = _core.sample_medians(logs)
+    shifts = _core.stable_shifts(logs, np.nan_to_num(medians), are_counts=False)
+    return np.where(np.isnan(medians), np.nan, shifts)
+
+
+def stable_factors(amounts: Values, totals: Floats) -> Floats:
+    """The same for unlogged amounts, whose zeros are left out. The geometric mean is 1."""
+    shifts = _core.stable_shifts(amounts, np.log2(totals), are_counts=True)
+    return np.asarray(np.exp2(shifts - shifts.mean()))
+
+
+def control_values(
+    matrix: Matrix, controls: Controls | None, *, are_counts: bool = False
+) -> Values:
+    """The rows of the `controls`, or all rows if there are none."""
+    if controls is None:
+        return matrix.values
+    values = matrix.values[control_mask(controls, matrix.features, len(matrix.values))]
+    is_measured = values > 0 if are_counts else np.isfinite(values)
+    has_control = np.asarray(is_measured.any(axis=0))
+    if not has_control.all():
+        samples = labels_or_positions(matrix.samples, len(has_control))
+        raise InputError(
+            f"No control feature was measured in {listing(samples[~has_control])}. Name more ",
+            Option("controls"),
+            ", or leave those samples out.",
+        )
+    return values
+
+
+def control_mask(controls: Any, features: Any, count: int) -> Mask:
+    """From a mask, or from ids. A list such as that of housekeeping genes may have others too."""
+    ids = as_ids(labels_or_positions(features, count))
+    if np.asarray(controls).dtype == bool:
+        labels = controls.index if is_pandas(controls, "Series") else None
+        mask = np.asarray(controls)[feature_order(labels, features, "controls")]
+        if mask.shape != (count,) or not mask.any():
+            raise ValueError(f"A mask of controls needs {count:,} values, of which some are true.")
+        return mask
+    wanted = as_ids([controls] if isinstance(controls, str) else list(controls))
+    known = set(wanted)
+    mask = np.array([name in known for name in ids])
+    if not mask.any():
+        raise InputError(
+            "None of the ",
+            Option("controls"),
+            f" ({listing(wanted, 4)}) is a feature. Their ids are like {listing(ids[:3])}.",
+        )
+    return mask
+
+
+def without_shifts(logs: Values, controls: Values) -> Floats:
+    """The `logs`, aligned on the stable ones among some of their rows, at their mean level."""
+    floors = _floors(logs)
+    if floors is None:
+        shifts = stable_shifts(controls)
+        result = logs - (shifts - np.nanmean(shifts))
+    else:
+        # These are log(amount + c). Only the amounts are scaled, and all samples get one c back,
+        # or a feature that is absent throughout would differ between the samples.
+        amounts = _above(controls, floors)
+        totals = np.nansum(amounts, axis=0)
+        factors = stable_factors(amounts, np.where(totals > 0, totals, totals.mean() or 1))
+        result = np.log2(_above(logs, floors) / factors + np.exp2(floors.max()))
+    # One value in all samples is a limit of the instrument, such as a Ct of 40.
+    rows = np.flatnonzero(~_varies(logs))
+    rows = rows[np.isfinite(logs[rows]).sum(axis=1) > 1]
+    result[rows] = logs[rows]
+    return np.asarray(result)
+
+
+def _floors(logs: Values) -> Floats | None:
+    """The log that stands for zero in each sample, if most samples repeat their lowest value."""
+    lowest = np.fmin.reduce(logs, axis=0).astype(float)
+    is_repeated = np.count_nonzero(logs == lowest, axis=0) > 1
+    if is_repeated.mean() <= 0.5:
+        return None
+    return np.asarray(np.where(is_repeated, lowest, np.nanmin(lowest)))
+
+
+def _above(logs: Values, floors: Floats) -> Floats:
+    return np.asarray(np.exp2(floors) * np.expm1(np.log(2) * (logs - floors)))
+
+
+def _varies(y: Values) -> Mask:
+    return np.asarray(np.fmin.reduce(y, axis=1) < np.fmax.reduce(y, axis=1))
 
 
 def stable_quantiles(y: Values) -> Floats:
     """Maps each sample's quantiles to those of the levels of the features that it has."""
-    shifts, some = stable_shifts(y), _informative(y)
-    shifts -= shifts.mean()
-    if not len(some):
+    shifts, varying = stable_shifts(y), y[_varies(y)]
+    shifts = np.nan_to_num(shifts - np.nanmean(shifts))
+    if not len(varying):
         return np.asarray(y - shifts)
-    mapped = some - shifts
+    mapped = varying - shifts
     for _ in range(_MAP_ROUNDS):
-        levels, weights = _levels_and_weights(mapped, np.zeros(y.shape[1]))
-        effective = weights.sum() ** 2 / (weights @ weights) if weights.any() else 0
+        levels, weights = _core.levels_and_weights(mapped)
+        effective = weights.sum() ** 2 / (weights @ weights)
         slices = int(np.clip(effective // _PER_SLICE, 1, _MOST_SLICES))
-        knots = _core.matched_quantiles(some, levels, weights, slices)
-        mapped = _through(some, knots, shifts)
+        knots = _core.matched_quantiles(varying, levels, weights, slices)
+        mapped = _through(varying, knots, shifts)
     return _through(y, knots, shifts)
-
-
-def _informative(y: Values) -> Values:
-    """An even share of the features that vary. A constant one is a floor, not a measurement."""
-    rows = np.flatnonzero(np.fmin.reduce(y, axis=1) < np.fmax.reduce(y, axis=1))
-    return y[rows[:: len(rows) // _MOST_FEATURES + 1]]
-
-
-def _levels_and_weights(y: Values, shifts: Floats) -> tuple[Floats, Floats]:
-    """The weight is (1 + variance/typical)⁻⁴: never zero, so that no sample is cut off."""
-    counts, levels, squares = _core.shifted_moments(y, shifts).reshape(-1, 3).T
-    with np.errstate(all="ignore"):
-        typical = max(np.median(squares / (counts - 1)), 1e-12)
-        # Two df of the typical variance keep a feature with few values from looking stable by luck.
-        variances = (squares + 2 * typical) / (counts + 1)
-        return levels.copy(), np.nan_to_num((1 + variances / typical) ** -4)
-
-
-def _correction(y: Values, weights: Floats, shifts: Floats) -> Floats:
-    """What takes `shifts` to weighted least squares, by conjugate gradients.
-
-    Sets of samples that share no feature cannot be compared, and keep their mean shifts.
-    """
-    residual = _core.residual_sums(y, weights, 1.0, shifts)
-    step, direction, size = np.zeros_like(shifts), residual, residual @ residual
-    for _ in range(2 * len(shifts)):
-        if not (1e-9 * weights.sum()) ** 2 < size < np.inf:
-            break
-        product = -_core.residual_sums(y, weights, 0.0, direction)
-        if not (curvature := direction @ product) > 0:
-            break
-        step += size / curvature * direction
-        residual = residual - size / curvature * product
-        size, before = residual @ residual, size
-        direction = residual + size / before * direction
-    return step
 
 
 def _through(y: Values, knots: Floats, shifts: Floats) -> Floats:

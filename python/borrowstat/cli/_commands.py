@@ -34,7 +34,7 @@ def _shared(command: Callable[..., None]) -> Callable[..., None]:
     level = FloatRange(0, 1, min_open=True, max_open=True)
     for add in (
         option("--threads", metavar="N", type=click.IntRange(1), help="Use at most N threads."),
-        option("--parquet", is_flag=True, help="Write results.parquet instead of results.tsv.gz."),
+        option("--parquet", is_flag=True, help="Write Parquet instead of .tsv.gz."),
         option("--fdr", metavar="RATE", type=level, default=0.05, help="Call hits at this rate."),
         _OUTPUT,
     ):
@@ -102,7 +102,12 @@ def borrowstat() -> None:
     metavar="[COLUMN]",
     help="Let the prior variance follow the mean, or a column such as peptide counts.",
 )
-@option("--robust", is_flag=True, help="Keep outlying variances from distorting the prior.")
+@option("--no-trend", is_flag=True, help="One prior variance, which logs do not get by default.")
+@option(
+    "--robust/--no-robust",
+    default=None,
+    help="Keep outlying variances from distorting the prior. By default, for intensities.",
+)
 @option("--threshold", type=FloatRange(0), metavar="SIZE", help="Test for effects beyond SIZE.")
 @option(
     "--long", nargs=3, metavar="FEATURE SAMPLE VALUE", help="Pivot these columns of a long table."
@@ -145,8 +150,15 @@ def borrowstat() -> None:
 @option(
     "--normalize",
     type=_choice("none stable quantile median tmm"),
-    help="By default tmm for counts, stable for TPM or intensities with gaps, and else none.",
+    help="By default stable for counts, intensities and logs, and else none.",
 )
+@option(
+    "--controls",
+    multiple=True,
+    metavar="IDS",
+    help="Normalise on these features: ids between commas, or a file of them. Repeatable.",
+)
+@option("--classic", is_flag=True, help="Take limma's usual route, for checking against R.")
 @option("--average-replicates", is_flag=True, help="Average the rows that share an id.")
 @option("--label", metavar="COLUMN", help="The matrix's column that names features in plots.")
 @option("--id-column", metavar="COLUMN", help="The matrix's column of feature ids.")

@@ -16,7 +16,10 @@ from ._signals import stop_if_signalled, uninterrupted
 from ._terminal import say
 
 RECORD = "run.json"
-_RESULTS = ("results.tsv.gz", "results.parquet", "loci.tsv", "sets.tsv", "report.html")
+_RESULTS = (
+    *("results.tsv.gz", "results.parquet", "normalized.tsv.gz", "normalized.parquet"),
+    *("loci.tsv", "sets.tsv", "report.html"),
+)
 
 
 @contextmanager

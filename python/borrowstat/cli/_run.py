@@ -28,6 +28,7 @@ class Run:
     def __init__(self, options: SimpleNamespace, stage: Path) -> None:
         self.options, self.stage, self.log = options, stage, bs.workflows.Log()
         self.started, self._clock = datetime.now(UTC), time.perf_counter()
+        self._told: list[bs.io.Source] = []
         self.command = shlex.join(["borrowstat", *click.get_current_context().obj])
 
     @contextmanager
@@ -43,11 +44,14 @@ class Run:
     def tell(self, sources: Iterable[bs.io.Source]) -> None:
         """Tells what was read at once, since it may explain an error that follows."""
         for source in sources:
-            say(str(source))
+            if source not in self._told:
+                self._told.append(source)
+                say(str(source))
 
     def adopt(self, log: bs.workflows.Log) -> None:
         log.notes = list(dict.fromkeys([*log.notes, *self.log.notes]))
         self.log = log
+        self.tell(log.sources)
 
     def write(self, name: str, table: pd.DataFrame) -> None:
         with self.step(f"Writing {name}") as done:
@@ -103,8 +107,12 @@ def running(
     say(f"Wrote {', '.join(str(folder / name) for name in names)}")
 
 
+def table_name(stem: str, options: SimpleNamespace) -> str:
+    return f"{stem}.parquet" if options.parquet else f"{stem}.tsv.gz"
+
+
 def results_name(options: SimpleNamespace) -> str:
-    return "results.parquet" if options.parquet else "results.tsv.gz"
+    return table_name("results", options)
 
 
 def _plain(value: Any) -> Any:

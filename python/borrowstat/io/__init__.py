@@ -1,6 +1,6 @@
 """Reads matrices, sample sheets and GWAS summary statistics as users have them; writes tables."""
 
-from ._gene_sets import read_gene_sets
+from ._gene_sets import read_gene_sets, read_ids
 from ._source import Source
 from ._studies.study import Study, read_study
 from ._sumstats.gwas import Gwas, read_annotations, read_gwas
@@ -17,6 +17,7 @@ __all__ = [
     "read_gene_sets",
     "read_gwas",
     "read_gwas_pair",
+    "read_ids",
     "read_study",
     "write_table",
 ]

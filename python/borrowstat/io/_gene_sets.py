@@ -1,4 +1,4 @@
-"""Reads gene sets from GMT files."""
+"""Reads gene sets from GMT files, and lists of ids."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -41,6 +41,17 @@ def read_gene_sets(*paths: PathLike) -> GeneSets:
         if not has_ids:
             raise ValueError(f"{path} has no gene sets. Their ids begin in the third column.")
     return replace(GeneSets.of(sets), _descriptions=tuple(descriptions))
+
+
+def read_ids(path: PathLike) -> list[str]:
+    """Read a list of ids, such as control features: one on each line, before any tab.
+
+    >>> from pathlib import Path
+    >>> _ = Path("controls.txt").write_text("ACTB\\nGAPDH\\n")
+    >>> bs.io.read_ids("controls.txt")
+    ['ACTB', 'GAPDH']
+    """
+    return [cells[0] for cells in _rows(Path(path)) if cells[0]]
 
 
 def _rows(path: Path) -> list[list[str]]:

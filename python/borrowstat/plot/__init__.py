@@ -2,6 +2,7 @@
 
 from ._features import ma, mean_variance, p_histogram, qq, shrinkage, volcano
 from ._heatmap import heatmap
+from ._missing import missing_values
 from ._overviews import associations, barcode, moderation, overlap
 from ._repeated import trajectories, variance_shares
 from ._samples import densities, feature, kaplan_meier, pca
@@ -18,6 +19,7 @@ __all__ = [
     "ma",
     "manhattan",
     "mean_variance",
+    "missing_values",
     "moderation",
     "overlap",
     "p_histogram",

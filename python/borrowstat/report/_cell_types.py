@@ -18,11 +18,9 @@ _SIZE = (3.9, 3.4)
 def cell_types_page(analysis: CellTypeAnalysis, *, label: str | None = None) -> Page:
     """The report of ``borrowstat de --pseudobulk``. `label` is a column of ``var`` to name genes.
 
-    >>> import anndata
-    >>> obs = {"donor": list("abcdef") * 20, "state": ["ill", "well"] * 60}
-    >>> counts = np.random.default_rng(1).poisson(np.linspace(1, 5, 50), (120, 50))
-    >>> cells = anndata.AnnData(counts, obs)
-    >>> analysis = bs.workflows.differential_cells(cells, "~ state", pseudobulk="donor")
+    >>> sheet = {"donor": list("abcdef") * 20, "state": ["ill", "well"] * 60}
+    >>> counts = np.random.default_rng(1).poisson(np.linspace(1, 5, 50)[:, None], (50, 120))
+    >>> analysis = bs.workflows.differential_cells(counts, "~ state", sheet, pseudobulk="donor")
     >>> bs.report.cell_types_page(analysis).headlines[0]
     ('120', 'cells')
     """
@@ -50,10 +48,10 @@ def cell_types_page(analysis: CellTypeAnalysis, *, label: str | None = None) -> 
     for name, rows in most.sort_index().groupby("cell_type", sort=False):
         page.section(str(name))
         own = analysis.analyses[str(name)]
-        for term in rows["term"]:
-            _test(page, own, term, label)
         add_flagged(page, own)
         add_weights(page, own, _TOP_ROWS)
+        for term in rows["term"]:
+            _test(page, own, term, label)
     add_method(page, log)
     return page
 

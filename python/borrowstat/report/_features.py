@@ -8,9 +8,9 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from .. import plot
+from .._base.log import distinct
 from .._gene_sets.result import SetTests
 from ..workflows import StudyAnalysis
-from ..workflows._log import distinct
 from ._labels import effect, name_column
 from ._page import MOST_ROWS, Page, probability
 

@@ -1,13 +1,13 @@
 """What a study's numbers and features are called on its page."""
 
-import re
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from .._base.checks import require_column
+from .._data import labels as annotation
 from ..workflows import StudyAnalysis
-from ..workflows._sheet import require_column
 
 _LEVELS = {
     "counts": "log₂ CPM",
@@ -17,7 +17,6 @@ _LEVELS = {
     "as-is": "value",
 }
 _CHANGES = {"beta": "Change in M-value", "log": "log fold change", "as-is": "Difference"}
-_NAME_HEADING = re.compile(r"(?i)(.*symbol|genes?|(external[\W_]?)?gene[\W_]?names?|name)$")
 
 
 def level(analysis: StudyAnalysis) -> str:
@@ -38,7 +37,7 @@ def name_column(analysis: StudyAnalysis, label: str | None) -> str | None:
     if label is not None:
         require_column(analysis.features, label, "The features' annotation")
         return label
-    return next((x for x in analysis.features.columns if _NAME_HEADING.match(str(x))), None)
+    return annotation.name_column(analysis.features)
 
 
 def feature_names(analysis: StudyAnalysis, label: str | None) -> "pd.Index[Any]":

@@ -170,6 +170,9 @@ class Page:
             )
         return render(lookup_data=data, lookup_caption=caption)
 
+    def _repr_html_(self) -> str:
+        return f'<iframe srcdoc="{escape(self.html())}" width="100%" height="800"></iframe>'
+
     def _add(self, kind: str, **content: Any) -> None:
         self._text_bytes += len(escape(repr(content)).encode())
         if self._text_bytes <= _TEXT_BUDGET:

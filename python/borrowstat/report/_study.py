@@ -10,13 +10,12 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from .. import plot
+from .._base.log import distinct
 from .._linear.moderated import ModeratedFit
 from .._preprocess.counts import Voom
-from .._preprocess.normalization import has_gaps
 from .._survival.kaplan_meier import kaplan_meier
 from ..plot._canvas import short
 from ..workflows import StudyAnalysis
-from ..workflows._log import distinct
 from ._features import add_lookup, add_one_group_only, add_sets, add_top
 from ._labels import effect, feature_names, level
 from ._method import add_method
@@ -30,9 +29,7 @@ def study_page(analysis: StudyAnalysis, *, label: str | None = None) -> Page:
     """The report that ``borrowstat de`` writes. `label` is a column to name the features by.
 
     >>> simulated = bs.simulate.two_groups(200, seed=1)
-    >>> bs.io.write_table(simulated.values, "y.tsv")
-    >>> bs.io.write_table(simulated.samples, "s.tsv")
-    >>> analysis = bs.workflows.differential(bs.io.read_study("y.tsv", "s.tsv"), "~ group")
+    >>> analysis = bs.differential(simulated.values, "~ group", simulated.samples)
     >>> bs.report.study_page(analysis).headlines[0]
     ('12', 'samples')
     """
@@ -47,6 +44,7 @@ def study_page(analysis: StudyAnalysis, *, label: str | None = None) -> Page:
         page.headlines.append((f"{tests[name]['hits']:,}", f"at FDR {analysis.fdr:g}: {name}"))
         if alone := tests[name].get("one_group_only") if len(tests) <= 3 else 0:
             page.headlines.append((f"{alone:,}", f"in one group only: {name}"))
+    _samples(page, analysis)
     if len(tests) > _MOST_TESTS:
         page.section("All tests")
         counts = pd.DataFrame(tests).T.astype("Int64").reset_index(names="test")
@@ -66,32 +64,34 @@ def study_page(analysis: StudyAnalysis, *, label: str | None = None) -> Page:
     for name, table in list(analysis.tests.items())[:_MOST_TESTS]:
         page.section(name)
         _test(page, analysis, name, table, label)
-    _samples(page, analysis)
     if isinstance(moderated := analysis.result, ModeratedFit):
-        page.section("Variances")
-        y = analysis.prepared.y
-        page.plot(
-            "Each feature's spread. "
-            + (
-                "The trend gives each count its weight."
-                if isinstance(y, Voom)
-                else "The prior follows the trend's covariate."
-                if moderated.covariate is not None
-                else "If the cloud slopes and the prior does not, let it follow the mean (trend)."
-            ),
-            lambda ax: plot.mean_variance(y if isinstance(y, Voom) else moderated, ax=ax),
-        )
-        page.plot(
-            "Each feature's standard deviation is drawn towards the prior.",
-            lambda ax: plot.shrinkage(moderated, ax=ax),
-        )
-        if moderated.random_priors:
-            page.plot(
-                "Each term's share of the variance: the median, half and 90% of the features.",
-                lambda ax: plot.variance_shares(moderated.fit.variance_shares(), ax=ax),
-            )
+        _variances(page, analysis, moderated)
     add_method(page, log)
     return page
+
+
+def _variances(page: Page, analysis: StudyAnalysis, moderated: ModeratedFit) -> None:
+    page.section("Variances")
+    y = analysis.prepared.y
+    if isinstance(y, Voom):
+        about = "The trend gives each count its weight."
+    elif moderated.covariate is not None:
+        about = "The prior follows the trend's covariate."
+    else:
+        about = "If the cloud slopes and the prior does not, let it follow the mean (trend)."
+    page.plot(
+        f"Each feature's spread. {about}",
+        lambda ax: plot.mean_variance(y if isinstance(y, Voom) else moderated, ax=ax),
+    )
+    page.plot(
+        "Each feature's standard deviation is drawn towards the prior.",
+        lambda ax: plot.shrinkage(moderated, ax=ax),
+    )
+    if moderated.random_priors:
+        page.plot(
+            "Each term's share of the variance: the median, half and 90% of the features.",
+            lambda ax: plot.variance_shares(moderated.fit.variance_shares(), ax=ax),
+        )
 
 
 def _test(
@@ -176,14 +176,16 @@ def _samples(page: Page, analysis: StudyAnalysis) -> None:
     if values.shape != (len(analysis.features), len(analysis.samples)):
         page.text(f"From {len(values):,} features and {len(sheet):,} samples, evenly spaced.")
     page.plot(
-        "Each sample's values, as tested. "
-        + (
-            "A sample that lacks more of its faint features looks shifted, even when normalised."
-            if has_gaps(values.to_numpy())
-            else "A shifted curve calls for normalisation."
-        ),
+        "Each sample's values, as tested. A shifted curve was not normalised, or lacks more of its "
+        "features of low abundance.",
         lambda ax: plot.densities(values, by, sheet, ax=ax).set_xlabel(level(analysis)),
     )
+    if missing := quality.table["missing"].mean():
+        page.plot(
+            f"{missing:.1%} of the values are missing. Each line is a sample. A rise to the left "
+            "is a detection limit; a group that lies higher loses more of its low values.",
+            lambda ax: plot.missing_values(values, by, sheet, ax=ax),
+        )
     flagged = quality.table[quality.table["outlier"]]
     named = values.columns if len(sheet) <= 12 else flagged.index[:12]
     page.plot(

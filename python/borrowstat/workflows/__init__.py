@@ -1,15 +1,18 @@
-"""Whole analyses, from what `bs.io` read to tables. The commands run these."""
+"""Whole analyses, from data to tables. The commands run these."""
 
+from .._base.log import Log
+from .._preprocess.preparation import Preparation, Prepared
 from ._cell_types import CellTypeAnalysis, differential_cells
 from ._gwas import GwasAnalysis, conditional_fdr
-from ._log import Log
-from ._preparation import Preparation, Prepared
-from ._study import StudyAnalysis, differential, survival
+from ._plan import Plan
+from ._results import StudyAnalysis
+from ._study import differential, survival
 
 __all__ = [
     "CellTypeAnalysis",
     "GwasAnalysis",
     "Log",
+    "Plan",
     "Preparation",
     "Prepared",
     "StudyAnalysis",

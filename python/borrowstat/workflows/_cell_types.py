@@ -6,32 +6,24 @@ import os
 import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
-from typing import TYPE_CHECKING
+from typing import Unpack
 
-import numpy as np
 import pandas as pd
 
-from .._base.checks import counted, listing, number_in
+from .._base.checks import listing
 from .._base.errors import BorrowstatWarning, InputError, in_context
+from .._base.log import Analysis, Log, distinct
 from .._base.summary import Fact
-from .._data.sets import GeneSets, SetsLike
-from .._design.blocks import Correlation
-from .._gene_sets.analysis import SetTest
-from ..io import Source
-from ._log import Log, distinct
-from ._preparation import Preparation
-from ._sheet import Comparison
-from ._study import UNPREPARED, StudyAnalysis, differential
-from ._sums import Plan, Untestable
-from ._weights import require_one_weighting
-
-if TYPE_CHECKING:
-    from .._base.types import AnnDataLike
+from .._base.types import MatrixLike, SheetLike
+from ..io._studies.cell_model import CellModel, Untestable, as_cells
+from ..io._studies.study import Features
+from ._plan import Options, Plan
+from ._results import StudyAnalysis
+from ._study import analyse
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class CellTypeAnalysis:
+class CellTypeAnalysis(Analysis):
     """The result of `differential_cells`.
 
     Attributes:
@@ -50,196 +42,120 @@ class CellTypeAnalysis:
 
     def table(self) -> pd.DataFrame:
         """The tables of all cell types, one under another, with a column ``cell_type``."""
-        tables = [analysis.table() for analysis in self.analyses.values()]
-        stacked = pd.concat(tables).astype({"term": "category"})
-        stacked.columns = pd.Index(distinct(stacked.columns, ["cell_type"]))
-        codes = np.repeat(np.arange(len(tables)), [len(table) for table in tables])
-        types = pd.Categorical.from_codes(codes, pd.Index(list(self.analyses)))
-        stacked.insert(list(stacked).index("term"), "cell_type", pd.Index(types))
-        return stacked
+        table = _stacked({name: own.table() for name, own in self.analyses.items()})
+        table.insert(list(table).index("term") - 1, "cell_type", table.pop("cell_type"))
+        return table.astype({"term": "category"})
+
+    def normalized(self) -> pd.DataFrame:
+        """Likewise their log₂ counts per million. A type is NaN in the sums that it lacks."""
+        return _stacked({name: own.normalized() for name, own in self.analyses.items()})
 
     def set_table(self) -> pd.DataFrame:
-        """The sets of all cell types, one under another."""
-        tables = {name: analysis.set_table() for name, analysis in self.analyses.items()}
-        return pd.concat(tables, names=["cell_type"]).reset_index("cell_type")
+        """Likewise their sets."""
+        return _stacked({name: own.set_table() for name, own in self.analyses.items()})
 
-    def __repr__(self) -> str:
-        return str(self.log)
+    def _preview(self) -> pd.DataFrame:
+        return self.overview.set_index("cell_type")
+
+
+def _stacked(tables: Mapping[str, pd.DataFrame]) -> pd.DataFrame:
+    stacked = pd.concat(tables.values())
+    stacked.columns = pd.Index(distinct(stacked.columns, ["cell_type"]))
+    types = pd.CategoricalIndex(list(tables), list(tables))
+    stacked.insert(0, "cell_type", types.repeat([len(table) for table in tables.values()]))
+    return stacked
 
 
 def differential_cells(
-    cells: AnnDataLike | str | os.PathLike[str],
+    cells: MatrixLike | str | os.PathLike[str],
     design: str | None = None,
+    samples: SheetLike | None = None,
     *,
     pseudobulk: str | Sequence[str],
     by: str | None = None,
     min_cells: int = 10,
     quantity: str | None = None,
-    compare: Sequence[Comparison] = (),
-    contrast: Sequence[str] = (),
-    term: Sequence[str] = (),
-    block: str | None = None,
-    correlation: Correlation | None = None,
-    weights: str | None = None,
-    sample_weights: bool = False,
-    equal_variances: bool = False,
-    as_written: bool = False,
-    hidden_factors: bool = False,
-    seed: int = 0,
-    trend: bool | str = False,
-    robust: bool = False,
-    threshold: float | None = None,
-    features: str | os.PathLike[str] | None = None,
-    sets: SetsLike | None = None,
-    set_test: SetTest = "competitive",
-    set_ids: str | None = None,
-    preparation: Preparation = UNPREPARED,
-    fdr: float = 0.05,
+    features: Features | None = None,
+    **options: Unpack[Options],
 ) -> CellTypeAnalysis:
     """Sum cells by donor and test each cell type, as ``borrowstat de --pseudobulk`` does.
 
     A donor gets a sum for each level of the model's factors. If that gives it several, and it is
-    not in the design, it gets a random intercept. The other options are those of `differential`.
+    not in the design, it gets a random intercept.
 
     Args:
-        cells: An AnnData of raw counts, or the path of an h5ad file.
-        design: A formula in the columns of ``obs``; by default, the compared columns.
+        cells: Raw counts: an AnnData, the path of an h5ad file, or a matrix with genes in rows.
+        design: A formula in the cells' columns; by default, the compared ones.
+        samples: For a matrix, a table with a row for each cell.
         pseudobulk: The column of donors, and then any others whose values must be summed apart.
         by: The column of cell types. Without it, all the cells are one type, ``"all"``.
         min_cells: Sums of fewer cells are dropped.
         quantity: The layer to sum instead of ``X``, or ``"raw"``.
-        features: A table that describes the genes; see `io.Study.with_features`.
+        features, options: As for `differential`.
 
-    >>> import anndata
-    >>> obs = {"donor": list("abcdef") * 20, "state": ["ill", "well"] * 60}
-    >>> counts = np.random.default_rng(1).poisson(np.linspace(1, 5, 50), (120, 50))
-    >>> cells = anndata.AnnData(counts, obs)
-    >>> analysis = bs.workflows.differential_cells(cells, "~ state", pseudobulk="donor")
+    >>> sheet = {"donor": list("abcdef") * 20, "state": ["ill", "well"] * 60}
+    >>> counts = np.random.default_rng(1).poisson(np.linspace(1, 5, 50)[:, None], (50, 120))
+    >>> analysis = bs.workflows.differential_cells(counts, "~ state", sheet, pseudobulk="donor")
     >>> analysis.overview[["cell_type", "sums", "hits"]].to_numpy().tolist()
     [['all', 6, 0]]
     """
-    fdr = number_in(fdr, "fdr", 0, 1, "()")
-    require_one_weighting(weights, sample_weights)
-    plan = Plan.of(
-        cells, pseudobulk, by, min_cells, quantity, design, compare, contrast, term, block
-    )
-    test = partial(
-        differential,
-        block=block,
-        contrast=contrast,
-        term=term,
-        correlation=correlation,
-        weights=weights,
-        sample_weights=sample_weights,
-        equal_variances=equal_variances,
-        as_written=as_written,
-        hidden_factors=hidden_factors,
-        seed=seed,
-        sets=None if sets is None else GeneSets.of(sets),
-        set_test=set_test,
-        set_ids=set_ids,
-        trend=trend,
-        robust=robust,
-        threshold=threshold,
-        preparation=preparation,
-        fdr=fdr,
-    )
+    plan = Plan.of(design, options)
+    model = CellModel.of(as_cells(cells, samples), pseudobulk, by, min_cells, quantity, plan)
+    described = next(iter(model.sums.values()))
+    described = described if features is None else described.with_features(features)
     analyses, failures = dict[str, StudyAnalysis](), dict[str, ValueError]()
-    first = next(iter(plan.sums.values()))
-    first = first if features is None else first.with_features(features)
-    for name in plan.cell_types:
+    for name in model.cell_types:
         notes: list[str] = []
         try:
-            study, comparisons, own_design = plan.for_type(name, correlation, notes)
-            study = replace(study, features=first.features)
-            with warnings.catch_warnings(record=True) as caught:
-                warnings.simplefilter("always", BorrowstatWarning)
-                analyses[name] = test(study, own_design, compare=comparisons)
+            study, comparisons, own_design = model.for_type(name, notes)
+            own_plan = replace(plan, design=own_design, compare=comparisons)
+            # Each type's warnings are in its notes.
+            with warnings.catch_warnings(action="ignore", category=BorrowstatWarning):
+                analyses[name] = analyse(replace(study, features=described.features), own_plan)
+            analyses[name].log.notes.extend(notes)
         except ValueError as error:
             # A question about the model is for the user, unless one type's size raised it.
             if isinstance(error, InputError) and not _is_of_size(error):
                 raise
             failures[name] = error
-            continue
-        notes += [str(x.message) for x in caught if x.category is BorrowstatWarning]
-        analyses[name].log.notes.extend(notes)
     if not analyses:
         name = min(failures, key=lambda x: isinstance(failures[x], Untestable))
-        raise in_context(f"No cell type can be tested. In {name}: " * bool(by), failures[name])
+        where = f"No cell type can be tested. In {name}: " if by else ""
+        raise in_context(where, failures[name])
     skipped = {name: str(error) for name, error in failures.items()}
-    overview = _overview(plan, analyses, skipped)
-    log = _log(plan, analyses, skipped)
-    log.sources += first.sources[1:]
-    return CellTypeAnalysis(analyses, skipped, overview, plan.sums.dropped, fdr, log)
+    log = model.log(skipped)
+    log.sources += described.sources[1:]
+    _merge(log, {name: analysis.log for name, analysis in analyses.items()})
+    return CellTypeAnalysis(
+        analyses, skipped, _overview(model, analyses), model.sums.dropped, plan.fdr, log
+    )
 
 
 def _is_of_size(error: InputError) -> bool:
     return any(x.name in ("correlation", "sample_weights", "hidden_factors") for x in error.options)
 
 
-def _overview(
-    plan: Plan, analyses: Mapping[str, StudyAnalysis], skipped: Mapping[str, str]
-) -> pd.DataFrame:
+def _overview(model: CellModel, analyses: Mapping[str, StudyAnalysis]) -> pd.DataFrame:
     rows = []
-    for name in plan.cell_types:
-        sheet = analyses[name].samples if name in analyses else plan.sheet(name)
-        sizes = {"cells": int(sheet["n_cells"].sum()), "sums": len(sheet)}
-        sizes["dropped_sums"] = plan.dropped(name)
-        tests = {"skipped": {}} if name in skipped else analyses[name].log.counts["tests"]
-        rows += [{"cell_type": name, "term": term, **sizes, **x} for term, x in tests.items()]
+    for name in model.cell_types:
+        tests = analyses[name].log.counts["tests"] if name in analyses else {"skipped": {}}
+        rows += [{"cell_type": name, "term": x, **model.sizes(name), **tests[x]} for x in tests]
     table = pd.DataFrame(rows)
     return table.astype(dict.fromkeys(table.columns[2:], "Int64"))
 
 
-def _log(plan: Plan, analyses: Mapping[str, StudyAnalysis], skipped: Mapping[str, str]) -> Log:
-    sums, logs = plan.sums, {name: analysis.log for name, analysis in analyses.items()}
-    kept = sum(int(study.samples["n_cells"].sum()) for study in sums.values())
-    count = sum(len(study.samples) for study in sums.values())
-    lost = {
-        f"in a sum of fewer than {sums.min_cells} cells": int(sums.dropped["n_cells"].sum()),
-        "without a label": sums.unlabelled,
-    }
-    own = next(iter(logs.values())).sources[0]
-    dropped = {why: n for why, n in lost.items() if n}
-    log = Log((Source(own.path, "cells", kept + sum(lost.values()), dropped, own.columns, ()),))
-    keys = ", ".join([*plan.keys, *filter(None, [plan.by])])
-    log.steps.append(f"Summed {kept:,} cells into {counted(count, 'sum')}, by {keys}.")
-    if len(sums.dropped):
-        small = counted(len(sums.dropped), "sum")
-        log.steps.append(f"Dropped {small} of fewer than {sums.min_cells} cells.")
-    log.steps += _merged({name: own.steps for name, own in logs.items()})
-    log.notes += [f"Skipped {name}. {why}" for name, why in skipped.items()]
-    if sums.unlabelled:
-        log.notes.append(f"Left out {counted(sums.unlabelled, 'cell')} without a label in {keys}.")
-    if plan.by is None:
-        log.notes.append(
-            "All cell types were summed together, so a change in their shares looks like a change "
-            "in expression. Name their column to test each (by)."
-        )
-    elif len(logs) > 1:
-        log.notes.append(
-            "The FDR holds within each cell type and test. Among many, one may have a few hits by "
-            "chance. Types with more cells have more power, so hits do not rank them by response."
-        )
-    log.notes += _merged({name: own.notes for name, own in logs.items()})
-    log.findings += [f"{name}, {line}" for name, own in logs.items() for line in own.findings]
-    for name, own_log in logs.items():
-        facts = own_log.model
-        words = "; ".join(fact.text for fact in facts)
-        log.model.append(Fact(name, {x.name: x.value for x in facts}, f"{name}: {words}"))
-    log.counts |= {
-        "cells": kept,
-        "cells_without_label": sums.unlabelled,
-        "sums": count,
-        "sums_dropped": len(sums.dropped),
-        "cell_types": {name: own.counts for name, own in logs.items()},
-        "skipped": dict(skipped),
-    }
-    return log
+def _merge(log: Log, by_type: Mapping[str, Log]) -> None:
+    log.steps += _each_once({name: own.steps for name, own in by_type.items()})
+    log.notes += _each_once({name: own.notes for name, own in by_type.items()})
+    log.counts["cell_types"] = {name: own.counts for name, own in by_type.items()}
+    for name, own in by_type.items():
+        log.findings += [f"{name}, {line}" for line in own.findings]
+        words = "; ".join(fact.text for fact in own.model)
+        log.model.append(Fact(name, {x.name: x.value for x in own.model}, f"{name}: {words}"))
 
 
-def _merged(lines: Mapping[str, Sequence[str]]) -> list[str]:
-    """Each line once, after the cell types that have it, unless all do."""
+def _each_once(lines: Mapping[str, Sequence[str]]) -> list[str]:
+    """Each line after the cell types that have it, unless all do."""
     owners: dict[str, list[str]] = {}
     for place in range(max(map(len, lines.values()))):
         for name, own in lines.items():

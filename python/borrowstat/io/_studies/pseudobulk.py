@@ -15,7 +15,6 @@ from numpy.typing import NDArray
 from ..._base.checks import counted, listing, whole_number
 from ..._base.errors import InputError, Option, settled_by
 from ..._base.summary import Fact, Summarised
-from ..._data.cells import REPLICATES
 from ..._data.factors import as_levels
 from ..._data.h5ad import open_h5ad, read_frame
 from ..._data.matrix import is_anndata
@@ -92,9 +91,10 @@ def pseudobulk(
         notes += [f"Dropped {counted(small, 'sum')} of fewer than {least} cells."] * (small > 0)
         roles = {"sample": ", ".join(names)} | ({} if by is None else {"by": by})
         counts = pd.DataFrame(part, var.index, own.index, copy=False)
-        counts.attrs[REPLICATES] = True
         source = Source(path, "pseudobulk", len(var), {}, roles, tuple(notes))
-        studies[name] = Study(counts, own, var.copy(), "counts", (source,))
+        studies[name] = Study(
+            counts, own, var.copy(), "counts", (source,), cells_as_replicates=True
+        )
     return Pseudobulk(studies, dropped.reset_index(drop=True), unlabelled, varying, least)
 
 

@@ -1,5 +1,6 @@
 """Reads a matrix and its sample sheet."""
 
+import os
 import re
 from collections import Counter
 from collections.abc import Sequence
@@ -15,9 +16,14 @@ import pyarrow.compute as pc
 from ..._base.arrays import Mask
 from ..._base.checks import counted, listing
 from ..._base.errors import InputError, Option
-from ..._data.cells import REPLICATES, refuse_cells
+from ..._base.log import distinct
+from ..._base.source import Source
+from ..._data.cells import refuse_cells
+from ..._data.labels import labels_or_positions
+from ..._data.matrix import Matrix, as_matrix, is_anndata
+from ..._data.samples import Samples
 from ..._data.scale import Census
-from .._source import Source
+from ..._data.sets import as_ids
 from .._tables.cells import as_mask, key
 from .._tables.compression import first_bytes
 from .._tables.opening import open_table, refuse_worksheet
@@ -30,7 +36,10 @@ from .h5ad import read_h5ad
 from .matrix_table import read_matrix_table
 from .raw import RawMatrix
 from .rds import read_rds
-from .sheet import read_sheet
+from .sheet import read_sheet, refuse_repeats
+
+Features = pd.DataFrame | PathLike
+"""A table that describes features, or its path."""
 
 _TOTAL = r"((grand|sub) ?)?totals?:?|sum:?"
 _DATE = r"^(\d\d?-(Mar|Sep|Oct|Dec|Feb|Nov|Apr)(-\d+)?|\d{4}-\d\d-\d\d|\d\d?/\d\d?/\d{4})$"
@@ -48,6 +57,7 @@ class Study:
         kind: What the format says the values are: raw "counts", unlogged "intensities" or
             "unknown".
         sources: The matrix, then the sheet if one was given.
+        cells_as_replicates: Whether the samples are known to be independent, however they look.
 
     >>> from pathlib import Path
     >>> _ = Path("y.txt").write_text("gene a b\\ng1 5 7\\n__no_feature 90 80\\n")
@@ -61,11 +71,13 @@ class Study:
     features: pd.DataFrame
     kind: Kind
     sources: tuple[Source, ...]
+    cells_as_replicates: bool = False
 
-    def with_features(self, path: PathLike) -> "Study":
+    def with_features(self, path: Features) -> "Study":
         """The study with the columns of a table that describes its features, such as symbols.
 
-        The column that holds most of the ids is the key. Features that it lacks are kept.
+        The column that holds most of the ids is the key, or a DataFrame's index. Features that it
+        lacks are kept.
 
         >>> from pathlib import Path
         >>> _ = Path("y.txt").write_text("gene a b\\n7157 5 7\\n")
@@ -73,6 +85,8 @@ class Study:
         >>> bs.io.read_study("y.txt").with_features("genes.csv").features["symbol"].tolist()
         ['TP53']
         """
+        if isinstance(path, pd.DataFrame):
+            return replace(self, features=_joined(self.features, path))
         features, source = annotated(self.features, path)
         return replace(self, features=features, sources=(*self.sources, source))
 
@@ -141,27 +155,85 @@ def read_study(
     else:
         table = open_table(matrix_path, matrix_worksheet)
         raw = read_matrix_table(table, sheet, id_column, quantity, decimal, long)
+    ids = pd.Index(raw.ids.to_pandas(), name=raw.roles.get("id") or None)
+    study = _study_of(raw, ids, str(matrix_path), cells_as_replicates, is_summed=bool(transcripts))
+    if sheet is None:
+        return study
+    roles = {"sample": str(raw.samples.index.name or "")}
+    source = Source(str(sheet_path), "sheet", len(sheet), {}, roles, tuple(sheet.notes))
+    return replace(study, sources=(*study.sources, source))
+
+
+def as_study(
+    data: Any, sheet: Any, features: Features | None, layer: str | None, cells_as_replicates: bool
+) -> Study:
+    """Data in memory go through the checks of a file. Their values are not copied."""
+    if isinstance(data, str | os.PathLike):
+        raise TypeError("Give a matrix, or what bs.io.read_study reads from this file.")
+    if not isinstance(data, Study):
+        study = _from_memory(data, sheet, layer, cells_as_replicates)
+    elif layer is not None:
+        raise ValueError("A study has one matrix. Choose it with read_study's quantity=.")
+    else:
+        values, is_vouched = data.values, cells_as_replicates or data.cells_as_replicates
+        if not is_vouched:
+            refuse_cells(values.to_numpy(), data.sources[0].path)
+        matrix = Matrix(values.to_numpy(), values.index, values.columns, data.samples)
+        study = replace(data, samples=_sheet_of(matrix, sheet), cells_as_replicates=is_vouched)
+    return study if features is None else study.with_features(features)
+
+
+def _from_memory(data: Any, sheet: Any, layer: str | None, allow_cells: bool) -> Study:
+    matrix = as_matrix(data, "data", layer, allow_cells=allow_cells)
+    if matrix.weights is not None:
+        raise TypeError('Give the counts themselves, with values="counts", and not voom\'s result.')
+    ids, samples = (
+        labels_or_positions(matrix.features, len(matrix.values)),
+        _sheet_of(matrix, sheet),
+    )
+    text = pa.array(as_ids(ids.to_flat_index()), pa.string())
+    described = {str(name): x.array for name, x in data.var.items()} if is_anndata(data) else {}
+    raw = RawMatrix(TABLE, np.asarray(matrix.values), text, samples, described)
+    return _study_of(raw, ids, f"The {type(data).__name__}", allow_cells)
+
+
+def _sheet_of(matrix: Matrix, sheet: Any) -> pd.DataFrame:
+    known = Samples(matrix, sheet)
+    if known.sheet is None:
+        raise ValueError("The data do not describe their samples. Give the sample sheet too.")
+    labels = labels_or_positions(known.labels, known.count)
+    refuse_repeats(list(map(str, labels)), "the data")
+    return known.sheet.set_axis(labels.rename(labels.name or known.sheet.index.name))
+
+
+def _joined(features: pd.DataFrame, more: pd.DataFrame) -> pd.DataFrame:
+    if not more.index.equals(features.index):
+        if not (more.index.is_unique and features.index.isin(more.index).any()):
+            raise ValueError(
+                f"The table of features must be indexed by their ids, such as "
+                f"{listing(features.index[:3])}, each once."
+            )
+        more = more.reindex(features.index)
+    names = distinct(more.columns, features.columns)
+    return pd.concat([features, more.set_axis(names, axis=1)], axis=1)
+
+
+def _study_of(
+    raw: RawMatrix, ids: "pd.Index[Any]", name: str, allow_cells: bool, *, is_summed: bool = False
+) -> Study:
     dropped = Counter[str]()
     keep = _features(raw, dropped)
     if not keep.any():
-        raise ValueError(f"{matrix_path} has no data rows for features.")
-    ids = pd.Index(raw.ids.to_pandas(), name=raw.roles.get("id") or None)
+        raise ValueError(f"{name} has no data rows for features.")
     features = pd.DataFrame(raw.features, ids)[keep]
     raw.values = raw.values if keep.all() else raw.values[keep]
-    if not cells_as_replicates:
-        refuse_cells(raw.values, str(matrix_path))
-    kind = _kind(raw) if transcripts is None else "counts"
+    if not allow_cells:
+        refuse_cells(raw.values, name)
+    kind = "counts" if is_summed else _kind(raw)
     notes = (*raw.notes, *_doubts(raw, raw.ids.filter(keep)))
-    sources = [
-        Source(str(matrix_path), raw.format.name, len(ids), dict(+dropped), raw.roles, notes)
-    ]
-    if sheet is not None:
-        roles = {"sample": str(raw.samples.index.name or "")}
-        sources += [Source(str(sheet_path), "sheet", len(sheet), {}, roles, tuple(sheet.notes))]
+    source = Source(name, raw.format.name, len(ids), dict(+dropped), raw.roles, notes)
     values = pd.DataFrame(raw.values, features.index, raw.samples.index.rename(None), copy=False)
-    if cells_as_replicates:
-        values.attrs[REPLICATES] = True
-    return Study(values, raw.samples, features, kind, tuple(sources))
+    return Study(values, raw.samples, features, kind, (source,), allow_cells)
 
 
 def _features(raw: RawMatrix, dropped: Counter[str]) -> Mask:
@@ -182,7 +254,8 @@ def _features(raw: RawMatrix, dropped: Counter[str]) -> Mask:
             drop(among(names.split()), "summary row")
             if raw.format is TABLE:
                 raw.format = Format(program, kind="counts")
-    for names in [raw.ids, *raw.features.values()][: 2 * bool(raw.format.decoys)]:
+    id_and_description = [raw.ids, *raw.features.values()][:2]
+    for names in id_and_description if raw.format.decoys else ():
         is_decoy = pd.Series(names, dtype="string").str.startswith(raw.format.decoys)
         drop(is_decoy.to_numpy(bool, na_value=False), "decoy or contaminant")
     if raw.format.repeats_rows:

@@ -4,31 +4,41 @@ A pooled variance is too small if the groups that count most in a contrast, such
 are noisier than those that give most of the residual df.
 """
 
+from typing import NamedTuple
+
 import numpy as np
+import pandas as pd
 
 from .._base.arrays import Floats
 from .._data.factors import as_levels
 from .._data.matrix import Matrix
-from .._data.scale import sampling_step
 from .._design.model import Model
-from .._linear.fit import LinearFit
 from .._preprocess.sample_weights import estimate_weights
+from .fit import LinearFit
 
 # A variance that is too small by a tenth adds nearly half to the false hits. One that is twice too
 # large loses many true ones. Fewer features cannot estimate a group's variance that closely.
 _TOO_SMALL, _TOO_LARGE, _FEWEST_FEATURES = 1.1, 2.0, 200
 
 
-def group_variances(
-    matrix: Matrix, fit: LinearFit, term: str | None
-) -> tuple[str, dict[str, float]] | None:
+class GroupVariances(NamedTuple):
     """The factor that a test is about, and its levels' variances over the pooled one."""
+
+    factor: str
+    variances: tuple[tuple[str, float], ...]
+
+    def of(self, samples: pd.DataFrame) -> "pd.Series[float]":
+        return samples[self.factor].astype(str).map(dict(self.variances))
+
+
+def group_variances(matrix: Matrix, fit: LinearFit) -> GroupVariances | None:
+    """For the one test that is chosen, unless the pooled variance will do."""
     chosen, formula = fit._chosen, fit._chosen.design.formula
     if formula is None or len(matrix.values) < _FEWEST_FEATURES:
         return None
-    model, own = chosen.solution.model, chosen.hypothesis(term)
+    model, own = chosen.solution.model, chosen.hypothesis(None)
     tested = np.linalg.qr((own.rows if own.joint is None else own.joint).T)[0].T @ model.vectors
-    some = _some_features(matrix)
+    some = matrix
     factors = {name: as_levels(formula.data[name], name) for name in formula.levels}
     codes = {name: levels.codes for name, levels in factors.items()}
     if chosen.components is not None:
@@ -57,20 +67,8 @@ def group_variances(
     variances /= pooling @ variances
     if 1 / _TOO_LARGE <= testing @ variances <= _TOO_SMALL:
         return None
-    return factor, dict(zip(map(str, factors[factor].categories), variances.tolist(), strict=True))
-
-
-def _some_features(matrix: Matrix) -> Matrix:
-    rows, weights, is_zero = (
-        slice(None, None, sampling_step(len(matrix.values))),
-        matrix.weights,
-        matrix.is_zero,
-    )
-    return Matrix(
-        matrix.values[rows],
-        weights=None if weights is None else weights[rows],
-        is_zero=None if is_zero is None else is_zero[rows],
-    )
+    levels = map(str, factors[factor].categories)
+    return GroupVariances(factor, tuple(zip(levels, variances.tolist(), strict=True)))
 
 
 def _units(fit: LinearFit) -> list[tuple[np.ndarray, float]]:

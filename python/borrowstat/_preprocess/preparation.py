@@ -1,0 +1,225 @@
+"""From a matrix of one kind to the values that are tested: transform, and then normalise."""
+
+from dataclasses import dataclass, replace
+from typing import Any, Literal, Self, get_args
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from .._base.arrays import Floats
+from .._base.checks import choice, counted
+from .._base.errors import InputError, Option
+from .._base.log import Log
+from .._data.kinds import Kind
+from .._data.scale import LARGEST_LOG, Census
+from .background import normexp
+from .counts import Voom, is_expressed, voom
+from .normalization import median_center, normalize, quantile_normalize
+from .replicates import average_replicates
+from .stable import Controls, control_mask
+from .transforms import beta_to_m, log2
+
+Normalization = Literal["none", "quantile", "median", "stable", "tmm"]
+
+_BETA_CLIP = 0.001
+# A smaller panel cannot show which of its features are stable.
+_FEWEST_TO_NORMALIZE = 30
+
+
+@dataclass(frozen=True, kw_only=True)
+class Preparation:
+    """The steps before the test, in their order. Each is also a keyword of the workflows.
+
+    Attributes:
+        values: What the matrix holds. By default the file's format says, or it must look like logs.
+        normexp: Correct intensities for background.
+        offset: Add this to intensities before the logarithm: by default 1 for values per
+            million, and otherwise nothing.
+        normalize: By default ``"stable"`` for counts, intensities and logs, and else ``"none"``.
+        controls: Normalise on these features, which are known not to change: ids, or a mask.
+        average_replicates: Average the rows that share an id.
+        classic: Take limma's usual route, for checking against R.
+
+    >>> bs.workflows.Preparation(values="intensities", offset=16).normexp
+    False
+    """
+
+    values: Kind | None = None
+    normexp: bool = False
+    offset: float | None = None
+    normalize: Normalization | None = None
+    controls: Controls | None = None
+    average_replicates: bool = False
+    classic: bool = False
+
+    def __post_init__(self) -> None:
+        for name, options in (("values", Kind), ("normalize", Normalization)):
+            if (given := getattr(self, name)) is not None:
+                vars(self)[name] = choice(given, name, get_args(options))
+
+    def for_values(self, kind: Kind, features: int) -> Self:
+        """With the defaults that the kind of values selects."""
+        method = self.normalize or self._usual_normalization(kind, features)
+        if self.controls is not None and method != "stable":
+            raise InputError(Option("controls"), " are for ", Option("normalize", "stable"), ".")
+        if kind != "intensities" and (self.normexp or self.offset is not None):
+            option = Option("normexp" if self.normexp else "offset")
+            raise InputError(option, " needs ", Option("values", "intensities"), ".")
+        if kind != "counts" and method == "tmm":
+            tmm = Option("normalize", "tmm")
+            raise InputError(tmm, " is for counts. Choose stable, quantile, median or none.")
+        if kind == "counts" and (method in ("quantile", "median") or self.average_replicates):
+            tmm, averaging = Option("normalize", "tmm"), Option("average_replicates")
+            raise InputError("Counts take ", tmm, ", stable or none, and no ", averaging, ".")
+        return replace(self, values=kind, normalize=method)
+
+    def _usual_normalization(self, kind: Kind, features: int) -> Normalization:
+        if self.controls is not None:
+            return "stable"
+        if kind == "counts":
+            return "tmm" if self.classic else "stable"
+        if self.classic or kind in ("beta", "as-is") or features < _FEWEST_TO_NORMALIZE:
+            return "none"
+        return "stable"
+
+
+@dataclass(frozen=True)
+class Prepared:
+    """The matrix as it is tested, and the kind of values that it was made from."""
+
+    y: pd.DataFrame | Voom
+    kind: Kind
+    rows: NDArray[np.intp]
+    """The rows of the matrix that `y` stands for."""
+    sample_weights: "pd.Series[float] | None" = None
+    """Each sample's weight, if they were estimated."""
+
+    @property
+    def values(self) -> pd.DataFrame:
+        return pd.DataFrame(self.y.values) if isinstance(self.y, Voom) else self.y
+
+
+def prepare_counts(
+    counts: pd.DataFrame,
+    how: Preparation,
+    filter_by: str,
+    samples: pd.DataFrame,
+    log: Log,
+    **voom_options: Any,
+) -> Prepared:
+    is_kept = np.asarray(is_expressed(counts, filter_by, samples, cells_as_replicates=True))
+    if not is_kept.any():
+        raise ValueError("No feature has enough counts to test. Check that these are raw counts.")
+    dropped = log.counts["features_with_low_counts"] = int(np.count_nonzero(~is_kept))
+    log.steps.append(f"Left out {dropped:,} of {len(counts):,} features with too few counts.")
+    controls = None
+    if how.controls is not None:
+        controls = control_mask(how.controls, counts.index, len(counts))[is_kept]
+        if not controls.any():
+            raise InputError("All the ", Option("controls"), " have too few counts. Name others.")
+    method: Any = "total" if how.normalize == "none" else how.normalize
+    y = voom(
+        counts[is_kept],
+        samples=samples,
+        library_sizes=method,
+        controls=controls,
+        structural_zeros=not how.classic,
+        cells_as_replicates=True,
+        **voom_options,
+    )
+    sizes = {"total": "the totals", "tmm": "TMM"}.get(method, _stable_words(controls))
+    log.steps.append(f"Took log2 counts per million by voom, with library sizes from {sizes}.")
+    return Prepared(y, "counts", np.flatnonzero(is_kept))
+
+
+def prepare_measures(values: pd.DataFrame, how: Preparation, log: Log) -> Prepared:
+    """For every kind but counts."""
+    assert how.values is not None
+    if (is_infinite := np.isinf(values.to_numpy())).any():
+        values = values.mask(is_infinite)
+        log.steps.append(f"Took {is_infinite.sum():,} infinite values as missing.")
+    if how.values == "intensities":
+        values = _logged(values, how, log)
+    elif how.values == "beta":
+        values = beta_to_m(values, clip=_BETA_CLIP)
+        log.steps.append(f"Turned beta values, kept {_BETA_CLIP} from 0 and 1, into M-values.")
+    else:
+        log.steps.append(f"Took the values as {'logs' if how.values == 'log' else 'they are'}.")
+    values = _normalized(values, how, log)
+    if not how.average_replicates:
+        return Prepared(values, how.values, np.arange(len(values)))
+    averaged = average_replicates(values)
+    log.steps.append(f"Averaged {len(values):,} rows into {len(averaged):,} features.")
+    return Prepared(averaged, how.values, np.flatnonzero(~values.index.duplicated()))
+
+
+def _logged(values: pd.DataFrame, how: Preparation, log: Log) -> pd.DataFrame:
+    census, offset = Census.of(values.to_numpy()), how.offset or 0.0
+    if census.largest < LARGEST_LOG / 2:
+        log.notes.append(
+            f"The intensities reach only {census.largest:.3g}. Check that they are not logs "
+            "already."
+        )
+    if how.offset is None and not how.normexp:
+        offset = _usual_offset(values.to_numpy())
+    if how.normexp:
+        values = normexp(values)
+        log.steps.append("Corrected each sample for background by normexp.")
+    elif census.lowest < 0 and census.lowest + offset <= 0:
+        raise InputError(
+            f"Intensities as low as {census.lowest:g} have no logarithm. If that stands for a "
+            "missing value, leave those cells empty. If a background was subtracted, use ",
+            Option("normexp"),
+            " or a larger ",
+            Option("offset"),
+            ". If they are logs already, use ",
+            Option("values", "log"),
+            ".",
+        )
+    elif census.zeros and not offset:
+        values = values.mask(values == 0)
+        log.notes.append(f"Took {census.zeros:,} zeros as missing. To keep them, add 1 (offset).")
+    log.steps.append(f"Took log2 of the intensities{f' plus {offset:g}' if offset else ''}.")
+    return log2(values, offset=offset)
+
+
+def _usual_offset(intensities: Floats) -> float:
+    """In values per million, a zero is a count and not missing: low depth gives more of them."""
+    if (intensities == 1).any():
+        next_lowest = np.min(intensities, where=intensities > 1, initial=np.inf)
+        if 1000 < next_lowest < np.inf:
+            raise ValueError(
+                "The intensities hold 1, and then nothing below 1,000. If 1 stands for a missing "
+                "value, leave those cells empty."
+            )
+    totals = np.nansum(intensities, axis=0)
+    is_per_million = totals.min() > 5e5 and totals.max() < 1.001e6
+    return 1.0 if is_per_million and len(intensities) >= 100 else 0.0
+
+
+def _normalized(logs: pd.DataFrame, how: Preparation, log: Log) -> pd.DataFrame:
+    using: Any = "observed" if how.classic else None
+    if how.normalize == "quantile":
+        log.steps.append("Normalised the samples to the same quantiles.")
+        return quantile_normalize(logs, using=using)
+    if how.normalize == "median":
+        log.steps.append("Centred the samples on their medians.")
+        return median_center(logs, using=using)
+    if how.normalize == "none":
+        log.steps.append("Did not normalise the samples (normalize).")
+        return logs
+    controls = None if how.controls is None else control_mask(how.controls, logs.index, len(logs))
+    result = pd.DataFrame(normalize(logs, controls=controls))
+    moves = result.mean() - logs.mean()
+    log.steps.append(
+        f"Moved the samples by {moves.min():.2f} to {moves.max():.2f}, to align "
+        f"{_stable_words(controls)} (normalize)."
+    )
+    return result
+
+
+def _stable_words(controls: NDArray[np.bool_] | None) -> str:
+    if controls is None:
+        return "the stable features that they share"
+    return counted(int(controls.sum()), "control feature")

@@ -1,0 +1,79 @@
+"""The same promises on each real study, under its own design."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import borrowstat as bs
+from forms import assert_identical_tables, hits, in_each_form
+from studies import allow_statuses
+
+pytestmark = allow_statuses
+
+STUDIES = """pickrell montgomery yeast48 mirna_cervix pasilla chip_er nanostring crispr_hap1 hmp16s
+mouse16s celseq_cells hsmm_cells kang_cells flu vac18 liver_tox srbct nutrimouse meth450k somascan
+tmt_lens ubi_pulldown tcga_rppa tcga_mirna lipids qpcr"""
+SPIKE_INS = {
+    "affy_spikein": ("log", "B", "A"),
+    "ercc_rat": ("counts", "MET", "CTL"),
+    "maxlfq_ecoli": ("intensities", "H", "L"),
+    "mixology_null": ("counts", None, None),
+    "ramus_ups1": ("intensities", "a25000", "a12500"),
+    "tmt_ecoli": ("intensities", "e45", "e15"),
+    "ups1_ratio25": ("intensities", "C", "D"),
+}
+# These designs have numbered groups, which the index writes as slopes.
+NUMBERED = {"vac18": "~ stim + C(subject)", "liver_tox": "~ dose + C(time)"}
+each_study = pytest.mark.parametrize("name", [*STUDIES.split(), *SPIKE_INS])
+
+
+def load(shared, name):
+    """The values, the sheet, the design and the options."""
+    folder = shared / "data" / ("spike-ins" if name in SPIKE_INS else "studies") / name
+    y = pd.read_csv(folder / "values.tsv.gz", sep="\t", dtype={0: str})
+    y = y.set_index(y.columns[0]).astype(float)
+    y.index = y.index.where(~y.index.duplicated(), y.index + np.arange(len(y)).astype(str))
+    sheet = pd.read_csv(folder / "samples.tsv", sep="\t", dtype={"sample": str}).set_index("sample")
+    if name in SPIKE_INS:
+        kind, level, reference = SPIKE_INS[name]
+        design, column = "~ group", "group"
+        level, reference = (level, reference) if level else sheet["group"].unique()[:2]
+    else:
+        index = pd.read_csv(shared / "data/studies/index.tsv", sep="\t", index_col=0)
+        kind, design, column, level, reference = index.loc[name].iloc[:5]
+    has_data = y.columns[y.any()]
+    options = {"values": kind, "compare": [(column, level, reference)], "cells_as_replicates": True}
+    return y[has_data], sheet.loc[has_data], NUMBERED.get(name, design), options
+
+
+@each_study
+def test_every_form_gives_the_same_table(shared, name, tmp_path):
+    y, sheet, design, options = load(shared, name)
+    forms = in_each_form(y, sheet, tmp_path, cells_as_replicates=True)
+    assert_identical_tables(forms, design, **options)
+
+
+@each_study
+def test_small_changes_leave_the_hits_alone(shared, name):
+    y, sheet, design, options = load(shared, name)
+    rng, before = np.random.default_rng(0), hits(bs.differential(y, design, sheet, **options))
+    shuffled = y.iloc[rng.permutation(len(y)), rng.permutation(len(sheet))]
+    weighted = bs.differential(shuffled, design, sheet.assign(w=1), weights="w", **options)
+    assert hits(weighted) == before
+
+    row = rng.choice(np.flatnonzero(y.mean(axis=1) > y.mean(axis=1).median()))
+    y.iloc[row, 0] = 0 if options["values"] in ("counts", "intensities") else np.nan
+    moved = {name for _, name in before ^ hits(bs.differential(y, design, sheet, **options))}
+    # With under fifty hits, the one at the edge of the list may still cross it.
+    assert len(moved - {y.index[row]}) <= max(0.02 * len(before), 1)
+
+
+def test_a_share_of_the_rows_of_log_cpm_holds_the_fdr(shared):
+    counts, sheet, *_ = load(shared, "yeast48")
+    rng, wild = np.random.default_rng(0), sheet.query("group == 'WT' and not bad").index[:16]
+    rises, group = rng.random(len(counts)) < 0.2, np.tile(["a", "b"], 8)
+    thinned = rng.binomial(counts[wild].astype(int), 1 - 0.6 * np.outer(rises, group == "a"))
+    logs = pd.DataFrame(np.log2(1e6 * thinned / thinned.sum(axis=0) + 1))
+    for y in (logs, logs.sample(frac=0.45, random_state=0)):
+        found = [row for _, row in hits(bs.differential(y, "~ group", {"group": group}))]
+        assert len(found) > 0.8 * rises[y.index].sum() and np.mean(~rises[found]) < 0.05
