@@ -4,11 +4,12 @@ use std::ops::Range;
 
 use bytemuck::Zeroable;
 
-use super::factor::{Factor, UNOBSERVED, Whitener};
-use super::fit::block_size;
-use super::gram_schmidt::GramSchmidt;
-use super::model::Model;
-use super::solvers::Solvers;
+use super::design::model::Model;
+use super::least_squares::dense::block_size;
+use super::solvers::choice::Solvers;
+use super::solvers::factor::{Factor, Whitener};
+use super::solvers::gram_schmidt::GramSchmidt;
+use super::solvers::tolerances::UNOBSERVED;
 use crate::data::lanes::{LANES, Simd, for_this_cpu, vectorised};
 use crate::data::matrix::Matrix;
 use crate::numerics::dense::{Orthonormal, dot, norm};

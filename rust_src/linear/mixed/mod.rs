@@ -2,7 +2,19 @@
 //!
 //! The covariance is θ₀W⁻¹ + ΣθᵢZᵢZᵢᵀ. The result has the form of a weighted fit in which every
 //! feature has its own `Factor`, so contrasts and F-tests are those of any fit, on other df.
+//!
+//! The stages, each of which uses only those above it:
+//!
+//! 1. `layout` says where the equations are not zero, and `study` holds what the caller gives.
+//! 2. `sums` reduces one feature to means by block, and products within blocks.
+//! 3. `equations` solves Henderson's equations at given variance ratios.
+//! 4. `strata` splits the residuals as an analysis of variance does.
+//! 5. `reml` finds the variance ratios.
+//! 6. `satterthwaite` gives a contrast's df from a feature's *spread*, and `covariance` gives that
+//!    spread, the effects and their covariance.
+//! 7. `record` runs these stages for one feature, and `all_features` for the matrix.
 
+mod all_features;
 mod covariance;
 mod equations;
 mod layout;
@@ -10,92 +22,10 @@ mod record;
 mod reml;
 mod satterthwaite;
 mod strata;
+mod study;
 mod sums;
 
+pub use all_features::{MixedFit, fit};
 pub use layout::{Layout, MOST_FACTORS};
 pub use satterthwaite::denominator_df;
-
-use super::block::Status;
-use super::fit::check_shapes;
-use super::model::Model;
-use crate::data::matrix::Matrix;
-use crate::runtime::error::{Result, ensure};
-use crate::runtime::memory;
-use crate::runtime::parallel::{Workers, ranges};
-use record::{Record, Worker};
-
-pub struct Study<'a> {
-    pub y: Matrix<'a>,
-    pub weights: Option<Matrix<'a>>,
-    /// It has no blocks.
-    pub model: &'a Model<'a>,
-    pub layout: &'a Layout<'a>,
-    /// For each sample, what all its variances are multiplied by, the random ones too; or nothing.
-    /// The model's sample weights hold the inverses already.
-    pub scales: &'a [f64],
-    /// By rows, the values that count for the effects but not for the variances; or nothing.
-    pub is_structural: &'a [bool],
-    /// For each feature, the df and variance of each stratum's prior; or nothing.
-    pub priors: &'a [[f64; 2]],
-}
-
-pub struct MixedFit {
-    /// The arrays that `Record::NAMES` names, each with its name.
-    pub arrays: Vec<(&'static str, Vec<f64>)>,
-    pub status: Vec<u8>,
-}
-
-pub fn fit(study: &Study, workers: &Workers) -> Result<MixedFit> {
-    check_shapes(study.y, study.weights, study.model)?;
-    let (features, factors) = (study.y.features(), study.layout.factors());
-    ensure!(
-        [0, features * study.y.samples()].contains(&study.is_structural.len())
-            && [0, features * (factors + 1)].contains(&study.priors.len()),
-        "Give a mark for each value, and a prior for each stratum of each feature."
-    );
-    ensure!([0, study.y.samples()].contains(&study.scales.len()), "Give a scale for each sample.");
-    match factors {
-        1 => fit_with::<1>(study, workers),
-        2 => fit_with::<2>(study, workers),
-        3 => fit_with::<3>(study, workers),
-        4 | 5 => fit_with::<5>(study, workers),
-        _ => fit_with::<MOST_FACTORS>(study, workers),
-    }
-}
-
-/// `K` is at least the number of factors. The spare variables stay at zero.
-fn fit_with<const K: usize>(study: &Study, workers: &Workers) -> Result<MixedFit> {
-    let (features, rank) = (study.y.features(), study.model.rank());
-    let widths = Record::widths(rank, study.layout.factors());
-    let mut arrays = Vec::new();
-    for (name, width) in Record::NAMES.into_iter().zip(widths) {
-        arrays.push((name, memory::zeros(features * width)?));
-    }
-    let mut status = memory::zeros(features)?;
-
-    let cost = study.layout.cost() * K * K + study.y.samples() * rank * rank;
-    let size = ((1 << 20) / cost).clamp(1, 256);
-    let mut parts: Vec<_> = arrays
-        .iter_mut()
-        .zip(widths)
-        .map(|((_, all), width)| all.chunks_mut(size * width))
-        .collect();
-    let blocks = ranges(features, size)
-        .zip(status.chunks_mut(size))
-        .map(|block| (block, parts.iter_mut().flat_map(Iterator::next).collect::<Vec<_>>()));
-    let stop = &workers.stop;
-    workers.try_for_each_with(
-        blocks,
-        Worker::<K>::default,
-        |worker, ((own, codes), mut parts)| {
-            for (feature, code) in own.zip(codes) {
-                let next = |k: usize| parts[k].split_off_mut(..widths[k]).expect("a row for each");
-                let status: Status =
-                    worker.fit(study, feature, Record::new(std::array::from_fn(next)), stop)?;
-                *code = status as u8;
-            }
-            Ok(())
-        },
-    )?;
-    Ok(MixedFit { arrays, status })
-}
+pub use study::Study;

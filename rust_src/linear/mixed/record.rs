@@ -1,13 +1,13 @@
 //! One feature's fit, from its values to the record that tests read.
 
-use super::Study;
 use super::covariance::Covariance;
 use super::equations::Equations;
 use super::reml::{Point, Problem};
 use super::satterthwaite::spread_len;
 use super::strata::{Stratum, split};
+use super::study::Study;
 use super::sums::Sums;
-use crate::linear::block::Status;
+use crate::linear::least_squares::outcome::Status;
 use crate::numerics::dense::Cholesky;
 use crate::runtime::error::Result;
 use crate::runtime::stop::Stop;

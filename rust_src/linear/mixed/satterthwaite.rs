@@ -5,8 +5,9 @@
 //! for each factor. For its `Factor` B and z = UBc, hᵀI⁻¹h = Σ(zᵀTₖz/zᵀz)². U undoes any correction
 //! of the covariance, which the df do not see.
 
-use crate::linear::factor::{UNOBSERVED, Whitener};
 use crate::linear::hypothesis::Fitted;
+use crate::linear::solvers::factor::Whitener;
+use crate::linear::solvers::tolerances::UNOBSERVED;
 use crate::numerics::dense::{add_scaled, diagonalise, dot, identity};
 use crate::runtime::error::{Result, ensure};
 use crate::runtime::parallel::Workers;

@@ -1,10 +1,10 @@
 //! All that a mixed model needs of one feature: means by block, and products within blocks.
 
-use super::Study;
 use super::layout::Layout;
-use crate::linear::feature::Feature;
-use crate::linear::gram_schmidt::GramSchmidt;
-use crate::linear::model::Model;
+use super::study::Study;
+use crate::linear::design::model::Model;
+use crate::linear::solvers::gram_schmidt::GramSchmidt;
+use crate::linear::variances::feature::Feature;
 use crate::numerics::dense::{add_scaled, dot};
 use crate::runtime::error::Result;
 use crate::runtime::stop::Stop;

@@ -3,17 +3,17 @@
 //! An absorbed factor is taken out by centring the dense columns within its levels. A feature that
 //! only lacks some samples starts from the sums of all of them, and takes those out again.
 
-use super::factor::{ILL_CONDITIONED, UNOBSERVED};
-use super::model::Model;
-use super::whole::{Totals, Whole, level_means, poll};
+use super::tolerances::{ILL_CONDITIONED, UNOBSERVED};
 use crate::data::lanes::{prefetch, widest};
+use crate::linear::design::model::Model;
+use crate::linear::design::study_sums::{StudySums, Totals, level_means, poll};
 use crate::numerics::dense::{Gram, add_scaled, dot, norm, scale};
 use crate::runtime::error::Result;
 use crate::runtime::stop::Stop;
 
 /// What sets a feature apart from the whole study.
 #[derive(Clone, Copy)]
-pub(super) enum Own<'a> {
+pub enum Own<'a> {
     /// The samples that it lacks. It has the sample weights elsewhere.
     Gaps(&'a [u32]),
     /// 0 where a value is missing.
@@ -36,68 +36,74 @@ pub struct Normal<'a> {
     units: Vec<f64>,
     rank: usize,
     /// An estimate of the condition number; NaN where the rank is in doubt.
-    pub(super) condition: f64,
+    pub(crate) condition: f64,
     row: Vec<f64>,
 }
 
 impl<'a> Normal<'a> {
-    pub(super) fn new(model: &'a Model<'a>) -> Self {
+    pub(crate) fn new(model: &'a Model<'a>) -> Self {
         let (gram, shifts, slopes, totals, is_observed, units, row) = Default::default();
         let (rank, condition) = (0, f64::NAN);
         Self { model, gram, shifts, slopes, totals, is_observed, units, rank, condition, row }
     }
 
     /// About the cycles that `prepare` takes, if it must add or take away so many samples.
-    pub(super) fn cost(model: &Model, changes: usize) -> usize {
+    pub(crate) fn cost(model: &Model, changes: usize) -> usize {
         let (levels, width) = (model.absorbed.levels(), model.dense_rank());
         let fixed = 500 + model.samples() / 4 + (12 + 2 * width) * levels + 120 * width;
         fixed + width.pow(3) / 64 + changes * Gram::row_cost(width)
     }
 
     /// Whether it beats Gram–Schmidt, which has less to set up.
-    pub(super) fn suits(model: &Model) -> bool {
+    pub(crate) fn suits(model: &Model) -> bool {
         model.samples() * model.rank().pow(2) > 1 << 14
     }
 
-    pub(super) fn rank(&self) -> usize {
+    pub(crate) fn rank(&self) -> usize {
         self.rank
     }
 
     /// Prepares for these weights, and tells whether the result is accurate.
-    pub(super) fn try_weights(&mut self, weights: &[f64], stop: &Stop) -> Result<bool> {
-        let (whole, common) = (self.model.whole(stop)?, self.model.sample_weights);
+    pub(crate) fn try_weights(&mut self, weights: &[f64], stop: &Stop) -> Result<bool> {
+        let (study, common) = (self.model.study_sums(stop)?, self.model.sample_weights);
         let differing = (0..weights.len()).filter(|&sample| weights[sample] != common[sample]);
         let gaps: Option<Vec<u32>> =
             differing.map(|j| (weights[j] == 0.0).then_some(j as u32)).collect();
-        let gaps = gaps.filter(|gaps| whole.can_lose(gaps.len(), self.model));
-        self.prepare(gaps.as_deref().map_or(Own::Weights(weights), Own::Gaps), whole, stop)?;
-        self.confirm_unobserved(weights, whole, stop)?;
+        let gaps = gaps.filter(|gaps| study.can_lose(gaps.len(), self.model.samples()));
+        self.prepare(gaps.as_deref().map_or(Own::Weights(weights), Own::Gaps), study, stop)?;
+        self.confirm_unobserved(weights, study, stop)?;
         Ok(self.is_accurate())
     }
 
-    pub(super) fn is_accurate(&self) -> bool {
+    pub(crate) fn is_accurate(&self) -> bool {
         self.condition < ILL_CONDITIONED
     }
 
     /// If it then `leaves_out_columns`, that must be confirmed.
-    pub(super) fn prepare(&mut self, own: Own, whole: &Whole, stop: &Stop) -> Result<()> {
+    pub(crate) fn prepare(&mut self, own: Own, study: &StudySums, stop: &Stop) -> Result<()> {
         widest(
             #[inline(always)]
             // A known width lets the compiler unroll the loops over the few columns beside pairs.
             || match self.model.dense_rank() {
-                1 => self.prepare_for(1, own, whole, stop),
-                2 => self.prepare_for(2, own, whole, stop),
-                width => self.prepare_for(width, own, whole, stop),
+                1 => self.prepare_for(1, own, study, stop),
+                2 => self.prepare_for(2, own, study, stop),
+                width => self.prepare_for(width, own, study, stop),
             },
         )
     }
 
     #[inline(always)]
-    fn prepare_for(&mut self, width: usize, own: Own, whole: &Whole, stop: &Stop) -> Result<()> {
+    fn prepare_for(
+        &mut self,
+        width: usize,
+        own: Own,
+        study: &StudySums,
+        stop: &Stop,
+    ) -> Result<()> {
         // The size of the sums, to which their rounding is relative.
         let size = match own {
-            Own::Gaps(gaps) => self.take_away(width, gaps, whole, stop)?,
-            Own::Weights(weights) => self.add_observed(width, weights, whole, stop)?,
+            Own::Gaps(gaps) => self.take_away(width, gaps, study, stop)?,
+            Own::Weights(weights) => self.add_observed(width, weights, study, stop)?,
         };
         self.gram.factorise(1e-7 * size);
         self.condition = size * self.gram.inverse_norm(&mut self.row).max(0.0);
@@ -117,7 +123,7 @@ impl<'a> Normal<'a> {
         }
         self.rank = dot(&self.is_observed, &self.is_observed) as usize;
         for (k, slopes) in self.slopes.chunks_mut(heights.len().max(1)).enumerate() {
-            let means = self.shifts.chunks_exact(width).zip(whole.means.chunks_exact(width));
+            let means = self.shifts.chunks_exact(width).zip(study.means.chunks_exact(width));
             for ((slope, (shift, mean)), height) in slopes.iter_mut().zip(means).zip(heights) {
                 *slope = (shift[k] + mean[k]) / height;
             }
@@ -126,21 +132,27 @@ impl<'a> Normal<'a> {
     }
 
     #[inline(always)]
-    fn take_away(&mut self, width: usize, gaps: &[u32], whole: &Whole, stop: &Stop) -> Result<f64> {
+    fn take_away(
+        &mut self,
+        width: usize,
+        gaps: &[u32],
+        study: &StudySums,
+        stop: &Stop,
+    ) -> Result<f64> {
         let (model, Totals { weights, counts }) = (self.model, &mut self.totals);
-        self.gram.reset_to(&whole.gram);
-        weights.clone_from(&whole.totals.weights);
-        counts.clone_from(&whole.totals.counts);
+        self.gram.reset_to(&study.gram);
+        weights.clone_from(&study.totals.weights);
+        counts.clone_from(&study.totals.counts);
         self.shifts.clear();
-        self.shifts.resize(whole.means.len(), 0.0);
+        self.shifts.resize(study.means.len(), 0.0);
         for (step, &sample) in gaps.iter().enumerate() {
             if let Some(&soon) = gaps.get(step + 8) {
-                let row = &whole.rows[soon as usize * width..][..width];
+                let row = &study.rows[soon as usize * width..][..width];
                 row.iter().step_by(8).chain(row.last()).for_each(|x| prefetch(x));
             }
             let sample = sample as usize;
             let (row, weight) =
-                (&whole.rows[sample * width..][..width], model.sample_weights[sample]);
+                (&study.rows[sample * width..][..width], model.sample_weights[sample]);
             self.gram.push(row, weight.sqrt());
             if let Some(level) = model.absorbed.level(sample) {
                 (weights[level], counts[level]) = (weights[level] - weight, counts[level] - 1.0);
@@ -159,7 +171,7 @@ impl<'a> Normal<'a> {
                 scale(taken, -inverse);
             }
         }
-        Ok(whole.heaviest)
+        Ok(study.heaviest)
     }
 
     #[inline(always)]
@@ -167,16 +179,22 @@ impl<'a> Normal<'a> {
         &mut self,
         width: usize,
         weights: &[f64],
-        whole: &Whole,
+        study: &StudySums,
         stop: &Stop,
     ) -> Result<f64> {
         let model = self.model;
-        level_means(model, (&whole.rows, width), weights, &mut self.shifts, &mut self.totals);
+        level_means(
+            &model.absorbed,
+            (&study.rows, width),
+            weights,
+            &mut self.shifts,
+            &mut self.totals,
+        );
         self.gram.reset(width);
         self.row.resize(width, 0.0);
         let (mut heaviest, mut total) = (0.0, 0.0);
         for (sample, &weight) in weights.iter().enumerate().filter(|(_, weight)| **weight > 0.0) {
-            let mut row = &whole.rows[sample * width..][..width];
+            let mut row = &study.rows[sample * width..][..width];
             if let Some(level) = model.absorbed.level(sample) {
                 let (centred, mean) =
                     (&mut self.row[..width], &self.shifts[level * width..][..width]);
@@ -191,15 +209,15 @@ impl<'a> Normal<'a> {
         Ok(f64::min(heaviest, total * model.rank() as f64 / weights.len() as f64))
     }
 
-    pub(super) fn leaves_out_columns(&self) -> bool {
+    pub(crate) fn leaves_out_columns(&self) -> bool {
         self.gram.is_kept.contains(&false)
     }
 
     /// A pivot is a square, so it cannot tell small from zero. The samples can.
-    pub(super) fn confirm_unobserved(
+    pub(crate) fn confirm_unobserved(
         &mut self,
         weights: &[f64],
-        whole: &Whole,
+        study: &StudySums,
         stop: &Stop,
     ) -> Result<()> {
         let (absorbed, width) = (&self.model.absorbed, self.model.dense_rank());
@@ -213,7 +231,7 @@ impl<'a> Normal<'a> {
             let (mut seen, length) = (0.0, norm(direction));
             for sample in (0..weights.len()).filter(|&sample| weights[sample] > 0.0) {
                 let shift = absorbed.level(sample).map_or(0.0, |level| shifts[level]);
-                seen += (dot(direction, &whole.rows[sample * width..]) - shift).powi(2);
+                seen += (dot(direction, &study.rows[sample * width..]) - shift).powi(2);
             }
             self.units[absorbed.levels() + column] = length.recip();
             if seen.sqrt() > 0.1 * UNOBSERVED * length {
@@ -239,7 +257,7 @@ impl<'a> Normal<'a> {
     }
 
     /// Appends Ba, as `Factor` describes it.
-    pub(super) fn whiten(&self, contrast: &[f64], into: &mut Vec<f64>) {
+    pub(crate) fn whiten(&self, contrast: &[f64], into: &mut Vec<f64>) {
         let (start, size) = (into.len(), contrast.len());
         into.extend(contrast);
         self.forward(&mut into[start..]);
@@ -255,7 +273,7 @@ impl<'a> Normal<'a> {
     }
 
     /// Replaces the products XᵀWy by the effects, and gives the fitted sum of squares.
-    pub(super) fn solve(&self, products: &mut [f64]) -> f64 {
+    pub(crate) fn solve(&self, products: &mut [f64]) -> f64 {
         self.forward(products);
         products.iter_mut().zip(&self.is_observed).for_each(|(z, is_observed)| *z *= is_observed);
         let fitted = dot(products, products);
@@ -264,7 +282,7 @@ impl<'a> Normal<'a> {
     }
 
     /// Replaces z by Bᵀz, where z is 0 for what is unobserved.
-    pub(super) fn backward(&self, z: &mut [f64]) {
+    pub(crate) fn backward(&self, z: &mut [f64]) {
         let (levels, dense) = z.split_at_mut(self.model.absorbed.levels());
         self.gram.backward(dense);
         levels.iter_mut().zip(&self.units).for_each(|(effect, unit)| *effect *= unit);
@@ -274,7 +292,7 @@ impl<'a> Normal<'a> {
     }
 
     /// Writes the unscaled variance of each sample's fitted value.
-    pub(super) fn fitted_variances(&self, variances: &mut [f64]) {
+    pub(crate) fn fitted_variances(&self, variances: &mut [f64]) {
         let (model, absorbed) = (self.model, &self.model.absorbed);
         variances.fill(0.0);
         for (sample, level) in absorbed.members() {

@@ -1,15 +1,12 @@
 //! The weights of a tile's features, in the form that each solver reads.
 
-use super::model::Model;
 use crate::data::lanes::{LANES, Lanes, Simd};
 use crate::data::tiles::write_rows;
+use crate::linear::design::model::{Model, WORD};
 use crate::runtime::error::Result;
 use crate::runtime::memory;
 
-/// A word is a whole number with a bit for each of so many samples, which is set if it is missing.
-pub(super) const WORD: usize = 32;
-
-pub(super) struct TileWeights<'a, S> {
+pub struct TileWeights<'a, S> {
     simd: S,
     model: &'a Model<'a>,
     /// Whether they are held as words, and are otherwise the sample weights.

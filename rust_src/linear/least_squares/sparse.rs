@@ -2,12 +2,12 @@
 
 use std::ops::Range;
 
-use super::block::Status;
-use super::fit::Fit;
-use super::fitter::MOST_CANCELLATION;
-use super::model::Model;
+use super::dense::Fit;
+use super::one_tile::MOST_CANCELLATION;
+use super::outcome::Status;
 use crate::data::lanes::widest;
 use crate::data::sparse::{DAMAGED, Lines, Number};
+use crate::linear::design::model::Model;
 use crate::numerics::dense::dot;
 use crate::runtime::error::{Result, ensure};
 use crate::runtime::memory;

@@ -1,6 +1,6 @@
 //! The sums of a whole study, from which the normal equations of each feature start.
 
-use super::model::Model;
+use super::absorbed::Absorbed;
 use crate::numerics::dense::{Gram, add_scaled, scale};
 use crate::runtime::error::Result;
 use crate::runtime::stop::Stop;
@@ -10,12 +10,12 @@ const EVEN: f64 = 1e3;
 
 /// The weight and the number of the samples in each level.
 #[derive(Default)]
-pub(super) struct Totals {
+pub struct Totals {
     pub weights: Vec<f64>,
     pub counts: Vec<f64>,
 }
 
-pub(super) struct Whole {
+pub struct StudySums {
     /// The dense columns by sample, less their `means`.
     pub rows: Vec<f64>,
     /// Of the dense columns in each level, under the sample weights.
@@ -26,13 +26,18 @@ pub(super) struct Whole {
     is_even: bool,
 }
 
-impl Whole {
-    pub fn new(model: &Model, stop: &Stop) -> Result<Self> {
-        let (weights, width) = (model.sample_weights, model.dense_rank());
-        let mut rows = model.by_sample(model.absorbed.levels())?;
+impl StudySums {
+    /// `rows` has the dense columns by sample, and `weights` the sample weights.
+    pub fn new(
+        absorbed: &Absorbed,
+        mut rows: Vec<f64>,
+        weights: &[f64],
+        stop: &Stop,
+    ) -> Result<Self> {
+        let width = rows.len() / weights.len();
         let (mut means, mut totals) = Default::default();
-        level_means(model, (&rows, width), weights, &mut means, &mut totals);
-        for (sample, level) in model.absorbed.members() {
+        level_means(absorbed, (&rows, width), weights, &mut means, &mut totals);
+        for (sample, level) in absorbed.members() {
             add_scaled(&mut rows[sample * width..][..width], -1.0, &means[level * width..]);
         }
         let mut gram = Gram::default();
@@ -47,33 +52,33 @@ impl Whole {
         Ok(Self { rows, means, totals, gram, heaviest, is_even })
     }
 
-    /// Whether to take so many samples away, rather than to add up the others.
-    pub fn can_lose(&self, count: usize, model: &Model) -> bool {
-        self.is_even && 2 * count <= model.samples()
+    /// Whether to take `count` of the `samples` away, rather than to add up the others.
+    pub fn can_lose(&self, count: usize, samples: usize) -> bool {
+        self.is_even && 2 * count <= samples
     }
 }
 
 #[inline(always)]
-pub(super) fn poll(stop: &Stop, row: usize) -> Result<()> {
+pub fn poll(stop: &Stop, row: usize) -> Result<()> {
     if row % 1024 == 1023 { stop.poll() } else { Ok(()) }
 }
 
 /// The weighted mean of `rows` in each level, which is 0 if it has no weight, and its totals.
 #[inline(always)]
-pub(super) fn level_means(
-    model: &Model,
+pub fn level_means(
+    absorbed: &Absorbed,
     (rows, width): (&[f64], usize),
     weights: &[f64],
     means: &mut Vec<f64>,
     totals: &mut Totals,
 ) {
-    let levels = model.absorbed.levels();
+    let levels = absorbed.levels();
     for (values, each) in [(&mut *means, width), (&mut totals.weights, 1), (&mut totals.counts, 1)]
     {
         values.clear();
         values.resize(levels * each, 0.0);
     }
-    for (sample, level) in model.absorbed.members() {
+    for (sample, level) in absorbed.members() {
         let weight = weights[sample];
         totals.weights[level] += weight;
         totals.counts[level] += f64::from(weight > 0.0);

@@ -1,18 +1,18 @@
 //! What the fits of all features share.
 
-use std::ops::{AddAssign, Mul, SubAssign};
 use std::sync::OnceLock;
 
 use super::absorbed::{Absorbed, height};
-use super::sweeps::Vectors;
-use super::tile_weights::WORD;
-use super::whole::Whole;
+use super::study_sums::StudySums;
 use crate::data::lanes::widest;
 use crate::data::matrix::Matrix;
 use crate::numerics::dense::{add_scaled, dot, norm, scale};
 use crate::runtime::error::{Result, ensure};
 use crate::runtime::parallel::Workers;
 use crate::runtime::stop::Stop;
+
+/// A word is a study_sums number with a bit for each of so many samples, which is set if it is missing.
+pub const WORD: usize = 32;
 
 /// Samples of one block, such as a donor, are equally correlated.
 #[derive(Clone, Copy)]
@@ -24,7 +24,7 @@ pub struct Blocks<'a> {
 
 pub struct Model<'a> {
     /// The basis vectors, one after another.
-    pub(super) vectors: &'a [f64],
+    pub(crate) vectors: &'a [f64],
     /// A sample of weight 0 takes no part, and the basis is 0 there.
     pub sample_weights: &'a [f64],
     pub blocks: Option<Blocks<'a>>,
@@ -33,7 +33,7 @@ pub struct Model<'a> {
     pub constant: Option<Vec<f64>>,
     /// The first of the vectors, if they are the levels of a large factor. The others are *dense*.
     pub absorbed: Absorbed,
-    whole: OnceLock<Result<Whole>>,
+    study_sums: OnceLock<Result<StudySums>>,
 }
 
 impl<'a> Model<'a> {
@@ -53,9 +53,9 @@ impl<'a> Model<'a> {
         }
         // Orthogonal indicators share no sample, so their run starts at the first.
         let indicators = basis.chunks(samples).take_while(|vector| height(vector).is_some());
-        let (absorbed, whole) = (Absorbed::longest(indicators, samples), OnceLock::new());
+        let (absorbed, study_sums) = (Absorbed::longest(indicators, samples), OnceLock::new());
         let mut model =
-            Self { vectors: basis, sample_weights, blocks, constant: None, absorbed, whole };
+            Self { vectors: basis, sample_weights, blocks, constant: None, absorbed, study_sums };
         let mut rest: Vec<f64> = sample_weights.iter().map(|&w| -f64::from(w > 0.0)).collect();
         let mut effects = vec![0.0; model.rank()];
         model.project(&rest, &mut effects);
@@ -75,12 +75,6 @@ impl<'a> Model<'a> {
 
     pub fn dense_rank(&self) -> usize {
         self.rank() - self.absorbed.levels()
-    }
-
-    pub(super) fn sweeps(&self) -> Vectors<'_> {
-        let (levels, samples) = (self.absorbed.levels(), self.samples());
-        let absorbed = (levels > 0).then_some(&self.absorbed);
-        Vectors { absorbed, dense: &self.vectors[levels * samples..], samples }
     }
 
     /// The values of the vectors from the `first` on, for one sample after another.
@@ -106,7 +100,7 @@ impl<'a> Model<'a> {
     }
 
     /// The products of `values` with the basis.
-    pub(super) fn project(&self, values: &[f64], products: &mut [f64]) {
+    pub(crate) fn project(&self, values: &[f64], products: &mut [f64]) {
         let (levels, dense) = products.split_at_mut(self.absorbed.levels());
         levels.fill(0.0);
         for (sample, level) in self.absorbed.members() {
@@ -116,18 +110,22 @@ impl<'a> Model<'a> {
         dense.iter_mut().zip(vectors).for_each(|(product, vector)| *product = dot(vector, values));
     }
 
-    pub(super) fn whole(&self, stop: &Stop) -> Result<&Whole> {
-        self.whole.get_or_init(|| Whole::new(self, stop)).as_ref().map_err(Clone::clone)
+    pub(crate) fn study_sums(&self, stop: &Stop) -> Result<&StudySums> {
+        let add_up = || {
+            let rows = self.by_sample(self.absorbed.levels())?;
+            StudySums::new(&self.absorbed, rows, self.sample_weights, stop)
+        };
+        self.study_sums.get_or_init(add_up).as_ref().map_err(Clone::clone)
     }
 
     /// Whether complete features share one solution. With sample weights that would be dense, and
     /// so slower than each feature's own if a factor is absorbed.
-    pub(super) fn has_common_solution(&self) -> bool {
+    pub(crate) fn has_common_solution(&self) -> bool {
         self.is_plain() || self.blocks.is_some() || self.absorbed.levels() < 64
     }
 
     /// Whether complete features have independent errors of equal variance.
-    pub(super) fn is_plain(&self) -> bool {
+    pub(crate) fn is_plain(&self) -> bool {
         self.blocks.is_none() && self.sample_weights.iter().all(|&w| w == 1.0)
     }
 
@@ -145,72 +143,7 @@ impl<'a> Model<'a> {
         }
     }
 
-    pub(super) fn records_factors(&self) -> bool {
+    pub(crate) fn records_factors(&self) -> bool {
         self.rank().pow(2) <= self.samples().max(64)
-    }
-}
-
-/// The linear map that makes one feature's errors independent and of equal variance.
-#[derive(Default, Clone)]
-pub(super) struct Whitening {
-    root_weights: Vec<f64>,
-    /// Each observed sample with its block; empty without blocks.
-    members: Vec<(usize, usize)>,
-    /// For each block, the multiple of its sum that is subtracted from each member. What is left is
-    /// uncorrelated, with standard deviation √(1 − ρ).
-    shrinkage: Vec<f64>,
-    inverse_sd: f64,
-}
-
-impl Whitening {
-    pub fn set(&mut self, weights: &[f64], blocks: Option<Blocks>) {
-        self.root_weights.clear();
-        self.root_weights.extend(weights.iter().map(|w| w.sqrt()));
-        self.members.clear();
-        let Some(Blocks { of_sample, correlation }) = blocks else { return };
-        let observed = (0..weights.len()).filter(|&sample| weights[sample] > 0.0);
-        self.members.extend(observed.map(|sample| (sample, of_sample[sample] as usize)));
-        self.shrinkage.clear();
-        self.shrinkage.resize(of_sample.iter().max().map_or(0, |&last| last as usize + 1), 0.0);
-        self.members.iter().for_each(|&(_, block)| self.shrinkage[block] += 1.0);
-        // A block of m has eigenvalue 1 + (m − 1)ρ along its mean, and 1 − ρ across it.
-        for m in self.shrinkage.iter_mut().filter(|m| **m > 0.0) {
-            *m = (1.0 - ((1.0 - correlation) / (1.0 + (*m - 1.0) * correlation)).sqrt()) / *m;
-        }
-        self.inverse_sd = 1.0 / (1.0 - correlation).sqrt();
-    }
-
-    /// Whitens finite `values`. `sums` is scratch space.
-    #[inline(always)]
-    pub fn apply<T>(&self, values: &mut [T], sums: &mut Vec<T>, zero: T)
-    where
-        T: Copy + AddAssign + SubAssign + Mul<f64, Output = T>,
-    {
-        for (value, &root) in values.iter_mut().zip(&self.root_weights) {
-            *value = *value * root;
-        }
-        self.decorrelate(values, sums, zero);
-    }
-
-    /// The transpose of `apply`.
-    pub fn apply_transposed(&self, values: &mut [f64]) {
-        self.decorrelate(values, &mut Vec::new(), 0.0);
-        values.iter_mut().zip(&self.root_weights).for_each(|(value, root)| *value *= root);
-    }
-
-    #[inline(always)]
-    fn decorrelate<T>(&self, values: &mut [T], sums: &mut Vec<T>, zero: T)
-    where
-        T: Copy + AddAssign + SubAssign + Mul<f64, Output = T>,
-    {
-        sums.clear();
-        sums.resize(self.shrinkage.len(), zero);
-        for &(sample, block) in &self.members {
-            sums[block] += values[sample];
-        }
-        for &(sample, block) in &self.members {
-            values[sample] -= sums[block] * self.shrinkage[block];
-            values[sample] = values[sample] * self.inverse_sd;
-        }
     }
 }

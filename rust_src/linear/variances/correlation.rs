@@ -1,10 +1,10 @@
 //! The correlation within blocks (Smyth, Michaud and Scott 2005).
 
 use super::feature::Feature;
-use super::fit::check_shapes;
-use super::model::Model;
 use super::spectrum::{Spectrum, Stratum};
 use crate::data::matrix::Matrix;
+use crate::linear::design::model::Model;
+use crate::linear::least_squares::dense::check_shapes;
 use crate::numerics::dense::{dot, scale};
 use crate::runtime::error::{Result, ensure};
 use crate::runtime::parallel::{Workers, ranges};

@@ -2,15 +2,16 @@
 //! design. It is slower than the normal equations, and serves where those are ill conditioned,
 //! where a feature has both blocks and weights of its own, or where its own basis is needed.
 
-use super::factor::UNOBSERVED;
-use super::model::{Model, Whitening};
 use super::normal::Normal;
+use super::tolerances::UNOBSERVED;
+use crate::linear::design::model::Model;
+use crate::linear::design::whitening::Whitening;
 use crate::numerics::dense::{Orthonormal, add_scaled, dot};
 use crate::runtime::error::Result;
 use crate::runtime::stop::Stop;
 
 #[derive(Default, Clone)]
-pub(super) struct GramSchmidt {
+pub struct GramSchmidt {
     pub whitening: Whitening,
     /// The whitened design made orthonormal. Each vector carries the effects that give it.
     pub span: Orthonormal,

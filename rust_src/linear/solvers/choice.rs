@@ -1,24 +1,25 @@
 //! The choice, for each feature with weights of its own, of the quickest solver that is accurate.
 //! It rests on that feature alone, so no answer depends on its neighbours.
 
-use super::factor::{Factor, ILL_CONDITIONED};
+use super::factor::Factor;
 use super::gram_schmidt::GramSchmidt;
-use super::model::Model;
 use super::normal::{Normal, Own};
-use super::tile::TileNormal;
-use super::tile_weights::TileWeights;
+use super::tile_normal::TileNormal;
+use super::tolerances::ILL_CONDITIONED;
 use crate::data::lanes::{LANES, Simd};
+use crate::linear::design::model::Model;
+use crate::linear::tiles::weights::TileWeights;
 use crate::runtime::error::Result;
 use crate::runtime::stop::Stop;
 
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Solver {
+pub enum Solver {
     Tile,
     Normal,
     GramSchmidt,
 }
 
-pub(super) struct Solvers<'a, S> {
+pub struct Solvers<'a, S> {
     model: &'a Model<'a>,
     pub weights: TileWeights<'a, S>,
     pub tile: TileNormal<S>,
@@ -75,14 +76,16 @@ impl<'a, S: Simd> Solvers<'a, S> {
             return Ok(choice);
         }
         if choice == Solver::Normal {
-            let whole = model.whole(stop)?;
-            if weights.are_gaps && whole.can_lose(model.samples() - weights.observed(lane), model) {
-                self.normal.prepare(Own::Gaps(weights.gaps(lane)?), whole, stop)?;
+            let study = model.study_sums(stop)?;
+            if weights.are_gaps
+                && study.can_lose(model.samples() - weights.observed(lane), model.samples())
+            {
+                self.normal.prepare(Own::Gaps(weights.gaps(lane)?), study, stop)?;
             } else {
-                self.normal.prepare(Own::Weights(weights.row(lane)?), whole, stop)?;
+                self.normal.prepare(Own::Weights(weights.row(lane)?), study, stop)?;
             }
             if self.normal.leaves_out_columns() {
-                self.normal.confirm_unobserved(weights.row(lane)?, whole, stop)?;
+                self.normal.confirm_unobserved(weights.row(lane)?, study, stop)?;
             }
             if self.normal.is_accurate() {
                 return Ok(choice);

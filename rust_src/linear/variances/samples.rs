@@ -1,11 +1,11 @@
 //! How far each sample's residuals exceed what its weight predicts (Ritchie et al. 2006).
 
 use super::feature::Feature;
-use super::fit::check_shapes;
-use super::gram_schmidt::GramSchmidt;
-use super::model::Model;
-use super::normal::Normal;
 use crate::data::matrix::Matrix;
+use crate::linear::design::model::Model;
+use crate::linear::least_squares::dense::check_shapes;
+use crate::linear::solvers::gram_schmidt::GramSchmidt;
+use crate::linear::solvers::normal::Normal;
 use crate::numerics::dense::{add_scaled, dot, sum};
 use crate::runtime::error::{Result, ensure};
 use crate::runtime::parallel::{Workers, ranges};

@@ -2,23 +2,23 @@
 
 use std::ops::Range;
 
-use super::absorbed::Absorbed;
-use super::tile_weights::WORD;
 use crate::data::lanes::{Lanes, Simd, prefetch};
 use crate::data::tiles::Upcoming;
+use crate::linear::design::absorbed::Absorbed;
+use crate::linear::design::model::{Model, WORD};
 use crate::runtime::parallel::ranges;
 
 /// Samples taken at a time, so that their part of a tile stays in the first cache.
-pub(super) const STRETCH: usize = 128;
+pub const STRETCH: usize = 128;
 
 /// About equal stretches of the samples, each of whole words.
-pub(super) fn stretches(samples: usize) -> impl Iterator<Item = Range<usize>> {
+pub fn stretches(samples: usize) -> impl Iterator<Item = Range<usize>> {
     ranges(samples, samples.div_ceil(samples.div_ceil(STRETCH)).next_multiple_of(WORD))
 }
 
 /// The indicators of absorbed levels, and then dense vectors of `samples` values each.
 #[derive(Clone, Copy)]
-pub(super) struct Vectors<'a> {
+pub struct Vectors<'a> {
     pub absorbed: Option<&'a Absorbed>,
     pub dense: &'a [f64],
     pub samples: usize,
@@ -42,7 +42,14 @@ macro_rules! in_groups {
     };
 }
 
-impl Vectors<'_> {
+impl<'a> Vectors<'a> {
+    /// The model's basis.
+    pub fn of(model: &'a Model) -> Self {
+        let (levels, samples) = (model.absorbed.levels(), model.samples());
+        let absorbed = (levels > 0).then_some(&model.absorbed);
+        Self { absorbed, dense: &model.vectors[levels * samples..], samples }
+    }
+
     /// Adds the products of the first `products.len()` vectors with a stretch of a tile, which
     /// begins at sample `first`.
     #[inline(always)]
@@ -129,7 +136,7 @@ fn subtract_group<S: Simd, const K: usize>(
 }
 
 #[inline(always)]
-pub(super) fn lane_dot<S: Simd>(simd: S, a: &[Lanes<S>], b: &[Lanes<S>]) -> Lanes<S> {
+pub fn lane_dot<S: Simd>(simd: S, a: &[Lanes<S>], b: &[Lanes<S>]) -> Lanes<S> {
     // Two sums in turn, so that neither waits for its last step.
     let (mut sum, mut other) = (Lanes::zero(simd), Lanes::zero(simd));
     for (&a, &b) in a.iter().zip(b) {

@@ -1,10 +1,10 @@
 //! The pass over the matrix.
 
-use super::block::Block;
-use super::fitter::{Fitter, Shared};
-use super::model::Model;
+use super::one_tile::{Shared, TileFitter};
+use super::outcome::Block;
 use crate::data::lanes::{LANES, Simd, for_this_cpu, vectorised};
 use crate::data::matrix::Matrix;
+use crate::linear::design::model::Model;
 use crate::runtime::error::{Result, ensure};
 use crate::runtime::memory;
 use crate::runtime::parallel::{Workers, ranges};
@@ -56,7 +56,8 @@ fn fit_with<S: Simd>(
             let (irregular, records) = (Vec::new(), Vec::new());
             Block { features, effects, s2, df, mean, status, irregular, records }
         });
-    let scratch = || (Fitter::new(simd, (y, weights), model, shared.as_ref(), stop), Vec::new());
+    let scratch =
+        || (TileFitter::new(simd, (y, weights), model, shared.as_ref(), stop), Vec::new());
     let spaces = workers.try_for_each_with(blocks, scratch, |(fitter, done), mut block| {
         vectorised(
             simd,
@@ -87,7 +88,7 @@ fn fit_with<S: Simd>(
     Ok(Fit { effects, s2, df, mean, status, irregular, records })
 }
 
-pub(super) fn check_shapes(y: Matrix, weights: Option<Matrix>, model: &Model) -> Result<()> {
+pub fn check_shapes(y: Matrix, weights: Option<Matrix>, model: &Model) -> Result<()> {
     ensure!(y.samples() == model.samples(), "The design must have one row for each sample.");
     let matches = |w: Matrix| (w.features(), w.samples()) == (y.features(), y.samples());
     ensure!(weights.is_none_or(matches), "The weights must have the shape of the matrix.");
@@ -96,6 +97,6 @@ pub(super) fn check_shapes(y: Matrix, weights: Option<Matrix>, model: &Model) ->
 }
 
 /// Features in a block: few enough that a large design still notices Ctrl-C.
-pub(super) fn block_size(model: &Model) -> usize {
+pub fn block_size(model: &Model) -> usize {
     LANES * ((1 << 21) / (model.samples() * model.dense_rank().pow(2).max(1))).clamp(1, 128)
 }

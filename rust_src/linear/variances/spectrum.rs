@@ -5,8 +5,8 @@
 //! of the design's basis. Among blocks of one size, whatever is orthogonal to U is an eigenvector
 //! already, so the eigenproblem does not grow with the number of blocks.
 
-use super::gram_schmidt::GramSchmidt;
-use super::model::Model;
+use crate::linear::design::model::Model;
+use crate::linear::solvers::gram_schmidt::GramSchmidt;
 use crate::numerics::dense::{Orthonormal, add_scaled, diagonalise_until, dot, identity};
 use crate::runtime::error::Result;
 use crate::runtime::stop::Stop;
@@ -15,7 +15,7 @@ use crate::runtime::stop::Stop;
 const NO_EIGENVALUE: f64 = 1e-9;
 
 /// `count` residual coordinates that share the variance θ₁ + θ₂ `eigenvalue`.
-pub(super) struct Stratum {
+pub struct Stratum {
     pub eigenvalue: f64,
     pub count: f64,
     pub squares: f64,
@@ -30,7 +30,7 @@ struct Class {
 }
 
 #[derive(Default, Clone)]
-pub(super) struct Spectrum {
+pub struct Spectrum {
     pub gram_schmidt: GramSchmidt,
     /// The observed samples in each block.
     pub sizes: Vec<usize>,

@@ -2,15 +2,15 @@
 
 use std::ops::Range;
 
-use super::block::{Block, Sums};
-use super::gram_schmidt::GramSchmidt;
-use super::model::{Model, Whitening};
-use super::solvers::{Solver, Solvers};
-use super::sweeps::{STRETCH, Vectors, lane_dot, stretches};
-use super::tile_weights::WORD;
+use super::outcome::{Block, Sums};
 use crate::data::lanes::{LANES, Lanes, Simd};
 use crate::data::matrix::Matrix;
 use crate::data::tiles::{Tiles, Upcoming};
+use crate::linear::design::model::{Model, WORD};
+use crate::linear::design::whitening::Whitening;
+use crate::linear::solvers::choice::{Solver, Solvers};
+use crate::linear::solvers::gram_schmidt::GramSchmidt;
+use crate::linear::tiles::products::{STRETCH, Vectors, lane_dot, stretches};
 use crate::numerics::dense::add_scaled;
 use crate::runtime::error::Result;
 use crate::runtime::memory;
@@ -18,10 +18,10 @@ use crate::runtime::stop::Stop;
 
 /// The residual sum of squares is the total less the fitted one, unless that cancels more than
 /// this. Then the residuals are formed.
-pub(super) const MOST_CANCELLATION: f64 = 256.0;
+pub const MOST_CANCELLATION: f64 = 256.0;
 
 /// The solution for complete data, which is the same linear map for every feature.
-pub(super) struct Shared {
+pub struct Shared {
     /// With unequal or correlated errors: what takes a feature to its effects, and their whitening.
     general: Option<(Vec<f64>, Whitening)>,
     first_used: usize,
@@ -55,7 +55,7 @@ impl Shared {
     }
 }
 
-pub(super) struct Fitter<'a, 'b, 'm, S> {
+pub struct TileFitter<'a, 'b, 'm, S> {
     simd: S,
     model: &'m Model<'m>,
     /// `None` if every feature is to have a solution of its own.
@@ -72,7 +72,7 @@ pub(super) struct Fitter<'a, 'b, 'm, S> {
     lane_values: Vec<f64>,
 }
 
-impl<'a, 'b, 'm, S: Simd> Fitter<'a, 'b, 'm, S> {
+impl<'a, 'b, 'm, S: Simd> TileFitter<'a, 'b, 'm, S> {
     pub fn new(
         simd: S,
         (y, given): (Matrix<'a>, Option<Matrix<'b>>),
@@ -205,7 +205,7 @@ impl<'a, 'b, 'm, S: Simd> Fitter<'a, 'b, 'm, S> {
                 *residual = y - offset;
             }
         }
-        self.model.sweeps().subtract(self.simd, &mut self.residuals, &self.effects);
+        Vectors::of(self.model).subtract(self.simd, &mut self.residuals, &self.effects);
     }
 
     /// Fits the tile as if it were complete. The mean is finite in the lanes that are, and there
@@ -222,7 +222,7 @@ impl<'a, 'b, 'm, S: Simd> Fitter<'a, 'b, 'm, S> {
             Some((solver, _)) => {
                 Vectors { absorbed: None, dense: solver, samples: model.samples() }
             }
-            None => model.sweeps(),
+            None => Vectors::of(model),
         };
         self.effects.fill(zero);
         let (mut sum, mut total, mut other) = (zero, zero, zero);
@@ -320,7 +320,7 @@ impl<'a, 'b, 'm, S: Simd> Fitter<'a, 'b, 'm, S> {
                     held[(first + start) / WORD] = word;
                 }
             }
-            model.sweeps().project(simd, (first, stretch), &mut self.products, upcoming[0]);
+            Vectors::of(model).project(simd, (first, stretch), &mut self.products, upcoming[0]);
         }
         let mean = offset + sum / present;
         (

@@ -21,12 +21,12 @@ pub enum Status {
 /// The largest residual sum of squares that is only the rounding of the data and of the fit, given
 /// the weighted sums of squares of the offset taken off and of the fit to the rest.
 #[inline(always)]
-pub(super) fn rounding<T: Add<Output = T> + Mul<f64, Output = T>>(offset: T, fitted: T) -> T {
+pub fn rounding<T: Add<Output = T> + Mul<f64, Output = T>>(offset: T, fitted: T) -> T {
     offset * 1e-28 + fitted * 1e-24
 }
 
 /// One block's share of the result.
-pub(super) struct Block<'a> {
+pub struct Block<'a> {
     pub features: Range<usize>,
     pub effects: &'a mut [f64],
     pub s2: &'a mut [f64],
@@ -38,7 +38,7 @@ pub(super) struct Block<'a> {
 }
 
 /// The fits of one tile, less their effects.
-pub(super) struct Sums<S> {
+pub struct Sums<S> {
     pub offset: Lanes<S>,
     pub mean: Lanes<S>,
     pub count: Lanes<S>,

@@ -1,15 +1,15 @@
 //! The normal equations of sixteen features at once. In an orthonormal basis these are well
 //! conditioned unless the weights make them otherwise, and that is checked.
 
-use super::factor::UNOBSERVED;
-use super::model::Model;
-use super::sweeps::{STRETCH, Vectors, lane_dot};
+use super::tolerances::UNOBSERVED;
 use crate::data::lanes::{LANES, Lanes, Simd};
 use crate::data::tiles::Upcoming;
+use crate::linear::design::model::Model;
+use crate::linear::tiles::products::{STRETCH, Vectors, lane_dot};
 use crate::runtime::error::Result;
 use crate::runtime::stop::Stop;
 
-pub(super) struct TileNormal<S> {
+pub struct TileNormal<S> {
     simd: S,
     rank: usize,
     /// The inverse of the Cholesky factor: row j, of j + 1 entries, starts at j(j + 1)/2.

@@ -1,14 +1,10 @@
 //! The covariance of one feature's effects, held as a square root B with BᵀB = (XᵀWX)⁻¹.
 
 use super::normal::Normal;
+use super::tolerances::UNOBSERVED;
 use crate::numerics::dense::{Orthonormal, dot, norm};
 use crate::runtime::error::Result;
 use crate::runtime::stop::Stop;
-
-/// A direction counts as unobserved, and a contrast as free of it, to this relative tolerance.
-pub const UNOBSERVED: f64 = 1e-8;
-/// Below this condition number, the normal equations give ten digits or more.
-pub(super) const ILL_CONDITIONED: f64 = 1e6;
 
 /// A square matrix B and the feature's rank k. For a contrast a, the first k entries of Ba have the
 /// unscaled variance of its estimate as their sum of squares. The other rows are directions that
@@ -45,7 +41,7 @@ impl Factor<'_> {
     }
 
     /// Writes the record that `Rows` reads.
-    pub(super) fn write(self, record: &mut [f64], scratch: &mut Vec<f64>) {
+    pub(crate) fn write(self, record: &mut [f64], scratch: &mut Vec<f64>) {
         let size = (record.len() - 1).isqrt();
         let mut unit = vec![0.0; size];
         for column in 0..size {
@@ -72,7 +68,7 @@ impl Factor<'_> {
 
 /// Splits the estimable part of hypotheses into independent contrasts of unit variance.
 #[derive(Default)]
-pub(super) struct Whitener {
+pub struct Whitener {
     unobserved: Orthonormal,
     observed: Orthonormal,
     vectors: Vec<f64>,

@@ -1,11 +1,11 @@
 //! One feature's values and weights, for the kernels that take features one at a time.
 
-use super::block::rounding;
-use super::model::Model;
 use crate::data::matrix::Matrix;
+use crate::linear::design::model::Model;
+use crate::linear::least_squares::outcome::rounding;
 
 #[derive(Default)]
-pub(super) struct Feature {
+pub struct Feature {
     /// Less the `offset`, and 0 where there is no weight.
     pub values: Vec<f64>,
     /// 0 where a value is missing.

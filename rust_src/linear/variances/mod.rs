@@ -1,0 +1,6 @@
+//! What the residuals of all features say about the samples.
+
+pub mod correlation;
+pub mod feature;
+pub mod samples;
+mod spectrum;
