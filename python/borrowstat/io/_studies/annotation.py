@@ -1,7 +1,8 @@
 """Joins a table that describes features, such as their symbols, to a matrix's ids."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -12,12 +13,27 @@ from ..._base.checks import listing
 from ..._base.errors import InputError
 from ..._data.missing import NO_NUMBER
 from .._source import Source
-from .._tables.cells import is_id_heading, is_number, parse_numbers
+from .._tables.cells import are_whole, is_id_heading, is_number, parse_numbers
 from .._tables.opening import open_table
 from .._tables.table import PathLike, Table
 
-# Ensembl's ids come with and without a version.
-_SPELLINGS: list[Callable[[str], str]] = [str, lambda x: re.sub(r"^(ENS\w+\d)\.\d+$", r"\1", x)]
+Spelling = Callable[[str], str]
+
+
+def key_column(
+    ids: Sequence[str], columns: Mapping[int, list[str]], spellings: Sequence[Spelling]
+) -> tuple[int, Spelling, int]:
+    """The first column and spelling that find most of the ids, and how many they find."""
+    options = []
+    for spell in spellings:
+        wanted = set(map(spell, ids))
+        for column, cells in columns.items():
+            options.append((column, spell, len(wanted.intersection(map(spell, set(cells))))))
+    return max(options, key=lambda option: option[2])
+
+
+def _without_version(name: str) -> str:
+    return re.sub(r"^(ENS\w+\d)\.\d+$", r"\1", name)
 
 
 def annotated(features: pd.DataFrame, path: PathLike) -> tuple[pd.DataFrame, Source]:
@@ -27,14 +43,9 @@ def annotated(features: pd.DataFrame, path: PathLike) -> tuple[pd.DataFrame, Sou
     places = [k for k, name in enumerate(table.names) if name or not k]
     columns = dict(zip(places, table.text_columns(places), strict=True))
     ids = [str(name) for name in features.index]
-
-    def found(option: tuple[Callable[[str], str], int]) -> int:
-        spell, column = option
-        return len(set(map(spell, filter(None, ids))) & set(map(spell, set(columns[column]))))
-
-    spell, key = max(((spell, k) for spell in _SPELLINGS for k in columns), key=found)
+    key, spell, count = key_column(list(filter(None, ids)), columns, [str, _without_version])
     rows = sum(map(any, zip(*columns.values(), strict=True)))
-    if 2 * (count := found((spell, key))) < min(len(set(ids)), len(set(columns[key]))) or not count:
+    if not count or 2 * count < min(len(set(ids)), len(set(columns[key]))):
         starts = (f"{table.names[k]} ({listing(columns[k][:2])})" for k in columns)
         raise ValueError(
             f"No column of {table.name} holds the matrix's ids, such as {listing(ids[:3])}: at "
@@ -46,8 +57,10 @@ def annotated(features: pd.DataFrame, path: PathLike) -> tuple[pd.DataFrame, Sou
         if name := table.names[k]:
             own = _one_for_each(pd.Series(cells, keys, dtype=object)).reindex(wanted, fill_value="")
             values = typed(name, own.tolist(), table)
-            if name not in joined or not joined[name].equals(pd.Series(values, joined.index)):
-                joined[name + "_features" * (name in joined)] = values
+            if name not in joined:
+                joined[name] = values
+            elif not joined[name].equals(pd.Series(values, joined.index)):
+                joined[f"{name}_features"] = values
     if lacking := int((~wanted.isin(keys)).sum()):
         notes.append(f"{lacking:,} of the matrix's {len(ids):,} features are not in it.")
     return joined, Source(str(path), "annotation", rows, {}, {"id": table.names[key]}, tuple(notes))
@@ -66,13 +79,10 @@ def typed(name: str, cells: Sequence[str], table: Table) -> Any:
     filled = [cell for cell in set(cells) if cell.lower() not in NO_NUMBER]
     is_text = is_id_heading(name) or any(not is_number(x) or re.match(r"0\d", x) for x in filled)
     if filled and not is_text:
-        try:
+        with suppress(InputError):
             mark = table.decimal(range(len(table.names)), None)
-        except InputError:
-            return np.array(cells, dtype=object)
-        numbers, bad = parse_numbers(pa.array(cells), mark)
-        known = numbers[~np.isnan(numbers)]
-        if bad is None:
-            is_whole = ((np.abs(known) < 2**53) & (np.floor(known) == known)).all()
-            return pd.Series(numbers).astype("Int64").array if is_whole else numbers.copy()
+            numbers, bad = parse_numbers(pa.array(cells), mark)
+            if bad is None:
+                is_whole = are_whole(numbers[~np.isnan(numbers)])
+                return pd.Series(numbers).astype("Int64").array if is_whole else numbers.copy()
     return np.array(cells, dtype=object)

@@ -22,35 +22,19 @@ def read_folder(
     folder: Path, sheet: Sheet | None, quantity: str | None, transcripts: PathLike | None
 ) -> RawMatrix:
     paths, notes = _files(folder), list[str]()
-    # Where every file has the same name, their folders are named for the samples.
-    is_by_folder = len({path.name for path in paths}) < len(paths) or paths[0].name.startswith(
-        ("quant.sf", "abundance.tsv")
-    )
-    labels = [path.parent.name if is_by_folder else file_stem(str(path)) for path in paths]
-    if sheet is not None and not sheet.match(labels).count:
-        labels = max(
-            [labels, [path.parent.name for path in paths]], key=lambda x: sheet.match(x).count
-        )
-    chosen, samples = choose_samples(str(folder), labels, pd.DataFrame(index=labels), sheet, notes)
-    kind, ids, described = HTSEQ, None, dict[str, Any]()
-    parts: list[Floats] = []
-    for path in (paths[k] for k in chosen):
-        table = open_table(path)
-        own_kind = _kind_of(table)
-        columns = [_counts_column(table, own_kind, quantity), *(own_kind.transcripts or ())]
-        own, values, texts = read_cells(table, 0, columns, own_kind.describes, ".")
-        if own_kind.transcripts and not (np.isfinite(values) & (values >= 0)).all():
-            raise ValueError(f"{path} lacks some numbers. Run {own_kind.name} on it again.")
-        if ids is not None and not (own_kind is kind and own.equals(ids)):
+    own = pd.DataFrame(index=_labels(paths, sheet))
+    chosen, samples = choose_samples(str(folder), own, sheet, notes)
+    first, *others = (paths[k] for k in chosen)
+    kind, ids, part, described = _read_sample(first, quantity)
+    parts = [part]
+    for path in others:
+        own_kind, own_ids, part, described = _read_sample(path, quantity)
+        if own_kind is not kind or not own_ids.equals(ids):
             raise ValueError(
-                f"{path} and {paths[chosen[0]]} list different genes. One is incomplete, or was "
-                "counted with another annotation."
+                f"{path} and {first} list different genes. One is incomplete, or was counted with "
+                "another annotation."
             )
-        kind, ids = own_kind, own
-        described = {
-            table.names[k]: x.to_numpy() for k, x in zip(kind.describes, texts, strict=True)
-        }
-        parts.append(values)
+        parts.append(part)
     values = np.stack(parts, axis=2)
     if (kind.transcripts is None) != (transcripts is None):
         raise settled_by(
@@ -59,13 +43,37 @@ def read_folder(
             if transcripts is None
             else f"{folder} holds counts of genes, so leave the table of transcripts out",
         )
-    assert ids is not None
+    found = TABLE if kind is HTSEQ else Format(kind.name, kind="counts")
     if transcripts is None:
-        found = TABLE if kind is HTSEQ else Format(kind.name, kind="counts")
         return RawMatrix(found, values[:, 0], ids, samples, described, notes=notes)
     reads, lengths, tpm = values.transpose(1, 0, 2)
     genes, counts = summed_to_genes(ids, reads, lengths, tpm, transcripts, notes)
-    return RawMatrix(Format(kind.name, kind="counts"), counts, genes, samples, notes=notes)
+    return RawMatrix(found, counts, genes, samples, notes=notes)
+
+
+def _labels(paths: list[Path], sheet: Sheet | None) -> list[str]:
+    """The files' names, or their folders' if files share a name or only those are in the sheet."""
+    files, folders = [file_stem(str(x)) for x in paths], [x.parent.name for x in paths]
+    has_fixed_name = paths[0].name.startswith(("quant.sf", "abundance.tsv"))
+    if has_fixed_name or len({path.name for path in paths}) < len(paths):
+        return folders
+    if sheet is not None and not sheet.match(files).count and sheet.match(folders).count:
+        return folders
+    return files
+
+
+def _read_sample(
+    path: Path, quantity: str | None
+) -> tuple[SampleFile, Any, Floats, dict[str, Any]]:
+    """The file's kind, its ids, its counts with any lengths and TPM, and its descriptions."""
+    table = open_table(path)
+    kind = _kind_of(table)
+    columns = [_counts_column(table, kind, quantity), *(kind.transcripts or ())]
+    ids, values, texts = read_cells(table, 0, columns, kind.describes, ".")
+    if kind.transcripts and not (np.isfinite(values) & (values >= 0)).all():
+        raise ValueError(f"{path} lacks some numbers. Run {kind.name} on it again.")
+    described = {table.names[k]: x.to_numpy() for k, x in zip(kind.describes, texts, strict=True)}
+    return kind, ids, values, described
 
 
 def _files(folder: Path) -> list[Path]:
@@ -78,12 +86,9 @@ def _files(folder: Path) -> list[Path]:
             f"{folder} has files from {listing(programs)}. Put each program's in a folder of its "
             f"own."
         )
-    own = (
-        x
-        for x in folder.iterdir()
-        if x.is_file() and not x.name.startswith(".") and x.suffix != ".summary"
-    )
-    if not (paths := found[programs[0]] if programs else sorted(own)):
+    visible = (x for x in folder.iterdir() if x.is_file() and not x.name.startswith("."))
+    paths = found[programs[0]] if programs else sorted(x for x in visible if x.suffix != ".summary")
+    if not paths:
         raise ValueError(f"The folder {folder} has no files of counts.")
     return paths
 
@@ -109,12 +114,9 @@ def _counts_column(table: Table, kind: SampleFile, quantity: str | None) -> int:
             f"the one that fits the library",
         )
     column = kind.quantities[choice(name, "quantity", tuple(kind.quantities))] % len(table.names)
-    before = column > 1 and all(map(is_number, table.first_cells(column - 1)[-9:]))
-    if (
-        not column
-        or (kind is HTSEQ and before)
-        or (kind.quantities.get("counts") == -1 and 0 < len(kind.header) < column)
-    ):
+    follows_numbers = column > 1 and all(map(is_number, table.first_cells(column - 1)[-9:]))
+    is_merged = kind.name == "featureCounts" and column > len(kind.header)
+    if column == 0 or is_merged or (kind is HTSEQ and follows_numbers):
         raise ValueError(
             f"{table.name} does not hold the counts of one sample, in a layout that is known."
         )

@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from .._tables.cells import key
 from .._tables.table import Table
@@ -22,7 +22,7 @@ class Format:
     ids: tuple[str, ...] = ()
     """The columns that may hold the ids, best first."""
     others: tuple[str, ...] = ()
-    """Numeric columns that are not samples."""
+    """Further numeric columns that are not samples."""
     quantities: tuple[str, ...] = ()
     """What precedes or follows a sample's name in its columns, best first."""
     samples: tuple[str, ...] = ()
@@ -58,7 +58,6 @@ FORMATS = (
         "featureCounts",
         ("Geneid", "Chr", "Start", "End", "Strand", "Length"),
         ids=("Geneid",),
-        others=("Chr", "Start", "End", "Strand", "Length"),
         kind="counts",
     ),
     Format(
@@ -104,7 +103,7 @@ FORMATS = (
     ),
     *(
         Format(
-            "Spectronaut" + ", long" * bool(run),
+            name,
             (group, *run),
             ids=(group,),
             samples=run,
@@ -114,7 +113,7 @@ FORMATS = (
             nulls=("Filtered",),
             kind="intensities",
         )
-        for run in (("R.FileName",), ())
+        for name, run in (("Spectronaut, long", ("R.FileName",)), ("Spectronaut", ()))
         for group in ("PG.ProteinGroups", "PG.ProteinAccessions")
     ),
     Format(
@@ -140,7 +139,7 @@ class SampleFile:
     """How its header begins; nothing if it has none."""
     quantities: Mapping[str, int]
     """The columns of counts. Without a default, the user must choose."""
-    default: str | None = None
+    default: str | None = "counts"
     patterns: tuple[str, ...] = ()
     """Its names, by which it is found in subfolders."""
     transcripts: tuple[int, int] | None = None
@@ -148,37 +147,34 @@ class SampleFile:
     describes: tuple[int, ...] = ()
 
 
-_STRANDS = "unstranded", "forward", "reverse"
 STAR = SampleFile(
-    "STAR", (), dict(zip(_STRANDS, (1, 2, 3), strict=True)), patterns=("*ReadsPerGene.out.tab*",)
+    "STAR", (), {"unstranded": 1, "forward": 2, "reverse": 3}, None, ("*ReadsPerGene.out.tab*",)
 )
-HTSEQ = SampleFile("HTSeq", (), {"counts": -1}, "counts")
+HTSEQ = SampleFile("HTSeq", (), {"counts": -1})
 SAMPLE_FILES = (
     STAR,
     SampleFile(
         "GDC STAR",
         ("gene_id", "gene_name", "gene_type", "unstranded"),
-        dict(zip(_STRANDS, (3, 4, 5), strict=True)),
-        "unstranded",
-        ("*star_gene_counts.tsv", "*star_gene_counts.tsv.gz"),
+        {"unstranded": 3, "forward": 4, "reverse": 5},
+        default="unstranded",
+        patterns=("*star_gene_counts.tsv", "*star_gene_counts.tsv.gz"),
         describes=(1, 2),
     ),
-    SampleFile("featureCounts", FORMATS[0].signature, {"counts": -1}, "counts"),
+    SampleFile("featureCounts", FORMATS[0].signature, {"counts": -1}),
     SampleFile(
         "Salmon",
         ("Name", "Length", "EffectiveLength", "TPM", "NumReads"),
         {"counts": 4},
-        "counts",
-        ("quant.sf*",),
-        (2, 3),
+        patterns=("quant.sf*",),
+        transcripts=(2, 3),
     ),
     SampleFile(
         "kallisto",
         ("target_id", "length", "eff_length", "est_counts", "tpm"),
         {"counts": 3},
-        "counts",
-        ("abundance.tsv*",),
-        (2, 4),
+        patterns=("abundance.tsv*",),
+        transcripts=(2, 4),
     ),
 )
 # The rows in which counting programs sum up the reads that they gave to no gene.
@@ -210,13 +206,17 @@ def geo_samples(table: Table) -> dict[str, list[str]] | None:
     for label, *cells in (row for row in rows if "characteristics" in row[0].lower()):
         # A sample that lacks one characteristic has the later ones a line higher.
         for sample, cell in enumerate(cells[:size]):
+            if not cell:
+                continue
             name, colon, value = (part.strip() for part in cell.partition(":"))
-            name, value = (name, value) if colon else ("characteristics", cell)
-            name += "_ch2" * label.endswith("2") + "_ch1" * (name in names)
-            if cell:
-                seen[name, sample] += 1
-                name += f"_{seen[name, sample]}" * (seen[name, sample] > 1)
-                columns.setdefault(name, [""] * size)[sample] = value
+            if not colon:
+                name, value = "characteristics", cell
+            channel = "_ch2" if label.endswith("2") else ""
+            name += f"{channel}_ch1" if name in names else channel
+            seen[name, sample] += 1
+            if seen[name, sample] > 1:
+                name += f"_{seen[name, sample]}"
+            columns.setdefault(name, [""] * size)[sample] = value
     return columns
 
 
@@ -225,12 +225,26 @@ def geo_row_count(table: Table) -> int:
     return int(match[1]) if match else 0
 
 
-def gct_shape(table: Table) -> tuple[int, int, int, int] | None:
-    """A GCT file's numbers of features, samples, annotation columns and annotation rows."""
+class GctShape(NamedTuple):
+    """What the second line declares. Version 1.2 gives only the first two."""
+
+    features: int
+    samples: int
+    annotation_columns: int = 1
+    annotation_rows: int = 0
+
+    def check(self, name: str, features: int, samples: int) -> None:
+        if (features, samples) != (self.features, self.samples):
+            raise ValueError(
+                f"{name} declares {self.features} features and {self.samples} samples, but has "
+                f"{features} and {samples}. It is incomplete, or its second line needs correcting."
+            )
+
+
+def gct_shape(table: Table) -> GctShape | None:
     if not re.fullmatch(r"#1[.,][23]", table.head[0][0]):
         return None
     sizes = [cell for cell in table.head[1] if cell] if len(table.head) > 2 else []
     if len(sizes) not in (2, 4) or not all(size.isdecimal() for size in sizes):
         raise ValueError(f"The second line of {table.name} must give the size of the GCT table.")
-    rows, samples, columns, sample_rows = [*map(int, sizes), 1, 0][:4]
-    return rows, samples, columns, sample_rows
+    return GctShape(*map(int, sizes))

@@ -21,7 +21,8 @@ def read_h5ad(path: Path, sheet: Sheet | None, layer: str | None, allow_cells: b
     notes: list[str] = []
     with open_h5ad(path) as file:
         layers = list(file.get("layers", ()))
-        if layer not in layers if layer else "X" not in file:
+        has_matrix = layer in layers if layer else "X" in file
+        if not has_matrix:
             raise settled_by(
                 "quantity",
                 f"{path} has no matrix {layer or 'X'!r}. Its layers are: "
@@ -31,7 +32,7 @@ def read_h5ad(path: Path, sheet: Sheet | None, layer: str | None, allow_cells: b
         if not allow_cells:
             refuse_cells(node, str(path), samples_in_rows=True)
         obs, var = read_frame(file["obs"]), read_frame(file["var"])
-        chosen, samples = choose_samples(str(path), obs.index.tolist(), obs, sheet, notes)
+        chosen, samples = choose_samples(str(path), obs, sheet, notes)
         if len(chosen) * len(var) > _MOST_VALUES:
             raise ValueError(
                 f"{path} has {len(chosen):,} samples by {len(var):,} features, over the limit "
@@ -50,9 +51,8 @@ def _rows(node: Any, chosen: list[int]) -> Any:
         from scipy import sparse
 
         layout = sparse.csr_array if held.format == "csr" else sparse.csc_array
-        values = layout((held.data[()], held.indices[()], held.indptr), shape=held.shape)[
-            chosen
-        ].toarray()
+        matrix = layout((held.data[()], held.indices[()], held.indptr), shape=held.shape)
+        values = matrix[chosen].toarray()
     else:
         values = node[()] if len(chosen) == len(node) else node[chosen]
     return values if values.dtype in (np.float32, np.float64) else values.astype(np.float64)

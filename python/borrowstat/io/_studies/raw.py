@@ -57,11 +57,12 @@ def note_warnings(notes: list[str], samples: Any, columns: Iterable[tuple[str, A
 
 
 def choose_samples(
-    name: str, labels: list[str], own: pd.DataFrame, sheet: Sheet | None, notes: list[str]
+    name: str, own: pd.DataFrame, sheet: Sheet | None, notes: list[str]
 ) -> tuple[list[int], pd.DataFrame]:
-    """As `pick_samples`. Without a sheet, all are chosen, and the file's `own` table serves."""
+    """As `pick_samples`, among the rows of the file's `own` table. Without a sheet, that serves."""
+    labels = own.index.tolist()
     if sheet is None:
-        refuse_repeats(own.index.tolist(), name)
+        refuse_repeats(labels, name)
         return list(range(len(labels))), own
     chosen, samples = pick_samples(sheet, sheet.match(labels), name, labels, notes)
     note_ignored(notes, np.delete(labels, chosen).tolist(), "sample")

@@ -22,11 +22,10 @@ def read_rds(path: Path, saved: Any, sheet: Sheet | None, quantity: str | None) 
             raise settled_by("quantity", f"{path} has the assays {listing(assays)}. Choose one")
         assay = assays[quantity] if quantity else next(iter(assays.values()))
         matrix = assay.to_pandas() if hasattr(assay, "to_pandas") else pd.DataFrame(assay)
-        values = (
-            np.ma.filled(np.ma.asarray(assay).astype(float), np.nan)
-            if isinstance(assay, np.ndarray)
-            else matrix.to_numpy(float, na_value=np.nan)
-        )
+        if isinstance(assay, np.ndarray):
+            values = np.ma.filled(assay.astype(float), np.nan)
+        else:
+            values = matrix.to_numpy(float, na_value=np.nan)
         ids = [str(x) for x in (matrix if rows is None else rows).index]
         samples = pd.DataFrame(index=matrix.columns.astype(str)) if columns is None else columns
     except InputError:
@@ -35,23 +34,14 @@ def read_rds(path: Path, saved: Any, sheet: Sheet | None, quantity: str | None) 
         raise unreadable(path, error) from None
     notes: list[str] = []
     samples = samples.set_axis(samples.index.astype(str))
-    if (
-        columns is None
-        and sheet
-        and sheet.match(ids).count > sheet.match(list(samples.index)).count
-    ):
-        ids, samples, values = list(samples.index), pd.DataFrame(index=ids), values.T
+    labels = list(samples.index)
+    if columns is None and sheet and sheet.match(ids).count > sheet.match(labels).count:
+        ids, samples, values = labels, pd.DataFrame(index=ids), values.T
         notes.append("The samples are in rows, so the matrix was transposed.")
-    chosen, samples = choose_samples(str(path), samples.index.tolist(), samples, sheet, notes)
+    chosen, samples = choose_samples(str(path), samples, sheet, notes)
     features = {} if rows is None else {str(name): x.array for name, x in rows.items()}
-    return RawMatrix(
-        Format(name),
-        np.array(values[:, chosen]),
-        pa.array(ids, pa.string()),
-        samples,
-        features,
-        notes=notes,
-    )
+    values, row_names = np.array(values[:, chosen]), pa.array(ids, pa.string())
+    return RawMatrix(Format(name), values, row_names, samples, features, notes=notes)
 
 
 def _parts(saved: Any) -> tuple[str, dict[str, Any], pd.DataFrame | None, pd.DataFrame | None]:
@@ -61,9 +51,8 @@ def _parts(saved: Any) -> tuple[str, dict[str, Any], pd.DataFrame | None, pd.Dat
         return "ExpressionSet", assays, saved.featureData.data, saved.phenoData.data
     if hasattr(saved, "colData"):
         held = saved.assays.data.listData
-        assays = {
-            str(k): x for k, x in (held.items() if isinstance(held, dict) else enumerate(held, 1))
-        }
+        named = held.items() if isinstance(held, dict) else enumerate(held, 1)
+        assays = {str(name): assay for name, assay in named}
         names, rows, own = saved.NAMES, saved.elementMetadata, saved.colData
         if (ranges := getattr(saved, "rowRanges", None)) is not None:
             # A gene has one range, or a list of exons.
@@ -78,9 +67,6 @@ def _parts(saved: Any) -> tuple[str, dict[str, Any], pd.DataFrame | None, pd.Dat
 def _frame(table: Any, names: Any) -> pd.DataFrame:
     """The plain columns of one of Bioconductor's DataFrames."""
     columns = table.listData if isinstance(table.listData, dict) else {}
-    plain = {
-        str(k): x
-        for k, x in columns.items()
-        if np.shape(x) == (len(names),) and not isinstance(x, list)
-    }
+    vectors = {str(k): x for k, x in columns.items() if not isinstance(x, list)}
+    plain = {name: x for name, x in vectors.items() if np.shape(x) == (len(names),)}
     return pd.DataFrame(plain, pd.Index([str(name) for name in names]))

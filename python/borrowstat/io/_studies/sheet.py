@@ -16,6 +16,7 @@ from ..._base.errors import settled_by
 from ..._data.labels import Matching, best_naming, repeated, rival_namings
 from ..._data.missing import FAILED_FORMULAS, NO_LEVEL, NO_NUMBER
 from .._tables.cells import (
+    are_whole,
     counts_rows,
     decimal_mark,
     is_number,
@@ -111,19 +112,8 @@ class Sheet:
         spell, names = _SPELLINGS[match.spelling], self.columns[match.column]
         keys = self._spelt(match.column, spell)
         matching = Matching.of(keys, [spell(name) for name in match.labels])
-        if "" in names and match.count:
-            row = [cells[names.index("")] for cells in self.columns.values()]
-            raise ValueError(
-                f"A row of {self.name} has no sample name: {listing(filter(None, row))}."
-            )
-        for shared in repeated(keys) if match.count else ():
-            alike = dict.fromkeys(name for name in names if spell(name) == shared)
-            if len(alike) == 1:
-                raise ValueError(f"{listing(alike)} occurs twice in {self.name}. Keep one row.")
-            raise ValueError(
-                f"Samples {' and '.join(alike)} of {self.name} both become {shared} "
-                f"{match.spelling}, so {matrix} cannot tell them apart. Use the same names in both."
-            )
+        if match.count:
+            self._refuse_blanks_and_repeats(match, keys, matrix)
         if absent := list(compress(names, matching.positions < 0)):
             spare = [name for name in candidates if spell(name) not in matching.wanted]
             raise ValueError(
@@ -136,6 +126,20 @@ class Sheet:
         if self.sample_column is None:
             self._refuse_rivals(match)
         return list(matching.positions.tolist())
+
+    def _refuse_blanks_and_repeats(self, match: Match, keys: list[str], matrix: str) -> None:
+        names = self.columns[match.column]
+        if "" in names:
+            row = filter(None, (cells[names.index("")] for cells in self.columns.values()))
+            raise ValueError(f"A row of {self.name} has no sample name: {listing(row)}.")
+        for shared in repeated(keys):
+            alike = dict.fromkeys(compress(names, (key == shared for key in keys)))
+            if len(alike) == 1:
+                raise ValueError(f"{listing(alike)} occurs twice in {self.name}. Keep one row.")
+            raise ValueError(
+                f"Samples {' and '.join(alike)} of {self.name} both become {shared} "
+                f"{match.spelling}, so {matrix} cannot tell them apart. Use the same names in both."
+            )
 
     def _refuse_rivals(self, match: Match) -> None:
         """Stops if another column could name the samples, and would pair them differently."""
@@ -175,8 +179,7 @@ class Sheet:
             mark = self.decimal or decimal_mark(filled, self.separator, self.name)
             numbers, bad = parse_numbers(pa.array(cells), mark)
             if bad is None:
-                is_whole = ((np.abs(numbers) < 2**53) & (np.floor(numbers) == numbers)).all()
-                return numbers.astype(np.int64) if is_whole else numbers.copy()
+                return numbers.astype(np.int64) if are_whole(numbers) else numbers.copy()
             words = [cells[bad]]
         if is_code and not words:
             self.notes.append(f"Column {name!r} looks like codes, so it was read as text.")
@@ -221,11 +224,12 @@ def _are_codes(cells: list[str]) -> bool:
 def _level_key(column: str, level: str) -> str:
     word = unicodedata.normalize("NFKC", level).removesuffix(".").casefold()
     # Case is the whole difference between genotypes such as A, a, Aa, AaBb and A/a.
-    is_genotype = re.fullmatch(r"(([a-z])/?\2\W?)+" + "|." * _is_genetic(column), word)
+    is_genotype = re.fullmatch(r"(([a-z])/?\2\W?)+", word)
+    is_allele = len(word) == 1 and _is_genetic(column)
     # So it is for a carrier such as Db/db.
     first, slash, second = level.partition("/")
     is_carrier = slash and first != second and first.lower() == second.lower()
-    return level if is_genotype or is_carrier else word
+    return level if is_genotype or is_allele or is_carrier else word
 
 
 def _is_genetic(column: str) -> bool:

@@ -13,9 +13,10 @@ from ..._base.checks import listing
 from .._tables.cells import counts_rows, key
 from .._tables.opening import open_table
 from .._tables.table import PathLike
+from .annotation import Spelling, key_column
 
 # As written, without what GENCODE adds after a bar, and without Ensembl's version.
-_SPELLINGS: list[Callable[[str], str]] = [
+_SPELLINGS: list[Spelling] = [
     str,
     lambda name: name.partition("|")[0],
     lambda name: re.sub(r"\.\d+$", "", name.partition("|")[0]),
@@ -51,22 +52,16 @@ def _genes_of(ids: list[str], path: PathLike, notes: list[str]) -> "pd.Series[An
     """The table may lack a header, and have its two columns in either order."""
     table = open_table(path)
     has_row_names = len(table.head[0]) < len(table.head[-1])
-    header = [""] * has_row_names + table.head[0]
+    header = ["", *table.head[0]] if has_row_names else table.head[0]
     table.set_header(0 if has_row_names else -1)
-    columns = table.text_columns(range(len(header)))
-
-    def found(option: tuple[Callable[[str], str], int]) -> int:
-        return len(set(map(option[0], ids)) & set(map(option[0], columns[option[1]])))
-
-    spell, own = max(((spell, k) for spell in _SPELLINGS for k in range(len(columns))), key=found)
-    if len(columns) < 2 or 2 * found((spell, own)) < len(ids):
+    columns = dict(enumerate(table.text_columns(range(len(header)))))
+    own, spell, count = key_column(ids, columns, _SPELLINGS)
+    if len(columns) < 2 or 2 * count < len(ids):
         raise ValueError(
             f"{path} must have a column of transcripts, such as {listing(ids[:2])}, and one of "
             f"their genes. It lacks most of them, and begins with {listing(header, 4)}."
         )
-    others = {
-        k: cells for k, cells in enumerate(columns) if k != own and not counts_rows(cells[1:])
-    }
+    others = {k: cells for k, cells in columns.items() if k != own and not counts_rows(cells[1:])}
     gene = _gene_column(header, others, path)
     notes.append(f"Genes were taken from column {gene + 1} of {path}, as in {columns[gene][-1]}.")
     pairs = pd.DataFrame({"id": map(spell, columns[own]), "gene": columns[gene]}).drop_duplicates()

@@ -50,6 +50,10 @@ def numbers_and_words(cells: list[str]) -> tuple[Mask, Mask]:
     return numbers, ~(numbers | as_mask(pc.is_in(text, gaps)))
 
 
+def are_whole(numbers: Floats) -> bool:
+    return bool(((np.abs(numbers) < 2**53) & (np.floor(numbers) == numbers)).all())
+
+
 def counts_rows(cells: Sequence[str]) -> bool:
     """Whether the cells are 0, 1, 2, … or 1, 2, 3, …"""
     return any(list(cells) == [str(k + start) for k in range(len(cells))] for start in (0, 1))

@@ -19,10 +19,9 @@ _NAMES_OF_IDS = ("snp", "rsid", "rs", "marker", "markername", "variant", "sample
 
 def find_separator(lines: list[str], comments: list[str], name: str) -> str:
     """Tab if most lines have one, or else what gives most lines the same number of fields."""
-    if stated := next(
-        (x[1] for line in comments if (x := re.match(r'"?sep=([;,\t])', line))), None
-    ):
-        return stated
+    for comment in comments:
+        if stated := re.match(r'"?sep=([;,\t])', comment):
+            return stated[1]
     if 2 * sum("\t" in line for line in lines) > len(lines):
         return "\t"
     bare = [re.sub(r'"[^"]*"', "x", line) for line in lines]

@@ -3,6 +3,7 @@
 import csv
 import io
 from collections.abc import Iterator
+from contextlib import contextmanager
 from datetime import date
 from functools import partial
 from pathlib import Path
@@ -36,15 +37,9 @@ def refuse_worksheet(path: PathLike, worksheet: str | None) -> None:
 
 class _Parquet(Table):
     def __init__(self, path: Path) -> None:
-        from pyarrow.parquet import ParquetFile
-
         super().__init__(str(path))
-        self._open = partial(ParquetFile, path)
-        try:
-            with self._open() as file:
-                schema = file.schema_arrow
-        except (pa.ArrowException, OSError) as error:
-            raise self._damaged(error) from None
+        with self._open() as file:
+            schema = file.schema_arrow
         # pandas stores its index last.
         index = (schema.pandas_metadata or {}).get("index_columns", [])
         self._fields = sorted(schema.names, key=lambda name: name not in index)
@@ -58,18 +53,23 @@ class _Parquet(Table):
 
     def _blocks(self, columns: list[int], rows: int = 1 << 16) -> Iterator[Any]:
         names = [self._fields[column] for column in columns]
-        try:
-            with self._open() as file:
-                for batch in file.iter_batches(rows, columns=names, use_threads=False):
-                    yield batch.select(names)
-        except (pa.ArrowException, OSError, KeyError) as error:
-            raise self._damaged(error) from None
+        with self._open() as file:
+            for batch in file.iter_batches(rows, columns=names, use_threads=False):
+                yield batch.select(names)
 
     def _parse(self, block: Any, columns: list[int]) -> Block:
         return Block(columns, block.columns)
 
-    def _damaged(self, error: Exception) -> ValueError:
-        return ValueError(f"{self.name} is incomplete or damaged ({error}). Export it again.")
+    @contextmanager
+    def _open(self) -> Iterator[Any]:
+        from pyarrow.parquet import ParquetFile
+
+        try:
+            with ParquetFile(Path(self.name)) as file:
+                yield file
+        except (pa.ArrowException, OSError, KeyError) as error:
+            message = f"{self.name} is incomplete or damaged ({error}). Export it again."
+            raise ValueError(message) from None
 
 
 def _workbook(path: Path, worksheet: str | None) -> Table:

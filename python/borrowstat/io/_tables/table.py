@@ -11,6 +11,7 @@ from typing import Any, Literal, TypeVar, get_args
 import numpy as np
 from numpy.typing import NDArray
 
+from ... import _core
 from ..._base.checks import listing
 from ..._base.threads import ordered_map
 from .cells import as_text, decimal_mark, numbers_and_words
@@ -68,8 +69,9 @@ class Table:
         self.names: list[str] = []
 
     def split(self, line: str) -> list[str]:
-        """The cells of a comment."""
-        return line.split(self.separator)
+        """The cells of one line, such as a comment."""
+        rows = _core.split_rows(line.encode(), ord(self.separator))
+        return rows[0][0] if rows else [""]
 
     def set_header(self, row: int) -> None:
         """Takes the names from a row of the head. With -1, there are none."""

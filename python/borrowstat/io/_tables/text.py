@@ -45,9 +45,6 @@ class TextTable(Table):
         if not any(map(any, self.head)):
             raise ValueError(f"{name} is empty: it has no table. Export it again.")
 
-    def split(self, line: str) -> Row:
-        return next(iter(_core.split_rows(line.encode(), ord(self.separator))), ([""], 0))[0]
-
     def _first_lines(self) -> tuple[list[str], list[int]]:
         """The first lines after the comments, and the offset in bytes at which each ends."""
         with self._open() as stream:
@@ -104,9 +101,8 @@ class TextTable(Table):
         offsets, text, misfit = _core.split_cells(block, shape, header, wanted)
         if misfit is not None:
             raise self._misfit(len(self.names), misfit)
-        cells = pa.StringArray.from_buffers(
-            len(offsets) - 1, pa.py_buffer(offsets), pa.py_buffer(text)
-        )
+        buffers = pa.py_buffer(offsets), pa.py_buffer(text)
+        cells = pa.StringArray.from_buffers(len(offsets) - 1, *buffers)
         try:
             if not block.isascii():
                 cells.validate(full=True)
@@ -121,11 +117,9 @@ class TextTable(Table):
                 f"{self.name} has a quotation mark that its cell does not close, at "
                 f"{shown[:60]!r}. Remove or close it."
             )
-        way_out = (
-            "Give every field a heading"
-            if len(row) > width
-            else "The file may be incomplete. Copy it again"
-        )
+        way_out = "The file may be incomplete. Copy it again"
+        if len(row) > width:
+            way_out = "Give every field a heading"
         return ValueError(
             f"The header of {self.name} has {width} columns, but the row {shown[:80]!r} has "
             f"{counted(len(row), 'field')}. {way_out}, or correct that row."
@@ -133,9 +127,8 @@ class TextTable(Table):
 
     def _refuse_no_break_spaces(self, text: str) -> None:
         """Where spaces separate cells, these could either do so too or be part of a cell."""
-        if self.separator == " " and (
-            found := re.search(".{0,20}[\u00a0\u2007\u202f].{0,20}", text)
-        ):
+        found = self.separator == " " and re.search(".{0,20}[\u00a0\u2007\u202f].{0,20}", text)
+        if found:
             raise ValueError(
                 f"{self.name} is separated by spaces, but has no-break spaces too, as in "
                 f"{found[0]!r}. Replace them with ordinary spaces, or use tabs."

@@ -86,9 +86,8 @@ def _columns(table: pd.DataFrame) -> tuple[list[str], list[Any]]:
     index = table.index
     columns: list[tuple[Any, Any]] = list(table.items())
     if any(name is not None for name in index.names):
-        columns[:0] = [
-            (name or "id", index.get_level_values(k)) for k, name in enumerate(index.names)
-        ]
+        levels = [(name or "id", index.get_level_values(k)) for k, name in enumerate(index.names)]
+        columns = levels + columns
     elif not (isinstance(index, pd.RangeIndex) and is_default_index(index)):
         columns.insert(0, ("row" if "id" in table else "id", index.to_flat_index()))
     if not columns:
