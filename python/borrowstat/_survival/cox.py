@@ -129,12 +129,8 @@ class CoxStatistics(Statistics):
         columns = {"estimate": self.estimate, "se": self.se}
         if confidence is not None:
             columns |= {"ci_low": low, "ci_high": high}
-        columns |= {
-            "hazard_ratio": self.hazard_ratio,
-            "hr_low": _ratio(low),
-            "hr_high": _ratio(high),
-        }
-        return columns | {"ave_expr": ave_expr, "z": self.z}
+        ratios = {"hazard_ratio": self.hazard_ratio, "hr_low": _ratio(low), "hr_high": _ratio(high)}
+        return columns | ratios | {"ave_expr": ave_expr, "z": self.z}
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -81,7 +81,6 @@ class KaplanMeier(Result):
     def __repr__(self) -> str:
         lines = [f"KaplanMeier: {self._table['events'].sum():,} events"]
         for level, median in self._medians.items():
-            lines.append(
-                f"{level}: median {'not reached' if math.isnan(median) else f'{median:g}'}"
-            )
+            shown = "not reached" if math.isnan(median) else f"{median:g}"
+            lines.append(f"{level}: median {shown}")
         return "\n  ".join(lines)

@@ -106,12 +106,9 @@ def points(
     """Draws the `chosen` points. Of many, it leaves out those that another one covers."""
     if chosen is not None:
         x, y = x[chosen], y[chosen]
-    if len(x) > _MOST_POINTS:
-        rows = _one_per_cell(ax, x, y)
-        x, y, color = x[rows], y[rows], color(rows) if callable(color) else color
-    elif callable(color):
-        color = color(np.arange(len(x)))
-    ax.scatter(x, y, s=size, color=color, linewidths=0, rasterized=True)
+    rows = _one_per_cell(ax, x, y) if len(x) > _MOST_POINTS else np.arange(len(x))
+    color = color(rows) if callable(color) else color
+    ax.scatter(x[rows], y[rows], s=size, color=color, linewidths=0, rasterized=True)
 
 
 def _one_per_cell(ax: Axes, x: Floats, y: Floats) -> NDArray[np.intp]:

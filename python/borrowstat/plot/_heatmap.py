@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -23,6 +23,7 @@ from ._samples import Groups
 _MOST_LEAVES = 5000
 _MOST_NAMES = 60
 _STRIP = 0.035
+_CELLS: dict[str, Any] = {"aspect": "auto", "interpolation": "nearest"}
 
 
 def heatmap(
@@ -55,13 +56,8 @@ def heatmap(
     require_squarable(matrix.values, "y")
     known = Samples(matrix, samples)
     names = [annotations] if isinstance(annotations, str) else annotations
-    names = list(dict.fromkeys([*names, *filter(None, [order])]))
-    strips = [Groups.of(name, known) for name in names]
-    values = np.ma.masked_invalid(matrix.values.astype(float))
-    values = values - values.mean(axis=1, keepdims=True)
-    if scale:
-        spread = values.std(axis=1, keepdims=True, ddof=min(width - 1, 1)).filled(0)
-        values = values / np.where(spread > 0, spread, 1)
+    strips = {name: Groups.of(name, known) for name in [*names, *filter(None, [order])]}
+    values = _centred(matrix.values, scale)
     filled = values.filled(0)
 
     ax = axes(ax, "", "", (8, 7))
@@ -73,32 +69,44 @@ def heatmap(
         rows = _dendrogram(left, cluster(filled, of="features", linkage=linkage))
     if order is not None:
         by = Groups.of(order, known)
-        columns = np.argsort(
-            by.values.to_numpy(float) if by.is_continuous else by.codes, kind="stable"
-        )
+        ranks = by.values.to_numpy(float) if by.is_continuous else by.codes
+        columns = np.argsort(ranks, kind="stable")
     elif width > 1:
         columns = _dendrogram(upper, cluster(filled, linkage=linkage))
     left.set_axis_off()
     upper.set_axis_off()
     limit = float(np.quantile(np.abs(filled), 0.99)) or 1
     shades = colormaps["RdBu_r"].with_extremes(bad=LIGHT)
-    style: dict[str, Any] = {"aspect": "auto", "interpolation": "nearest"}
-    image = ax.imshow(values[rows][:, columns], shades, vmin=-limit, vmax=limit, **style)
+    image = ax.imshow(values[rows][:, columns], shades, vmin=-limit, vmax=limit, **_CELLS)
     ax.yaxis.tick_right()
     ax.tick_params(length=0)
-    for axis, ids, places in (
-        (ax.xaxis, matrix.samples, columns),
-        (ax.yaxis, matrix.features, rows),
-    ):
-        shown: Any = (
-            labels_or_positions(ids, len(places))[places] if len(places) <= _MOST_NAMES else []
-        )
-        text = {"fontsize": 7, "rotation": 90 * (axis is ax.xaxis), **LITERAL}
-        axis.set_ticks(range(len(shown)), [short(name, 24) for name in shown], **text)
+    ax.set_xticks(*_ticks(matrix.samples, columns), fontsize=7, rotation=90, **LITERAL)
+    ax.set_yticks(*_ticks(matrix.features, rows), fontsize=7, rotation=0, **LITERAL)
     bar = ax.figure.colorbar(image, ax.inset_axes((-0.06, 1.02, 0.018, 0.12)), location="left")
     bar.set_label("z-score" if scale else "Centred", fontsize=7)
     bar.ax.tick_params(labelsize=7)
+    if keys := _draw_strips(ax, strips.values(), columns):
+        legend(ax, keys, "s", loc="lower center", bbox_to_anchor=(0.5, top + 0.12), ncols=3)
+    return ax
 
+
+def _centred(values: Any, scale: bool) -> Any:
+    """Each row less its mean, and perhaps over its standard deviation. Gaps are masked."""
+    values = np.ma.masked_invalid(values.astype(float))
+    values = values - values.mean(axis=1, keepdims=True)
+    if not scale:
+        return values
+    spread = values.std(axis=1, keepdims=True, ddof=min(values.shape[1] - 1, 1)).filled(0)
+    return values / np.where(spread > 0, spread, 1)
+
+
+def _ticks(ids: Any, order: Any) -> tuple[range, list[str]]:
+    shown: Any = labels_or_positions(ids, len(order))[order] if len(order) <= _MOST_NAMES else []
+    return range(len(shown)), [short(name, 24) for name in shown]
+
+
+def _draw_strips(ax: Axes, strips: Iterable[Groups], columns: Any) -> list[tuple[object, str]]:
+    """Draws each annotation above the axes, and gives the keys for a legend."""
     keys: list[tuple[object, str]] = []
     for k, groups in enumerate(strips):
         # Each annotation takes up the palette where the last one left off.
@@ -107,14 +115,12 @@ def heatmap(
             for level, (_, color) in enumerate(groups.keys)
         ]
         strip = ax.inset_axes((0, 1.008 + _STRIP * k, 1, 0.85 * _STRIP))
-        strip.imshow(np.array([to_rgb(c) for c in colors])[groups.codes[columns]][None], **style)
+        strip.imshow(np.array([to_rgb(c) for c in colors])[groups.codes[columns]][None], **_CELLS)
         strip.set_axis_off()
         place: dict[str, Any] = {"transform": strip.transAxes, "va": "center", "fontsize": 8}
         strip.text(1.008, 0.5, groups.name, **place, **LITERAL)
         keys += [(f"{groups.name}: {x}", c) for (x, _), c in zip(groups.keys, colors, strict=True)]
-    if keys:
-        legend(ax, keys, "s", loc="lower center", bbox_to_anchor=(0.5, top + 0.12), ncols=3)
-    return ax
+    return keys
 
 
 def _dendrogram(ax: Axes, tree: Tree) -> Any:

@@ -47,36 +47,34 @@ def trajectories(
     times = pd.Series(known.column(time, "time"))
     ax = axes(ax, short(time) if isinstance(time, str) else "Time", "Level")
     ax.set_title(short(name), **LITERAL)
-    if times.dtype.kind in "iuf":
-        x = times.to_numpy(float)
-    else:
-        visits = as_levels(times, "time")
-        if times.dtype != "category":
-            visits = visits.reorder_categories(sorted(visits.categories, key=_by_numbers))
-        x, ticks = visits.codes, range(0, len(visits.categories), 1 + len(visits.categories) // 12)
-        ax.set_xticks(ticks, [short(visits.categories[k], 12) for k in ticks], **LITERAL)
+    x = times.to_numpy(float) if times.dtype.kind in "iuf" else _place_visits(ax, times)
     table = pd.DataFrame({"x": x, "y": values, "group": groups.codes, "color": groups.colors})
-    table["span"] = (
-        pd.qcut(x, _MOST_TIMES, False, duplicates="drop") if times.nunique() > _MOST_TIMES else x
-    )
+    is_continuous = times.nunique() > _MOST_TIMES
+    table["span"] = pd.qcut(x, _MOST_TIMES, False, duplicates="drop") if is_continuous else x
     if subject is not None:
         table["subject"] = as_levels(known.column(subject, "subject"), "subject").codes
     table = table[np.isfinite(values)].sort_values("x", kind="stable")
-    is_many = len(table) > 500
+    style: dict[str, Any] = {"rasterized": len(table) > 500}
     if subject is not None:
         own = [part for _, part in table.groupby(["subject", "group"])]
         paths, colors = [p[["x", "y"]].to_numpy() for p in own], [p["color"].iloc[0] for p in own]
-        ax.add_collection(
-            LineCollection(paths, colors=colors, lw=0.7, alpha=0.4, rasterized=is_many)
-        )
-    ax.scatter(
-        table["x"], table["y"], 12, color=list(table["color"]), alpha=0.5, lw=0, rasterized=is_many
-    )
+        ax.add_collection(LineCollection(paths, colors=colors, lw=0.7, alpha=0.4, **style))
+    ax.scatter(table["x"], table["y"], 12, color=list(table["color"]), alpha=0.5, lw=0, **style)
     for _, part in table.groupby("group"):
         means = part.groupby("span")[["x", "y"]].mean()
         ax.plot(means["x"], means["y"], color=part["color"].iloc[0], lw=2.5)
     groups.explain(ax)
     return ax
+
+
+def _place_visits(ax: Axes, times: pd.Series[Any]) -> Any:
+    """Spaces named times evenly along the axis, and gives each sample's place."""
+    visits = as_levels(times, "time")
+    if times.dtype != "category":
+        visits = visits.reorder_categories(sorted(visits.categories, key=_by_numbers))
+    ticks = range(0, len(visits.categories), 1 + len(visits.categories) // 12)
+    ax.set_xticks(ticks, [short(visits.categories[k], 12) for k in ticks], **LITERAL)
+    return visits.codes
 
 
 def _by_numbers(name: object) -> list[Any]:

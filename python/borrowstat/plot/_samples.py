@@ -28,6 +28,7 @@ from ._canvas import BLUE, INK, LIGHT, LITERAL, PALETTE, axes, label_points, leg
 
 _MOST_NUMBERED_GROUPS = 8
 _BINS = 256
+_SUMMARY: dict[str, Any] = {"color": INK, "lw": 1.5}
 
 
 @dataclass(frozen=True)
@@ -59,7 +60,8 @@ class Groups:
             factor = as_levels(values, "by")
             keys = list(zip(factor.categories, cycle(PALETTE)))
         codes = np.where(factor.codes < 0, len(keys), factor.codes)
-        keys += [("missing", LIGHT)] * bool((factor.codes < 0).any())
+        if (factor.codes < 0).any():
+            keys.append(("missing", LIGHT))
         name = by if is_name else values.name or ""
         return cls(short(name), values, is_continuous, codes, keys)
 
@@ -109,38 +111,37 @@ def feature(
     ax = axes(ax, groups.name, "Level", (4.2, 3.8))
     ax.set_title(short(name), **LITERAL)
     style: dict[str, Any] = {"s": 24, "alpha": 0.8, "lw": 0, "rasterized": len(values) > 500}
-    summary, is_seen = choice(summary, "summary", ("mean", "box", "line")), np.isfinite(values)
+    summary = choice(summary, "summary", ("mean", "box", "line"))
     if summary == "line" or (groups.is_continuous and summary == "mean"):
-        ax.scatter(x := as_vector(groups.values, "by"), values, color=BLUE, **style)
-        is_seen &= np.isfinite(x)
+        x = as_vector(groups.values, "by")
+        ax.scatter(x, values, color=BLUE, **style)
+        is_seen = np.isfinite(values) & np.isfinite(x)
         if summary == "line" and len(set(x[is_seen])) > 1:
             line = np.polynomial.Polynomial.fit(x[is_seen], values[is_seen], 1)
-            ax.plot(*line.linspace(2), color=INK, lw=1.5)
-        return ax
-    count = len(groups.keys)
-    # Multiples of the golden ratio spread evenly, and the same way every time.
-    jitter = 0.4 * ((np.arange(len(values)) * 0.618034) % 1 - 0.5)
-    ax.scatter(groups.codes + jitter, values, color=groups.colors, **style)
-    means = pd.Series(np.where(np.isfinite(values), values, np.nan)).groupby(groups.codes).mean()
-    if summary == "box":
-        parts = [values[is_seen & (groups.codes == k)] for k in range(count)]
-        lines = {"color": INK, "lw": 1.5}
-        ax.boxplot(
-            parts,
-            positions=range(count),
-            widths=0.6,
-            showfliers=False,
-            medianprops=lines,
-            manage_ticks=False,
-        )
+            ax.plot(*line.linspace(2), **_SUMMARY)
     else:
-        ax.hlines(means, means.index - 0.3, means.index + 0.3, color=INK, lw=1.5)
+        # Multiples of the golden ratio spread evenly, and the same way every time.
+        jitter = 0.4 * ((np.arange(len(values)) * 0.618034) % 1 - 0.5)
+        ax.scatter(groups.codes + jitter, values, color=groups.colors, **style)
+        _summarise_groups(ax, values, groups, is_boxed=summary == "box")
+    return ax
+
+
+def _summarise_groups(ax: Axes, values: Floats, groups: Groups, *, is_boxed: bool) -> None:
+    """Draws each group's box or mean, and names it on the axis."""
+    count, is_seen = len(groups.keys), np.isfinite(values)
+    if is_boxed:
+        parts = [values[is_seen & (groups.codes == k)] for k in range(count)]
+        style: dict[str, Any] = {"widths": 0.6, "showfliers": False, "medianprops": {**_SUMMARY}}
+        ax.boxplot(parts, positions=range(count), manage_ticks=False, **style)
+    else:
+        means = pd.Series(values).where(is_seen).groupby(groups.codes).mean()
+        ax.hlines(means, means.index - 0.3, means.index + 0.3, **_SUMMARY)
     ticks = range(0, count, 1 + count // 30)
     names = [short(groups.keys[k][0], 20) for k in ticks]
     slant: dict[str, Any] = {"rotation": 35, "ha": "right"} if sum(map(len, names)) > 26 else {}
     ax.set_xticks(ticks, names, **LITERAL, **slant)
     ax.set_xlim(-0.6, count - 0.4)
-    return ax
 
 
 def densities(

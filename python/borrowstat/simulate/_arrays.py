@@ -81,9 +81,8 @@ def array_study(
     logs += rng.normal(0, 0.2, (probes, 1)) * (2 * batch - 1) + rng.normal(0, 0.2, count)
     shape = len(probe_of_spot), count
     local = rng.uniform(60, 120, count) + rng.normal(0, 8, shape)
-    raw = (
-        2 ** (logs[probe_of_spot] + rng.normal(0, 0.15, shape)) + local + rng.normal(30, 20, shape)
-    )
+    signal = 2 ** (logs[probe_of_spot] + rng.normal(0, 0.15, shape))
+    raw = signal + local + rng.normal(30, 20, shape)
     raw[rng.random(shape) < 0.002] = np.nan
 
     death, last_visit = rng.exponential(30 * np.exp(-1.8 * risk)), rng.uniform(60, 180, tumours)

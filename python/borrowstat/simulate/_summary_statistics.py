@@ -43,7 +43,8 @@ def summary_statistics(
         linkage = np.exp(-np.abs(place[near] - place[lead]) / 2.5e5) * rng.uniform(0.5, 1, 51)
         linkage *= chrom[near] == chrom[lead]
         sizes = np.array([3, 4.5]) + rng.exponential(1.5, 2)
-        z[:, near] += np.outer(np.minimum(sizes, 10) * (k < 120, k >= 40), linkage)
+        is_affected = [k < 120, k >= 40]
+        z[:, near] += np.outer(np.where(is_affected, np.minimum(sizes, 10), 0), linkage)
     alleles = {"effect_allele": "A", "other_allele": "G"}
     p, effects = (2 * tails.norm_sf(np.abs(z))).astype(np.float32), (0.02 * z).astype(np.float32)
     first, second = (identity | alleles | {"beta": effects[k], "p": p[k]} for k in (0, 1))
