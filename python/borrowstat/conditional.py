@@ -14,11 +14,11 @@ from numpy.typing import NDArray
 
 from . import _core, tails
 from ._base.arrays import Floats, as_vector
-from ._base.checks import listing
+from ._base.checks import listing, number_in
 from ._base.results import Result
 from ._base.types import FloatVector, Number, VectorLike
 from ._cfdr.conjunction import Conjunction, conjunction
-from ._cfdr.null import Null, degrees_of_freedom, parameters
+from ._cfdr.null import Null, parameters
 from ._cfdr.oracle import Oracle
 from ._cfdr.views import estimated_cfdr, stratified_qq
 from ._data.labels import labelled_vector
@@ -113,7 +113,7 @@ def fit_null(given: VectorLike, *, df: float = math.inf, neg_log10: bool = False
     >>> round(null.pi0, 1), round(null.sigma)
     (0.9, 3)
     """
-    df = degrees_of_freedom(df, "df")
+    df = number_in(df, "df", 1, math.inf)
     return Null(*_core.cfdr_fit_null(as_vector(given, "given"), neg_log10=bool(neg_log10), df=df))
 
 

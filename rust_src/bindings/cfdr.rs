@@ -113,7 +113,6 @@ fn cfdr_analyse<'py>(
     fields.set_item("neg_log10_adj_v", analysis.neg_log10_adj_v.into_pyarray(py))?;
     fields.set_item("n_tests", analysis.n_tests)?;
     fields.set_item("n_folds", analysis.n_folds)?;
-    fields.set_item("widened", analysis.widened)?;
     fields.set_item("p_alone", analysis.p_alone)?;
     fields.set_item("correlations", fit.correlations)?;
     fields.set_item("is_directional", fit.is_directional)?;
@@ -160,14 +159,6 @@ fn cfdr_signs<'py>(py: Python<'py>, values: VectorIn<'py>) -> PyResult<Option<Ve
     Ok(run(py, |workers| cfdr::encode_signs(values, workers))?.map(|x| x.into_pyarray(py)))
 }
 
-/// The null that fits the counts in each cell of z(q).
-#[pyfunction]
-fn cfdr_fit_null_to_cells(py: Python<'_>, counts: VectorIn<'_, u32>, df: f64) -> PyResult<NullIn> {
-    let counts = counts.as_slice()?;
-    let null = run(py, |_| Ok(Null::fit(counts, df)))?;
-    Ok((null.pi0, null.sigma, null.df))
-}
-
 /// The smallest and the largest value in each level.
 type Ranges = Vec<(f64, f64)>;
 
@@ -190,11 +181,6 @@ fn cfdr_fit_null(py: Python<'_>, q: VectorIn<'_>, neg_log10: bool, df: f64) -> P
     let q = q.as_slice()?;
     let null = run(py, |workers| curves::fit_null(q, Scale::new(neg_log10), df, workers))?;
     Ok((null.pi0, null.sigma, null.df))
-}
-
-#[pyfunction]
-fn cfdr_null_tails(z: Vec<f64>, null: NullIn) -> Vec<f64> {
-    null_of(null).tails(&z)
 }
 
 /// ln of each test's estimated cFDR.
@@ -303,10 +289,8 @@ pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(cfdr_lambda_gc, module)?)?;
     module.add_function(wrap_pyfunction!(cfdr_divide_chi_square, module)?)?;
     module.add_function(wrap_pyfunction!(cfdr_signs, module)?)?;
-    module.add_function(wrap_pyfunction!(cfdr_fit_null_to_cells, module)?)?;
     module.add_function(wrap_pyfunction!(cfdr_adjust_conjunction, module)?)?;
     module.add_function(wrap_pyfunction!(cfdr_levels, module)?)?;
-    module.add_function(wrap_pyfunction!(cfdr_null_tails, module)?)?;
     module.add_function(wrap_pyfunction!(cfdr_estimates, module)?)?;
     module.add_function(wrap_pyfunction!(cfdr_fit_null, module)?)?;
     module.add_function(wrap_pyfunction!(cfdr_fit_sign, module)?)?;

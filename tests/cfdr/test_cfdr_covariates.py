@@ -96,7 +96,6 @@ def test_covariates_add_up():
     together = run(given={"q": Q, "other": OTHER}, annotations={"open": IS_OPEN, "track": TRACK})
     each = [run(given=Q), run(given=OTHER), run(annotations=IS_OPEN), run(annotations=TRACK)]
     assert found(together) > max(map(found, each))
-    assert together.null is None
     assert list(together.null_correlation) == ["q", "other"]
 
 
@@ -145,16 +144,6 @@ def test_gained_and_lost_outlive_the_input(neg_log10):
     assert_array_equal(result.gained(0.1), result.hits(0.1) & ~alone)
     assert_array_equal(result.lost(0.1), ~result.hits(0.1) & alone)
     assert result.gained(0.1).sum() > result.lost(0.1).sum() > 0
-
-
-def test_the_null_fit_counts_the_tests_beyond_each_threshold():
-    result = run(given=Q, null_correlation=0)
-    table, high = result.null_fit(), Q[P > 0.5]
-    assert table.observed.tolist() == [(high <= 10**-x).sum() for x in table.neg_log10_given]
-    tails = twin.null_tails(result.null, 10 * len(table))[::10]
-    assert_allclose(table.expected, len(high) * tails, rtol=1e-10)
-    with pytest.raises(ValueError, match="No null was fitted"):
-        run(annotations=TRACK).null_fit()
 
 
 def test_enrichment_counts_small_p_by_stratum():
@@ -241,13 +230,10 @@ REFUSED = [
     ({"given": Q, "train": P > 0, "folds": "leave-one-out"}, "any folds"),
     ({"given": Q, "estimator": "local"}, "estimator must be one of"),
     ({"annotations": TRACK, "null": Null(0.9, 2)}, "single given"),
-    ({"annotations": TRACK, "null_df": 3}, "single given"),
     (
         {"annotations": TRACK, "estimator": Oracle(p_only=0, given_only=0, shared=0, effect_sd=1)},
         "single given",
     ),
-    ({"given": Q, "null": Null(0.9, 2), "null_df": 3}, "its own df"),
-    ({"given": Q, "null_df": 0}, "null_df must be"),
     ({"given": {"q": Q}, "null_correlation": {"RA": 0}}, "names RA"),
     ({"given": Q, "train": [1, 5, 9]}, "mask of 12000 tests"),
     ({"given": Q, "train": Q}, "weights > 0"),

@@ -48,14 +48,13 @@ def test_v_values_follow_the_definition(leave_one_out, study, null):
 
 
 @settings(max_examples=25)
-@given(studies(), st.sampled_from([None, 3]))
-def test_a_training_mask_follows_the_definition(study, null_df):
+@given(studies())
+def test_a_training_mask_follows_the_definition(study):
     p, q, folds, tests = study
     train = np.random.default_rng(len(p)).permutation(len(p)) < 100
-    result = bs.cfdr(p, given=q, folds=folds, train=train, null_df=null_df, null_correlation=0)
+    result = bs.cfdr(p, given=q, folds=folds, train=train, null_correlation=0)
     expected = twin.v_values(p, q, folds, None, tests=tests, train=train)
     assert_allclose(result.v_value[tests], expected, rtol=1e-9)
-    assert null_df is None or result.null.df == null_df
 
 
 @settings(max_examples=10)

@@ -36,8 +36,9 @@ def expected(shared):
 
 def test_vignette_by_folds(vignette):
     result = as_published(vignette.p, vignette.q, vignette.fold)
-    assert result.null.pi0 == pytest.approx(0.9825, abs=1e-4)
-    assert result.null.sigma == pytest.approx(2.74, abs=5e-3)
+    null = bs.conditional.fit_null(vignette.q[vignette.p > 0.5])
+    assert null.pi0 == pytest.approx(0.9825, abs=1e-4)
+    assert null.sigma == pytest.approx(2.74, abs=5e-3)
     assert_allclose(result.v_value, vignette.v_fold, rtol=0.01)
     hits = result.hits(0.1)
     assert (hits.sum(), (vignette.associated[hits] == 0).sum()) == (51, 3)
@@ -53,8 +54,9 @@ def test_vignette_by_leave_one_out(vignette):
 
 
 def test_t1d_as_published(t1d, expected):
-    result = as_published(*t1d)
-    assert_allclose([result.null.pi0, result.null.sigma], [0.6835, 1.3803], atol=2e-4)
+    p, q, _ = t1d
+    result, null = as_published(*t1d), bs.conditional.fit_null(q[p > 0.5])
+    assert_allclose([null.pi0, null.sigma], [0.6835, 1.3803], atol=2e-4)
     assert_allclose(result.v_value[expected.row], expected.v_fold, rtol=0.01)
     assert_allclose([result.hits(x).sum() for x in LEVELS], [10_863, 5_433, 1_873], rtol=0.005)
 

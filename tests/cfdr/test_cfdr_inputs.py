@@ -177,13 +177,6 @@ def test_many_folds_are_pooled_whole():
     assert_array_equal(result.v_value, run(folds=blocks % 100).v_value)
 
 
-def test_an_extreme_fold_is_named():
-    pair = bs.simulate.gwas_pair(20_000, mhc=0.02, seed=3)
-    result = run(pair.p, pair.given, np.char.add("chr", pair.chrom.astype(str)))
-    assert "chr6" in result.widened_folds
-    assert run(pair.p, pair.given, pair.chrom, null=result.null).widened_folds == ()
-
-
 def test_arrays_are_taken_as_they_come(plain):
     table = np.column_stack([P, Q])
     assert_array_equal(run(table[:, 0], table[:, 1].tolist()).v_value, plain.v_value)
@@ -262,7 +255,7 @@ def test_bad_options_are_refused(plain):
     with pytest.raises(ValueError, match="values of given are outside"):
         fit_null(Q * 2)
     with pytest.raises(TypeError, match="l_curves"):
-        integrate(P, plain.null)
+        integrate(P, Null(0.9, 2))
 
 
 @pytest.mark.parametrize(

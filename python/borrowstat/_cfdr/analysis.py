@@ -18,7 +18,7 @@ from . import diagnostics
 from .covariates import Covariate, Levels, check_names, is_table, levels_of, unpack
 from .folds import LEAVE_ONE_OUT, fold_codes
 from .inflation import corrected
-from .null import Null, degrees_of_freedom, parameters
+from .null import Null, parameters
 from .oracle import Oracle, groups
 from .result import CfdrResult
 from .signs import encoded, unpack_signs
@@ -41,7 +41,6 @@ def cfdr(
     train: "VectorLike | None" = None,
     neg_log10: bool = False,
     null: Null | None = None,
-    null_df: float | None = None,
     null_correlation: float | Mapping[Any, float] | None = None,
 ) -> CfdrResult:
     """Test one trait while borrowing strength from related ones (Liley and Wallace 2021).
@@ -74,8 +73,6 @@ def cfdr(
         neg_log10: Whether `p` and `given` are all -log10 p.
         null: The distribution of a single `given` among null tests, for the published method, which
             also takes ``null_correlation=0``. By default each fold's own tests stand for it.
-        null_df: Give the result's `null` t tails on these degrees of freedom: 1 is Cauchy. That
-            model only describes `given`, so no v-value changes.
         null_correlation: The correlation of the z-scores of `p` and `given` among null tests, which
             shared samples cause. By default it is estimated, from 1,000 tests or more. Pass 0 for
             disjoint cohorts, or a dict for those of several traits that are known. Its sign does
@@ -92,7 +89,6 @@ def cfdr(
     known = [_correlation(x) for x in _by_trait(null_correlation, "null_correlation", traits)]
     factors = _by_trait(given_inflation, "given_inflation", traits)
     is_alone = len(traits) == 1 and not others
-    df = _null_df(null, null_df, is_alone)
     name = "oracle" if isinstance(estimator, Oracle) else choice(estimator, "estimator", ESTIMATORS)
 
     vectors = {covariate.title: covariate.values for covariate in traits + others + directions}
@@ -140,12 +136,10 @@ def cfdr(
 
     names, histogram = [covariate.name for covariate in traits + others], analysis["histogram"]
     if histogram is not None:
-        everyone, high, small = histogram
-        null = null or Null(*_core.cfdr_fit_null_to_cells(high, df))
-        null_fit = diagnostics.NullFit(null, high)
+        everyone, _, small = histogram
         strata = diagnostics.strata_of_cells(names[0], everyone, small)
     else:
-        null_fit, strata = None, diagnostics.strata_of_levels(names, levels, analysis["strata"])
+        strata = diagnostics.strata_of_levels(names, levels, analysis["strata"])
 
     def labels(chosen: list[int]) -> tuple[Any, ...]:
         if codes is None:
@@ -170,14 +164,11 @@ def cfdr(
         _p=p.copy() if own.values is p else own.values,
         _is_neg_log10=neg_log10,
         _signs=all_signs,
-        _null_fit=null_fit,
         _strata=strata,
         estimator="directional" if analysis["is_directional"] else name,
-        null=null,
         missing_annotations={
             x: y.missing for x, y in zip(names, levels, strict=False) if y.missing
         },
-        widened_folds=labels(analysis["widened"]),
         p_alone_folds=labels(analysis["p_alone"]),
     )
 
@@ -210,18 +201,6 @@ def _by_trait(value: Any, option: str, traits: list[Covariate]) -> list[object]:
 def _correlation(value: object) -> float | None:
     most = _core.CFDR_MAX_CORRELATION
     return None if value is None else number_in(value, "null_correlation", -most, most)
-
-
-def _null_df(null: Null | None, null_df: float | None, is_alone: bool) -> float:
-    if null_df is None:
-        return np.inf
-    if null is not None:
-        raise ValueError("null_df is for a null that is fitted. Give the Null its own df instead.")
-    if not is_alone:
-        raise ValueError(
-            "null_df describes a single given. With annotations or several traits, leave it out."
-        )
-    return degrees_of_freedom(null_df, "null_df")
 
 
 def _mask(train: Any, n: int) -> Mask:

@@ -25,7 +25,7 @@ class Null:
         vars(self).update(
             pi0=number_in(self.pi0, "pi0", 0, 1),
             sigma=number_in(self.sigma, "sigma", 1, math.inf, "[)"),
-            df=degrees_of_freedom(self.df, "df"),
+            df=number_in(self.df, "df", 1, math.inf),
         )
 
     def __repr__(self) -> str:
@@ -33,15 +33,10 @@ class Null:
         return f"Null(pi0={self.pi0:.5g}, sigma={self.sigma:.5g}{df})"
 
 
-def degrees_of_freedom(df: object, name: str) -> float:
-    return number_in(df, name, 1, math.inf)
-
-
 def parameters(null: object) -> tuple[float, float, float]:
     if not isinstance(null, Null):
         raise TypeError(
             f"null must be a conditional.Null, not {type(null).__name__}. "
-            "Use conditional.fit_null(given[p > 0.5]) or conditional.Null(pi0, sigma). For t "
-            "tails that are fitted, pass null_df."
+            "Use conditional.fit_null(given[p > 0.5]) or conditional.Null(pi0, sigma)."
         )
     return null.pi0, null.sigma, null.df

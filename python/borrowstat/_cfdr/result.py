@@ -19,7 +19,6 @@ from ..genome._loci import require_places
 from ..genome._places import REACH, Places
 from . import diagnostics
 from .loci import Evidence, LocusComparison
-from .null import Null
 from .types import ByTrait, Signs, SignVector
 
 if TYPE_CHECKING:
@@ -70,11 +69,6 @@ class VValues(Summarised):
             for name, signs in self._signs.items()
         }
         return named if named and isinstance(self.null_correlation, dict) else named.get("given")
-
-    @property
-    def is_clumped(self) -> bool:
-        """Whether hits were held to more than Benjamini-Hochberg on the v-values. None ever is."""
-        return False
 
     @property
     def v_value(self) -> FloatVector:
@@ -239,11 +233,7 @@ class CfdrResult(VValues):
     Attributes:
         estimator: The estimator's name, ``"oracle"``, or ``"directional"`` for the score of a trait
             with `signs`.
-        null: The `null` that was passed, or else that model fitted to a single `given`, which only
-            describes it. It is None with annotations or several traits.
         missing_annotations: For each annotation that some tests lack, their number.
-        widened_folds: Labels of the folds whose null tests have more extreme covariates than the
-            other folds foretell, as in the MHC. Each fold has its own null, so theirs is wider.
         p_alone_folds: Labels of the folds whose training tests showed no enrichment. Their v-values
             are their p-values.
 
@@ -253,12 +243,9 @@ class CfdrResult(VValues):
     (20000, 22, (20000,))
     """
 
-    _null_fit: diagnostics.NullFit | None
     _strata: diagnostics.Strata
     estimator: str
-    null: Null | None
     missing_annotations: dict[str, int]
-    widened_folds: tuple[Any, ...]
     p_alone_folds: tuple[Any, ...]
 
     @property
@@ -276,22 +263,6 @@ class CfdrResult(VValues):
         ('0.317 to 1', True)
         """
         return diagnostics.enrichment(self._strata)
-
-    def null_fit(self) -> "pd.DataFrame":
-        """The tests with p > 0.5 beyond each threshold of a single `given`: as `observed`, and as
-        `expected` under the model in `null`.
-
-        >>> pair = bs.simulate.gwas_pair(50_000, seed=1)
-        >>> table = bs.cfdr(pair.p, given=pair.given, folds=pair.chrom).null_fit()
-        >>> round(float(table.observed[2.0] / table.expected[2.0]), 1)
-        1.0
-        """
-        if self._null_fit is None:
-            raise ValueError(
-                "No null was fitted: with annotations or several traits, each fold's own tests "
-                "stand for it. enrichment() describes the covariates."
-            )
-        return self._null_fit.table()
 
     def _facts(self) -> list[Fact]:
         size, *rest = super()._facts()

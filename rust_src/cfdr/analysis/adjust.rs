@@ -12,8 +12,6 @@ pub struct Analysis {
     pub neg_log10_adj_v: Vec<f64>,
     pub n_tests: usize,
     pub n_folds: usize,
-    /// The folds whose null tests have more extreme covariates than their training tests foretell.
-    pub widened: Vec<usize>,
     /// The folds whose training tests show no enrichment.
     pub p_alone: Vec<usize>,
 }
@@ -27,7 +25,7 @@ impl Analysis {
         n_tests: usize,
         workers: &Workers,
     ) -> Result<Self> {
-        let VValues { ln_v: mut neg_log10_v, keeps_any_p, n_folds, widened, p_alone } = v_values;
+        let VValues { ln_v: mut neg_log10_v, keeps_any_p, n_folds, p_alone } = v_values;
         if keeps_any_p {
             let ln_p = pairs::logarithms(input.p, input.q, input.scale, workers)?;
             workers
@@ -36,7 +34,7 @@ impl Analysis {
         workers.update(&mut neg_log10_v, |_, ln_v| Scale::NegLog10.of_ln(ln_v))?;
         let neg_log10_adj_v =
             multitest::adjust(&neg_log10_v, Scale::NegLog10, Method::Bh, None, workers)?;
-        Ok(Self { neg_log10_v, neg_log10_adj_v, n_tests, n_folds, widened, p_alone })
+        Ok(Self { neg_log10_v, neg_log10_adj_v, n_tests, n_folds, p_alone })
     }
 }
 

@@ -5,7 +5,7 @@ use crate::cfdr::input::rows::CELL_WIDTH;
 use crate::numerics::search::boundary;
 use crate::numerics::search::maximise;
 use crate::numerics::special::gamma::{LN_SQRT_2PI, ln_gamma_step};
-use crate::numerics::special::{AbsT, Distribution, FisherF, normal};
+use crate::numerics::special::{AbsT, Distribution, normal};
 
 const PI0_MARGIN: f64 = 1e-5;
 const MAX_SIGMA: f64 = 100.0;
@@ -13,8 +13,6 @@ const MAX_SIGMA: f64 = 100.0;
 /// design effect. The whole of it would be exact for clumps of identical tests, but leaves the FDR
 /// far below nominal, as Benjamini–Hochberg has slack among those. The share was set by simulation.
 const CLUMP_SHARE: f64 = 0.25;
-/// A fold exceeds the null in a row if its count there has a binomial tail below this.
-const EXCESS_LEVEL: f64 = 1e-3;
 
 /// z(q) is |N(0, 1)| with weight `pi0`, and otherwise `sigma` × |t| on `df` degrees of freedom,
 /// which may be infinite.
@@ -87,9 +85,6 @@ pub struct FoldNull {
     pub sample_size: Option<f64>,
     /// Multiplies the score in each row.
     pub crowding: Vec<f64>,
-    /// Whether the sample has more tests in the upper rows than the training tests foretell. This
-    /// is only reported.
-    pub is_extreme: bool,
 }
 
 /// What all folds together show.
@@ -124,21 +119,17 @@ impl RowNull {
         let rows = 0..own.size.len();
         if let Self::Given(tails) = self {
             let (weights, crowding) = (masses(tails), vec![1.0; rows.len()]);
-            return FoldNull { weights, sample_size: None, crowding, is_extreme: false };
+            return FoldNull { weights, sample_size: None, crowding };
         }
         // The score counts the tested point as one more test in its row. Here its whole fold is
         // counted, so that an MHC does not take all of the fold's weight. No p-value enters.
         let thinning = training.size[0] / (sizes.tests - own.size[0]);
         let crowding = |row: usize| 1.0 + thinning * own.size[row] / (1.0 + training.size[row]);
-        let foretold = |row: usize| (1.0 + training.high[row]) / (1.0 + training.high[0]);
         let tails: Vec<f64> = own.high.iter().map(|count| count / own.high[0].max(1.0)).collect();
         FoldNull {
             weights: masses(&tails),
             sample_size: Some(own.high[0] / (CLUMP_SHARE * sizes.design_effect).max(1.0)),
-            crowding: rows.clone().map(|row| crowding(row - row % classes)).collect(),
-            is_extreme: rows
-                .step_by(classes)
-                .any(|r| is_excess(own.high[r], own.high[0], foretold(r))),
+            crowding: rows.map(|row| crowding(row - row % classes)).collect(),
         }
     }
 
@@ -158,15 +149,6 @@ fn masses(tails: &[f64]) -> Vec<f64> {
     (0..tails.len()).map(|row| (tails[row] - tails.get(row + 1).unwrap_or(&0.0)).max(0.0)).collect()
 }
 
-/// Whether Pr(Binomial(n, chance) ≥ k) is below `EXCESS_LEVEL`.
-fn is_excess(k: f64, n: f64, chance: f64) -> bool {
-    // The binomial tail is an incomplete beta ratio, and so a tail of F.
-    let rest = n - k + 1.0;
-    k > n * chance * (1.0 + 1e-12)
-        && FisherF::new(2.0 * rest, 2.0 * k).ln_sf(k * (1.0 - chance) / (rest * chance))
-            < EXCESS_LEVEL.ln()
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -178,12 +160,5 @@ mod tests {
         let counts: Vec<u32> = tails.windows(2).map(|t| ((t[0] - t[1]) * 4e9) as u32).collect();
         let fitted = Null::fit(&counts, truth.df);
         assert!((fitted.pi0 - 0.9).abs() < 1e-4 && (fitted.sigma - 2.5).abs() < 1e-3);
-    }
-
-    #[test]
-    fn excess_is_a_binomial_test() {
-        // Of 10 fair tosses, 10 heads have chance 1/1024, and 9 or more have 11/1024.
-        assert!(is_excess(10.0, 10.0, 0.5) && !is_excess(9.0, 10.0, 0.5));
-        assert!(is_excess(1.0, 10.0, 0.0) && !is_excess(0.0, 0.0, 0.5));
     }
 }

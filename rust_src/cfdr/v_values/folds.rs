@@ -36,7 +36,6 @@ pub struct VValues {
     pub ln_v: Vec<f64>,
     pub keeps_any_p: bool,
     pub n_folds: usize,
-    pub widened: Vec<usize>,
     pub p_alone: Vec<usize>,
 }
 
@@ -70,12 +69,10 @@ pub fn v_values(
         output.set(&piece.tests, &ln_v(piece, &mut *score, null, mass)?);
         Ok(())
     })?;
-    let widened = folds().filter(|(_, plan)| plan.as_ref().is_some_and(|plan| plan.1.is_extreme));
     Ok(VValues {
         ln_v: output.into_vec(),
         keeps_any_p: prepared.iter().any(Option::is_none),
         n_folds: layout.folds.len(),
-        widened: widened.map(|(fold, _)| fold.label).collect(),
         p_alone: folds().filter(|(_, plan)| plan.is_none()).map(|(fold, _)| fold.label).collect(),
     })
 }

@@ -45,13 +45,7 @@ pub fn v_values(
             output.keep_p(piece.tests.iter().filter(|test| !enriched.is_enriched_without(test)))
         })?;
     }
-    Ok(VValues {
-        ln_v: output.into_vec(),
-        keeps_any_p: enriched.is_some(),
-        n_folds: 1,
-        widened: vec![],
-        p_alone,
-    })
+    Ok(VValues { ln_v: output.into_vec(), keeps_any_p: enriched.is_some(), n_folds: 1, p_alone })
 }
 
 fn integrate(layout: &Layout, null: &RowNull, output: &Output, workers: &Workers) -> Result<()> {
