@@ -33,7 +33,7 @@ class EffectColumns:
 
 
 def no_signs(reason: str) -> str:
-    return f"The file gives no signs: {reason}."
+    return f"The table gives no signs: {reason}."
 
 
 def with_effect_allele(

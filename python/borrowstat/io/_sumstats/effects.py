@@ -70,18 +70,16 @@ class WrittenEffects:
             notes.append(f"{self.name} has text, such as {self.stray[:60]!r}, that gives no sign.")
         if self.columns.is_ratio:
             if (effect < 0).any():
-                reason = f"{self.name} has negative values, so it is no ratio"
-                return None, [
-                    no_signs(f"{reason}. If it is a logarithm, name it as effect (columns)")
-                ]
+                way_out = "If it is a logarithm, name it as effect (columns)"
+                fault = f"{self.name} has negative values, so it is no ratio. {way_out}"
+                return None, [no_signs(fault)]
             effect = np.log(np.where(effect > 0, effect, np.float32("nan")))
         if np.isnan(effect).all():
             if self.stray is not None:
                 return None, [no_signs(f"{self.name} has only text, such as {self.stray[:60]!r}")]
-            # A VCF has no ES in its header row, so here it may simply lack the field.
-            return None, [] if self.columns.statistic is None else [
-                no_signs(f"{self.name} is empty")
-            ]
+            if self.columns.statistic is None:
+                return None, []  # A VCF has no ES in its header row, so it may simply lack it.
+            return None, [no_signs(f"{self.name} is empty")]
         for side, is_on_side in (("below", effect < 0), ("above", effect > 0)):
             if not is_on_side.any():
                 fault = f"{self.name} is never {side} {int(self.columns.is_ratio)}"

@@ -153,7 +153,9 @@ def find_layout(table: Table, named: Mapping[str, str]) -> tuple[Format, dict[st
 
 def _with_build(table: Table, role: str) -> str | None:
     """A column such as POS_b37 or hg19chr."""
-    plain = {key(name) for name in (NAMES[role] + " chrc" * (role == "chrom")).split()}
+    plain = {key(name) for name in NAMES[role].split()}
+    if role == "chrom":
+        plain.add("chrc")
     names = [name for name in table.names if _BUILD.sub("", key(name), count=1) in plain]
     if len({tuple(table.first_cells(table.names.index(name))) for name in names}) > 1:
         raise settled_by(
@@ -193,12 +195,8 @@ def choose_statistic(
     kept = {role: k for role, k in roles.items() if role not in STATISTICS[:-1]}
     if usable and (trait is None or trait in (table.names[k] for _, k in usable)):
         own = [x for x in usable if trait in (None, table.names[x[1]])]
-        return (
-            kept
-            | best_columns(table, own, roles)
-            | _for_zeros(table, roles)
-            | _low_confidence(table, "")
-        )
+        helpers = _for_zeros(table, roles) | _low_confidence(table, "")
+        return kept | best_columns(table, own, roles) | helpers
     traits: dict[str, tuple[str, int]] = {}
     for label, role, k in trait_columns(table):
         traits.setdefault(label, (role, k))

@@ -1,8 +1,9 @@
-"""Reads one file of summary statistics, or of annotations, for variants."""
+"""Reads one file or table of summary statistics, or of annotations, for variants."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, Literal
 
 import numpy as np
@@ -24,13 +25,13 @@ from .._tables.cells import (
     with_truth_as_numbers,
     without_missing,
 )
-from .._tables.opening import open_table
-from .._tables.table import PathLike, Table
+from .._tables.table import Table
 from .effect_columns import EffectColumns, find_effect, with_effect_allele
 from .effects import WrittenEffects, parse_effects
 from .formats import STATISTICS, VCF, Format, choose_statistic, choose_trait, find_layout
+from .in_memory import UNNAMED, TableLike, as_table
 from .rivals import refuse_ratios
-from .statistic import neg_log10_p, refuse_missing_codes, settle_zeros
+from .statistic import neg_log10_p, refuse_missing_codes, refuse_plain_p, settle_zeros
 from .variants import (
     IDENTITY,
     POSITION_BITS,
@@ -81,7 +82,7 @@ class Gwas:
 
 
 def read_gwas(
-    path: PathLike,
+    path: TableLike,
     *,
     columns: Mapping[str, str] | None = None,
     trait: str | None = None,
@@ -92,6 +93,7 @@ def read_gwas(
     """Read GWAS summary statistics. The format is recognised by its column names.
 
     Args:
+        path: A file, or in its place a table of pandas, polars or pyarrow.
         columns: The file's column for any role that is not recognised, as ``{"p": "P_meta"}``. The
             roles are id, chrom, pos, ref, alt; p, neg_log10_p, log10_p, ln_p, z; beta, odds_ratio,
             se; test; and for the signs alone, effect and effect_allele.
@@ -108,7 +110,7 @@ def read_gwas(
     """
     if strand is not None:
         choice(strand, "strand", ("forward",))
-    table, named = open_table(path), columns or {}
+    table, named = as_table(path), columns or {}
     found, roles = find_layout(table, named)
     roles = with_effect_allele(table, roles, named)
     if found is VCF and not any(role in roles for role in STATISTICS):
@@ -125,16 +127,14 @@ def read_gwas(
         statistics = [roles["beta"], roles["se"]]
         if "beta" not in named:
             refuse_ratios(table, roles["beta"])
-        table.notes.append("The file has no p-values, so they were computed from beta / se.")
+        table.notes.append("There are no p-values, so they were computed from beta / se.")
     decimal, test = table.decimal(statistics, decimal), _test(table, roles, test)
-    reader = _Reader(
-        table, roles, decimal, test, effect=find_effect(table, found, roles, named, test)
-    )
+    reader = _Reader(table, roles, decimal, test, find_effect(table, found, roles, named, test))
     return reader.read(path, found, is_forward=found.is_forward or strand is not None)
 
 
 def read_annotations(
-    path: PathLike,
+    path: TableLike,
     names: str | Sequence[str],
     *,
     columns: Mapping[str, str] | None = None,
@@ -150,12 +150,13 @@ def read_annotations(
     names = [names] if isinstance(names, str) else list(dict.fromkeys(names))
     if not names or set(names) & set(IDENTITY):
         raise ValueError(f"names must give one or more columns other than {listing(IDENTITY)}.")
-    table = open_table(path)
+    table = as_table(path)
     found, roles = find_layout(table, columns or {})
     values = {name: table.position(name) for name in names}
     roles = {role: k for role, k in roles.items() if role in IDENTITY}
     mark = table.decimal(list(values.values()), decimal)
-    return _Reader(table, roles, mark, None, values).read(path, found, is_forward=found.is_forward)
+    reader = _Reader(table, roles, mark, annotations=values)
+    return reader.read(path, found, is_forward=found.is_forward)
 
 
 def _test(table: Table, roles: dict[str, int], test: str | None) -> str | None:
@@ -177,7 +178,7 @@ class _Block:
     values: dict[str, Floats]
     dropped: Counter[str]
     counts: Counter[str]
-    stray_effect: str | None = None
+    stray_effect: str | None
 
 
 @dataclass
@@ -185,13 +186,13 @@ class _Reader:
     table: Table
     roles: dict[str, int]
     decimal: str
-    test: str | None
-    annotations: dict[str, int] = field(default_factory=dict)
+    test: str | None = None
     effect: EffectColumns | None = None
+    annotations: dict[str, int] = field(default_factory=dict)
 
-    def read(self, path: PathLike, found: Format, *, is_forward: bool) -> Gwas:
+    def read(self, path: TableLike, found: Format, *, is_forward: bool) -> Gwas:
         table, roles = self.table, self.roles
-        if "id" not in roles and not {"chrom", "pos"} <= roles.keys():
+        if "id" not in self.roles and not {"chrom", "pos"} <= self.roles.keys():
             raise settled_by(
                 "columns",
                 f"{table.name} has no known column of variant ids, nor of chromosomes and "
@@ -199,33 +200,21 @@ class _Reader:
                 "id, or chrom and pos",
             )
         for_signs = self.effect.positions() if self.effect else {}
-        blocks = table.map([*self._own_columns(), *for_signs.values()], self._convert)
-        dropped = sum((block.dropped for block in blocks), Counter[str]())
+        wanted = [*roles.values(), *self.annotations.values(), *for_signs.values()]
+        blocks = table.map(wanted, self._convert)
         counts = sum((block.counts for block in blocks), Counter[str]())
+        dropped = sum((block.dropped for block in blocks), Counter[str]())
         rows = counts["kept"] + dropped.total()
         if counts["kept"]:
-            variants, notes = self._assemble(blocks, counts)
-            keep, repeats = usable_rows(variants, not self.annotations, dropped)
-            effect = None
-            if self.effect:
-                written = self._effects(self.effect, blocks, variants)
-                effect, on_signs = written.per_alt(variants, keep, repeats)
-                notes += on_signs
-            if not keep.all():
-                variants = kept_rows(variants, keep)
-            if effect is not None:
-                variants["effect"] = effect
-                roles = roles | for_signs
+            variants = self._usable_variants(blocks, counts, dropped)
             pa.default_memory_pool().release_unused()
         if rows == dropped.total():
             reasons = listing(f"{count:,} with {reason}" for reason, count in (+dropped).items())
             raise ValueError(f"{table.name} has no usable rows ({reasons or 'only a header'}).")
-        used = {
-            role: table.names[k]
-            for role, k in (roles | self.annotations).items()
-            if role not in _HELPERS
-        }
-        source = Source(str(path), found.name, rows, dict(+dropped), used, (*table.notes, *notes))
+        roles = roles | (for_signs if "effect" in variants else {}) | self.annotations
+        used = {role: table.names[k] for role, k in roles.items() if role not in _HELPERS}
+        name = UNNAMED if table.name == UNNAMED else str(path)
+        source = Source(name, found.name, rows, dict(+dropped), used, tuple(table.notes))
         return Gwas(variants, source, self._has_reference(), is_forward)
 
     def _has_reference(self) -> bool:
@@ -237,9 +226,21 @@ class _Reader:
         is_ref = "ref" in self.roles and key(self.table.names[self.roles["ref"]]) == "ref"
         return is_ref and "Y" not in first("provisional")
 
-    def _own_columns(self) -> list[int]:
-        """The columns that decide what becomes of a row. Those of the sign have no say."""
-        return sorted({*self.roles.values(), *self.annotations.values()})
+    def _usable_variants(
+        self, blocks: list[_Block], counts: Counter[str], dropped: Counter[str]
+    ) -> pd.DataFrame:
+        """Each variant once, with its effect if any sign is known."""
+        variants = self._assemble(blocks, counts)
+        keep, repeats = usable_rows(variants, not self.annotations, dropped)
+        effect = None
+        if self.effect:
+            written = self._effects(self.effect, blocks, variants)
+            effect, notes = written.per_alt(variants, keep, repeats)
+            self.table.notes += notes
+        variants = kept_rows(variants, keep)
+        if effect is not None:
+            variants["effect"] = effect
+        return variants
 
     def _effects(
         self, columns: EffectColumns, blocks: list[_Block], variants: pd.DataFrame
@@ -247,19 +248,12 @@ class _Reader:
         allele = variants["ref"] if columns.allele == "ref" else None
         if "effect_allele" in blocks[0].columns:
             allele = pd.Series(alleles([block.columns.pop("effect_allele") for block in blocks]))
-        return WrittenEffects(
-            columns,
-            _VCF_FIELDS["beta"]
-            if columns.statistic is None
-            else self.table.names[columns.statistic],
-            np.concatenate([block.columns.pop("effect") for block in blocks]),
-            allele,
-            next((block.stray_effect for block in blocks if block.stray_effect), None),
-        )
+        name = "ES" if columns.statistic is None else self.table.names[columns.statistic]
+        values = np.concatenate([block.columns.pop("effect") for block in blocks])
+        stray = next((block.stray_effect for block in blocks if block.stray_effect), None)
+        return WrittenEffects(columns, name, values, allele, stray)
 
-    def _assemble(
-        self, blocks: list[_Block], counts: Counter[str]
-    ) -> tuple[pd.DataFrame, list[str]]:
+    def _assemble(self, blocks: list[_Block], counts: Counter[str]) -> pd.DataFrame:
         """One table from the blocks, which give up their memory column by column."""
 
         def joined(role: str) -> Any:
@@ -276,100 +270,89 @@ class _Reader:
         columns = dict(zip(roles, ordered_map(joined, roles), strict=True))
         if "z" in self.roles:
             refuse_missing_codes(counts, self._where("z"))
-        if (
-            "neg_log10_p" in self.roles
-            and counts["kept"] >= 1000
-            and columns["neg_log10_p"].max() <= 1
-        ):
-            raise settled_by(
-                "columns",
-                f"{self._where('neg_log10_p')} has no value above 1, so it seems to hold plain "
-                "p-values. If so, name it as p",
-            )
-        notes = [] if self.annotations else settle_zeros(columns["neg_log10_p"], counts)
-        return pd.DataFrame(columns, copy=False), notes
+        if "neg_log10_p" in self.roles:
+            refuse_plain_p(columns["neg_log10_p"], self._where("neg_log10_p"))
+        if not self.annotations:
+            self.table.notes += settle_zeros(columns["neg_log10_p"], counts)
+        return pd.DataFrame(columns, copy=False)
 
     def _convert(self, block: Mapping[int, Any]) -> _Block:
         dropped, counts = Counter[str](), Counter[str]()
         block = self._data_rows(block, dropped)
         cells = {role: block[k] for role, k in self.roles.items()}
-        size = len(next(iter(block.values())))
-        blank = pa.repeat("", size)
         if "trait" in cells:
             cells |= _vcf_fields(cells["format"], cells["trait"])
-        ids = without_missing(as_text(cells["id"])) if "id" in cells else pa.nulls(size, "string")
-        has_alleles = "ref" in cells or "alt" in cells
-        if not (has_alleles and {"chrom", "pos"} <= cells.keys()):
-            parts = parts_of_ids(ids).items()
-            cells = {r: c for r, c in parts if r in ("chrom", "pos") or not has_alleles} | cells
-        allele = self.effect.allele if self.effect else None
-        if isinstance(allele, int) and allele != self.roles.get("alt"):
-            cells["effect_allele"] = block[allele]
-        if {"which_is_ref", "ref", "alt"} <= cells.keys() and self._has_reference():
-            # GWAS-SSF says whether the effect allele is the reference.
-            is_effect, ref, alt = (
-                pc.equal(as_text(cells["which_is_ref"]), "EA"),
-                cells["ref"],
-                cells["alt"],
-            )
-            cells["ref"], cells["alt"] = (
-                pc.if_else(is_effect, alt, ref),
-                pc.if_else(is_effect, ref, alt),
-            )
-            cells.setdefault("effect_allele", alt)
-        if {"tested", "ref", "alt"} <= cells.keys():
-            # PLINK 2 gives each of several ALT alleles its own row, and names it in A1.
-            ref, alt, tested = (as_text(cells[role]) for role in ("ref", "alt", "tested"))
-            has_several = pc.match_substring(alt, ",")
-            cells["alt"] = pc.if_else(pc.and_(has_several, pc.not_equal(tested, ref)), tested, alt)
-            if "effect_allele" in cells:
-                # The effect is then against the commonest allele, which need not be REF.
-                cells["effect_allele"] = pc.if_else(
-                    has_several, "", as_text(cells["effect_allele"])
-                )
-
-        def parse(column: Any, name: str, rows: Any = None) -> Floats:
-            values, bad = parse_numbers(column if rows is None else column.take(rows), self.decimal)
-            if bad is None:
-                return values
-            row = bad if rows is None else rows[bad]
-            variant = " ".join(str(cells[role][row]) for role in IDENTITY[:3] if role in cells)
-            raise not_a_number(self.table.name, str(column[row]), f"{variant}, column {name}")
-
-        def numbers(role: str, rows: Any) -> Floats:
-            return parse(cells[role], self._name(role), rows)
-
+        cells |= self._identity(cells, block)
         if self.annotations:
             values = {
-                name: parse(with_truth_as_numbers(block[k]), name)
+                name: self._parse(with_truth_as_numbers(block[k]), name, cells)
                 for name, k in self.annotations.items()
             }
         else:
+            numbers = partial(self._numbers, cells)
             values = {"neg_log10_p": neg_log10_p(cells, numbers, self._where, counts)}
-        keep = ~np.all([np.isnan(column) for column in values.values()], axis=0)
-        dropped["no value" if self.annotations else "no p-value"] = size - int(keep.sum())
-        for reason, is_flagged in self._flagged(cells):
-            dropped[reason] = int((keep & is_flagged).sum())
-            keep &= ~is_flagged
+        keep = self._kept(cells, values, dropped)
         counts["kept"] = int(keep.sum())
+
+        def kept(column: Any) -> Any:
+            return column if keep.all() else column.filter(keep)
+
+        blank = pa.repeat("", len(keep))
         coded = ["chrom", "ref", "alt", *(cells.keys() & {"effect_allele"})]
-        columns = {role: cells.get(role, blank) for role in coded}
-        columns["id"] = ids.cast(pa.large_string())
-        if not keep.all():
-            columns = {role: column.filter(keep) for role, column in columns.items()}
-        for role in coded:
-            columns[role] = encoded(columns[role])
-        pos = numbers("pos", None) if "pos" in cells else np.zeros(size)
+        columns = {role: encoded(kept(cells.get(role, blank))) for role in coded}
+        columns["id"] = kept(cells["id"].cast(pa.large_string()))
+        pos = self._numbers(cells, "pos", None) if "pos" in cells else np.zeros(len(keep))
         columns["pos"] = self._positions(pos[keep])
-        result = _Block(columns, {name: v[keep] for name, v in values.items()}, dropped, counts)
+        stray = None
         if self.effect:
-            written = (
-                cells["beta"] if self.effect.statistic is None else block[self.effect.statistic]
-            )
-            columns["effect"], result.stray_effect = parse_effects(
-                written if keep.all() else written.filter(keep), self.decimal
-            )
-        return result
+            column = self.effect.statistic
+            written = cells["beta"] if column is None else block[column]
+            columns["effect"], stray = parse_effects(kept(written), self.decimal)
+        values = {name: column[keep] for name, column in values.items()}
+        return _Block(columns, values, dropped, counts, stray)
+
+    def _identity(self, cells: Mapping[str, Any], block: Mapping[int, Any]) -> dict[str, Any]:
+        """The ids, the places and alleles that columns or else ids give, and the effect allele."""
+        own = {role: cells[role] for role in IDENTITY if role in cells}
+        size = len(next(iter(block.values())))
+        own["id"] = without_missing(as_text(own["id"])) if "id" in own else pa.nulls(size, "string")
+        has_alleles = "ref" in own or "alt" in own
+        if not (has_alleles and {"chrom", "pos"} <= own.keys()):
+            parts = parts_of_ids(own["id"]).items()
+            own = {r: c for r, c in parts if r in ("chrom", "pos") or not has_alleles} | own
+        allele = self.effect.allele if self.effect else None
+        if isinstance(allele, int) and allele != self.roles.get("alt"):
+            own["effect_allele"] = block[allele]
+        if not {"ref", "alt"} <= own.keys():
+            return own
+        if "which_is_ref" in cells and self._has_reference():
+            # GWAS-SSF says whether the effect allele is the reference.
+            is_effect = pc.equal(as_text(cells["which_is_ref"]), "EA")
+            ref, alt = own["ref"], own["alt"]
+            own["ref"] = pc.if_else(is_effect, alt, ref)
+            own["alt"] = pc.if_else(is_effect, ref, alt)
+            own.setdefault("effect_allele", alt)
+        if "tested" in cells:
+            # PLINK 2 gives each of several ALT alleles its own row, and names it in A1.
+            ref, alt, tested = map(as_text, (own["ref"], own["alt"], cells["tested"]))
+            has_several = pc.match_substring(alt, ",")
+            own["alt"] = pc.if_else(pc.and_(has_several, pc.not_equal(tested, ref)), tested, alt)
+            if "effect_allele" in own:
+                # The effect is then against the commonest allele, which need not be REF.
+                own["effect_allele"] = pc.if_else(has_several, "", as_text(own["effect_allele"]))
+        return own
+
+    def _numbers(self, cells: Mapping[str, Any], role: str, rows: Any) -> Floats:
+        return self._parse(cells[role], self._name(role), cells, rows)
+
+    def _parse(self, column: Any, name: str, cells: Mapping[str, Any], rows: Any = None) -> Floats:
+        values, bad = parse_numbers(column if rows is None else column.take(rows), self.decimal)
+        if bad is None:
+            return values
+        row = bad if rows is None else rows[bad]
+        place = (cells[role][row] for role in IDENTITY[:3] if role in cells)
+        variant = " ".join(str(cell) for cell in place if cell.is_valid)
+        raise not_a_number(self.table.name, str(column[row]), f"{variant}, column {name}")
 
     def _data_rows(self, block: Mapping[int, Any], dropped: Counter[str]) -> Mapping[int, Any]:
         """The block less empty rows, repeated headers and the rows of other tests."""
@@ -398,17 +381,24 @@ class _Reader:
             block = without(is_other)
         return block
 
-    def _flagged(self, cells: Mapping[str, Any]) -> Iterator[tuple[str, Mask]]:
-        """The rows that the file itself says not to use, with the reason."""
+    def _kept(
+        self, cells: Mapping[str, Any], values: Mapping[str, Floats], dropped: Counter[str]
+    ) -> Mask:
+        """Marks the rows that have a value, unless the file itself says not to use them."""
+        is_empty = np.all([np.isnan(column) for column in values.values()], axis=0)
+        unusable = {"no value" if self.annotations else "no p-value": is_empty}
         for role, (reason, words) in _FLAGGED.items():
             if role in cells:
-                yield (
-                    reason,
-                    as_mask(pc.is_in(pc.ascii_lower(as_text(cells[role])), pa.array(words))),
-                )
+                flags = pc.ascii_lower(as_text(cells[role]))
+                unusable[reason] = as_mask(pc.is_in(flags, pa.array(words)))
         if "filter" in cells:
             passes = pc.is_in(as_text(cells["filter"]), pa.array(["PASS", ".", ""]))
-            yield "failed the file's FILTER", ~as_mask(passes)
+            unusable["failed the file's FILTER"] = ~as_mask(passes)
+        keep = np.ones(len(is_empty), bool)
+        for reason, rows in unusable.items():
+            dropped[reason] = int((keep & rows).sum())
+            keep &= ~rows
+        return keep
 
     def _positions(self, pos: Floats) -> Any:
         pos = np.where(np.isnan(pos), 0.0, pos)

@@ -1,5 +1,6 @@
 """Joins the variants of several files to those of a principal one."""
 
+import os
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -13,16 +14,19 @@ from numpy.typing import NDArray
 
 from ..._base.arrays import Mask
 from ..._base.checks import choice, counted, listing
-from ..._base.errors import settled_by
+from ..._base.errors import in_context, settled_by
 from ..._data.labels import repeated
 from ...genome import GENOME_WIDE
+from ...genome._chromosomes import natural_rank
 from .._source import Source
 from .._tables.cells import as_mask
-from .._tables.table import PathLike
 from .alignment import align
 from .gwas import Gwas, read_gwas
+from .in_memory import UNNAMED, TableLike
 from .pairing import OTHER_ALLELES, Alleles, Pairing
-from .variants import IDENTITY, Integers, codes_in, id_text, in_natural_order, kept_rows, spelt_like
+from .variants import IDENTITY, Integers, codes_in, id_text, kept_rows, spelt_like
+
+Trait = TableLike | Gwas
 
 _REASONS = ("not in {}", "different alleles in {}", "several possible partners in {}")
 # Between genome builds, chance and unmoved regions leave a few positions in a hundred equal.
@@ -79,8 +83,8 @@ class JoinedGwas:
         return "\n".join([counted(len(self.variants), "variant"), *map(str, self.sources)])
 
 
-def read_gwas_pair(path: PathLike, given_path: PathLike) -> JoinedGwas:
-    """Read and join two files of summary statistics. For options, use `read_gwas` and `join_gwas`.
+def read_gwas_pair(path: TableLike, given_path: TableLike) -> JoinedGwas:
+    """Read and join two files or tables of GWAS. For options, use `read_gwas` and `join_gwas`.
 
     >>> from pathlib import Path
     >>> _ = Path("a.txt").write_text("SNP CHR BP A1 A2 P\\nrs1 1 10 A G 0.1\\n")
@@ -89,7 +93,48 @@ def read_gwas_pair(path: PathLike, given_path: PathLike) -> JoinedGwas:
         id chrom  pos ref alt  neg_log10_p  neg_log10_given
     0  rs1     1   10   G   A          1.0              7.0
     """
-    return join_gwas(read_gwas(path), {"given": read_gwas(given_path)})
+    return as_joined(path, given_path)
+
+
+def as_joined(trait: Trait | JoinedGwas, given: Trait | Mapping[str, Trait] | None) -> JoinedGwas:
+    """The traits in any form that the workflow takes."""
+    if isinstance(trait, JoinedGwas) != (given is None):
+        raise TypeError("Pass a trait and the related ones, or else a result of join_gwas alone.")
+    if isinstance(trait, JoinedGwas):
+        return trait
+    others: Mapping[str, Any] = given if isinstance(given, Mapping) else {"given": given}
+    return join_gwas(_read(trait, None), {name: _read(x, name) for name, x in others.items()})
+
+
+def _read(trait: Trait, name: str | None) -> Gwas:
+    """An error says which table in memory it is about. A file has its path for that."""
+    if isinstance(trait, Gwas):
+        return trait
+    try:
+        return read_gwas(trait)
+    except ValueError as error:
+        if isinstance(trait, str | os.PathLike):
+            raise
+        raise in_context(f"Reading {_title(name)}: ", error) from None
+
+
+def _title(name: str | None) -> str:
+    return {None: "the first table", "given": "the related table"}.get(name, f"the table {name!r}")
+
+
+def _titled(gwas: Gwas, title: str) -> Gwas:
+    if gwas.source.path != UNNAMED:
+        return gwas
+    return replace(gwas, source=replace(gwas.source, path=title))
+
+
+def renamed(joined: JoinedGwas, columns: Sequence[str]) -> JoinedGwas:
+    """`joined` with new names for its columns."""
+    new = dict(zip(joined.variants.columns, columns, strict=True))
+    variants = joined.variants.copy(deep=False)
+    variants.columns = pd.Index(columns)
+    given = tuple(new[f"neg_log10_{name}"].removeprefix("neg_log10_") for name in joined.given)
+    return JoinedGwas(variants, joined.sources, given, tuple(new[x] for x in joined.annotations))
 
 
 def join_gwas(
@@ -121,69 +166,84 @@ def join_gwas(
     """
     by = None if by is None else choice(by, "by", ("position", "id"))
     others = _covariates(principal, {} if given is None else given, annotations)
+    principal, traits = _titled(principal, _title(None)), tuple(given or ())
     files = [principal, *(other for other, _ in others)]
     if all(file.variants["chrom"].isna().all() for file in files):
         raise ValueError(
             f"None of the files gives chromosomes ({listing(f.source.path for f in files)}), which "
             "are needed to keep linked variants together. Add them, or name the column as chrom."
         )
-    variants = principal.variants.copy(deep=False)
-    if "effect" in variants:
-        del variants["effect"]
-    keep, dropped = np.ones(len(variants), bool), Counter[str]()
-    pairs = []
-    origin = np.zeros(len(variants), np.int16)
-    for place, (other, names) in enumerate(others, 1):
-        chrom = spelt_like(other.variants["chrom"], variants["chrom"])
-        other = replace(other, variants=other.variants.copy(deep=False))
-        other.variants["chrom"] = chrom
-        is_annotation = "neg_log10_p" not in other.variants
-        pairing, notes = _pair(variants, principal, other, by, is_annotation)
-        partner = pairing.partner
-        if not (keep_unmatched or is_annotation):
-            dropped += _reasons(pairing.reasons[0][keep & (partner < 0)], other)
-            keep &= partner >= 0
-        unmatched = _reasons(pairing.reasons[1][~pairing.is_taken], principal)
-        pairs.append((other.source, partner, unmatched, notes))
-        # Without a reference allele, the principal file may be the one on the reverse strand.
-        is_turned = pairing.is_turned & (not principal.has_reference)
-        del pairing
-        for own, name in names.items():
-            variants[name] = np.where(partner < 0, np.nan, other.variants[own].to_numpy()[partner])
-        origin[_fill_identity(variants, other.variants, partner, is_turned)] = place
-    has_chrom = variants["chrom"].notna().to_numpy()
-    dropped["no chromosome"] = int((keep & ~has_chrom).sum())
-    keep &= has_chrom
-    traits = tuple(given or ())
-    sources = [_with(principal.source, dropped, _untested_hits(variants, traits, keep))]
-    if not keep.any():
-        raise ValueError(f"No variant is in all of the files and has a chromosome. {sources[0]}")
-    for source, partner, unmatched, notes in pairs:
-        is_used = np.zeros(source.kept, bool)
-        is_used[partner[keep & (partner >= 0)]] = True
-        used = np.count_nonzero(is_used)
-        unmatched["its partner was dropped"] = source.kept - unmatched.total() - int(used)
-        sources.append(_with(source, unmatched, notes))
-    marks = tuple(variants.columns[len(IDENTITY) + 1 + len(traits) :])
-    partners = [np.arange(len(variants), dtype=np.int32), *(pair[1] for pair in pairs)]
-    for k, aligned in align(variants, files, partners, origin).items():
+    join = _Join(principal)
+    for other, names in others:
+        join.add(other, names, by, keep_unmatched)
+    sources = join.finish(traits)
+    marks = tuple(join.variants.columns[len(IDENTITY) + 1 + len(traits) :])
+    for k, aligned in align(join.variants, files, join.partners, join.origin).items():
         name = f"effect_{traits[k - 1]}" if k else "effect"
         if name in marks:
             note = f"Its signs are left out, since an annotation is named {name}."
             sources[k] = _with(sources[k], Counter(), [note])
         else:
-            variants[name], sources[k] = aligned.effect, aligned.noted(sources[k], keep)
-    if not keep.all():
-        variants = kept_rows(variants, keep)
-    variants["chrom"] = in_natural_order(pd.Categorical(variants["chrom"]))
-    present = np.bincount(
-        variants["chrom"].cat.codes, minlength=len(variants["chrom"].cat.categories)
-    )
-    variants["chrom"] = variants["chrom"].cat.remove_categories(
-        variants["chrom"].cat.categories[present == 0]
-    )
+            join.variants[name], sources[k] = aligned.effect, aligned.noted(sources[k], join.keep)
+    variants = kept_rows(join.variants, join.keep)
+    chrom = variants["chrom"].cat
+    present = chrom.categories[np.flatnonzero(np.bincount(chrom.codes))]
+    variants["chrom"] = chrom.set_categories(sorted(present, key=natural_rank))
     pa.default_memory_pool().release_unused()
     return JoinedGwas(variants, tuple(sources), traits, marks)
+
+
+class _Join:
+    """The principal file's variants, as other files are added to them."""
+
+    def __init__(self, principal: Gwas) -> None:
+        self.principal, self.variants = principal, principal.variants.copy(deep=False)
+        if "effect" in self.variants:
+            del self.variants["effect"]
+        self.keep = np.ones(len(self.variants), bool)
+        self.partners: list[Integers] = [np.arange(len(self.variants), dtype=np.int32)]
+        """For each file, its row for each variant, or -1."""
+        self.origin = np.zeros(len(self.variants), np.int16)
+        """The place of the file that gave each variant its alleles."""
+        self._sources = [principal.source]
+
+    def add(self, other: Gwas, names: dict[str, str], by: str | None, keep_unmatched: bool) -> None:
+        variants, principal = self.variants, self.principal
+        other = replace(other, variants=other.variants.copy(deep=False))
+        other.variants["chrom"] = spelt_like(other.variants["chrom"], variants["chrom"])
+        is_annotation = "neg_log10_p" not in other.variants
+        pairing, notes = _pair(variants, principal, other, by, is_annotation)
+        partner = pairing.partner
+        if not (keep_unmatched or is_annotation):
+            lacking = _reasons(pairing.reasons[0][self.keep & (partner < 0)], other)
+            self._sources[0] = _with(self._sources[0], lacking, [])
+            self.keep &= partner >= 0
+        unmatched = _reasons(pairing.reasons[1][~pairing.is_taken], principal)
+        self._sources.append(_with(other.source, unmatched, notes))
+        # Without a reference allele, the principal file may be the one on the reverse strand.
+        is_turned = pairing.is_turned & (not principal.has_reference)
+        del pairing
+        for own, name in names.items():
+            variants[name] = np.where(partner < 0, np.nan, other.variants[own].to_numpy()[partner])
+        is_filled = _fill_identity(variants, other.variants, partner, is_turned)
+        self.origin[is_filled] = len(self.partners)
+        self.partners.append(partner)
+
+    def finish(self, traits: Sequence[str]) -> list[Source]:
+        """Drops the variants without a chromosome. Gives what became of each file's rows."""
+        has_chrom = self.variants["chrom"].notna().to_numpy()
+        dropped = Counter({"no chromosome": int((self.keep & ~has_chrom).sum())})
+        self.keep &= has_chrom
+        first = _with(self._sources[0], dropped, _untested_hits(self.variants, traits, self.keep))
+        if not self.keep.any():
+            raise ValueError(f"No variant is in every input and has a chromosome. {first}")
+        sources = [first]
+        for source, partner in zip(self._sources[1:], self.partners[1:], strict=True):
+            is_used = np.zeros(source.rows, bool)
+            is_used[partner[self.keep & (partner >= 0)]] = True
+            unused = source.kept - int(np.count_nonzero(is_used))
+            sources.append(_with(source, Counter({"its partner was dropped": unused}), []))
+        return sources
 
 
 def _untested_hits(variants: pd.DataFrame, traits: Sequence[str], keep: Mask) -> list[str]:
@@ -192,7 +252,7 @@ def _untested_hits(variants: pd.DataFrame, traits: Sequence[str], keep: Mask) ->
     others = variants.iloc[rows][[f"neg_log10_{name}" for name in traits]]
     count = np.count_nonzero(others.isna().any(axis=1).to_numpy() | ~keep[rows])
     note = (
-        "Variants with p < 5e-8 that cannot be tested, for want of a partner in the other files: "
+        "Variants with p < 5e-8 that cannot be tested, for want of a partner in the others: "
         f"{count:,}. The join can keep them in its table (keep_unmatched)."
     )
     return [note] if count else []
@@ -207,10 +267,13 @@ def _covariates(
         isinstance(trait, Gwas) and "neg_log10_p" in trait.variants for trait in traits
     ):
         raise TypeError("Pass a result of read_gwas, then a dict of others: {'given': other}.")
-    others = [(other, {"neg_log10_p": f"neg_log10_{name}"}) for name, other in given.items()]
-    others += [
-        (a, {name: name for name in a.variants.columns[len(IDENTITY) :]}) for a in annotations
+    others = [
+        (_titled(other, _title(name)), {"neg_log10_p": f"neg_log10_{name}"})
+        for name, other in given.items()
     ]
+    for marks in annotations:
+        own = list(marks.variants.columns[len(IDENTITY) :])
+        others.append((_titled(marks, f"the table of {listing(own)}"), {x: x for x in own}))
     names = [name for name in principal.variants if name != "effect"]
     names += [name for _, new in others for name in new.values()]
     if twice := repeated(names):

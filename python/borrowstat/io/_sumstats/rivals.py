@@ -40,14 +40,12 @@ def best_columns(
             f"{table.names[upheld[0][1]]}, which the effects bear out."
         )
         candidates = upheld
+    best = candidates[0]
+    rounding = {x: np.nanmin([*logs[x][1], np.inf]) for x in candidates}
     # A logarithm keeps the smallest p-values, so it gives way only if it has two decimals or fewer.
-    doubts = {x: np.nanmin([*logs[x][1], np.inf]) for x in candidates}
-    finer = [
-        x
-        for x in candidates
-        if 3 * doubts[x] < doubts[candidates[0]] > 0.002 and _has_exponents(table, x[1])
-    ]
-    best = (finer or candidates)[0]
+    if rounding[best] > 0.002:
+        finer = (x for x in candidates if rounding[x] < rounding[best] / 3)
+        best = next((x for x in finer if _has_exponents(table, x[1])), best)
     spares = [(f"spare_{x[0]}", x[1]) for x in candidates if x != best]
     return dict([best, *spares[:1]])
 

@@ -15,7 +15,10 @@ from ..._base.errors import settled_by
 from ..._inference.p_values import neg_log10_p_of_z, rounded_zero
 from .._tables.cells import as_mask, as_text, without_missing
 
-# The range of each scale, its factor to -log10 p, and what lies below and above the range.
+Numbers = Callable[[str, Any], Floats]
+"""Converts the cells of a role in the given rows, or in all for None."""
+
+# The range of each scale, and its factor to -log10 p.
 SCALES = {
     "p": (0.0, 1.0, 0.0),
     "neg_log10_p": (0.0, math.inf, 1.0),
@@ -32,15 +35,9 @@ _UNDERFLOW = 324.0  # The least double is 5e-324.
 
 
 def neg_log10_p(
-    cells: Mapping[str, Any],
-    numbers: Callable[[str, Any], Floats],
-    where: Callable[[str], str],
-    counts: Counter[str],
+    cells: Mapping[str, Any], numbers: Numbers, where: Callable[[str], str], counts: Counter[str]
 ) -> Floats:
-    """-log10 p of each row: NaN if it has none, and infinite if all it says is that p is 0.
-
-    `numbers` converts the cells of a role in the given rows, or in all for None.
-    """
+    """-log10 p of each row: NaN if it has none, and infinite if all it says is that p is 0."""
     scale = next((role for role in SCALES if role in cells), None)
     if scale is None:
         z = _z_scores(cells, numbers, None)
@@ -48,48 +45,55 @@ def neg_log10_p(
             _count_codes(z, counts)
         return neg_log10_p_of_z(z)
     values = numbers(scale, None)
-    low, high, factor = SCALES[scale]
-    if (values < low).any() or (values > high).any():
-        is_low = (values < low).any()
-        fault = (
-            _BELOW.format(np.nanmin(values)) if is_low else _ABOVE.format(high, np.nanmax(values))
-        )
-        outside = np.unique(values[(values < low) | (values > high)])
-        if len(outside) == 1 and outside[0] in _MISSING_CODES:
-            raise _missing_code(where(scale), outside[0])
-        raise settled_by("columns", f"{where(scale)} has {fault}")
-    if scale != "p":
-        result = values * factor + 0.0
-    else:
-        with np.errstate(divide="ignore"):
-            result = 0.0 - np.log10(values)
-        tiny = np.flatnonzero(values < np.finfo(float).tiny)
-        for row, text in zip(tiny, as_text(cells["p"].take(tiny)).to_pylist(), strict=True):
-            result[row] = _from_text(text.replace("−", "-"))
+    _require_range(values, scale, where(scale))
+    result = _from_p(values, cells["p"]) if scale == "p" else values * SCALES[scale][2] + 0.0
     if spare := next((role for role in cells if role.startswith("spare_")), None):
         gaps = np.flatnonzero(~np.isfinite(result))
         own = {spare.removeprefix("spare_"): cells[spare].take(gaps)}
         other = neg_log10_p(own, lambda *_: numbers(spare, gaps), lambda _: where(spare), Counter())
         result[gaps] = np.where(np.isnan(other), result[gaps], other)
-    zeros = np.flatnonzero(np.isinf(result))
-    if len(zeros):
-        again = _from_z(cells, numbers, zeros)
-        effects = {role: column for role, column in cells.items() if role not in ("z", "t")}
-        if np.isnan(again).any():
-            again = np.where(np.isnan(again), _from_z(effects, numbers, zeros), again)
-        # A missing or weak z belies p = 0, as of a failed fit, if z and p agree in other rows.
-        for is_doubtful, source in ((np.isnan(again), effects), (again < _WEAKEST_ZERO, cells)):
-            if is_doubtful.any() and not agree(result, _from_z(source, numbers, None)):
-                again[is_doubtful] = np.inf
-        for role in cells.keys() & {"beta", "odds_ratio"}:
-            # So does a missing effect, in a file that has most.
-            is_missing = as_mask(without_missing(as_text(cells[role])).is_null())
-            again[is_missing[zeros] & np.isinf(again) & (is_missing.mean() < 0.5)] = np.nan
-        result[zeros] = again
-        counts["recomputed"] += int(np.isfinite(again).sum())
+    if len(zeros := np.flatnonzero(np.isinf(result))):
+        result[zeros] = _recomputed(result, zeros, cells, numbers)
+        counts["recomputed"] += int(np.isfinite(result[zeros]).sum())
         text = as_text(cells[scale].take(zeros))
         counts["rounded"] += int(as_mask(pc.match_substring_regex(text, r"^0[.,]00+$")).sum())
     return result
+
+
+def _require_range(values: Floats, scale: str, where: str) -> None:
+    low, high, _ = SCALES[scale]
+    outside = np.unique(values[(values < low) | (values > high)])
+    if len(outside) == 1 and outside[0] in _MISSING_CODES:
+        raise _missing_code(where, outside[0])
+    if len(outside):
+        fault = _BELOW.format(outside[0]) if outside[0] < low else _ABOVE.format(high, outside[-1])
+        raise settled_by("columns", f"{where} has {fault}")
+
+
+def _from_p(p: Floats, cells: Any) -> Floats:
+    with np.errstate(divide="ignore"):
+        result = 0.0 - np.log10(p)
+    tiny = np.flatnonzero(p < np.finfo(float).tiny)
+    result[tiny] = [_from_text(text) for text in as_text(cells.take(tiny)).to_pylist()]
+    return result
+
+
+def _recomputed(stated: Floats, zeros: Any, cells: Mapping[str, Any], numbers: Numbers) -> Floats:
+    """-log10 p of the rows whose p is 0, from their z or else from their effects."""
+    again = _from_z(cells, numbers, zeros)
+    effects = {role: column for role, column in cells.items() if role not in ("z", "t")}
+    if np.isnan(again).any():
+        again = np.where(np.isnan(again), _from_z(effects, numbers, zeros), again)
+    # A missing or weak z belies p = 0, as of a failed fit, if z and p agree in other rows.
+    for is_doubtful, source in ((np.isnan(again), effects), (again < _WEAKEST_ZERO, cells)):
+        if is_doubtful.any() and not agree(stated, _from_z(source, numbers, None)):
+            again[is_doubtful] = np.inf
+    for role in cells.keys() & {"beta", "odds_ratio"}:
+        # So does a missing effect, in a file that has most.
+        is_missing = as_mask(without_missing(as_text(cells[role])).is_null())
+        if is_missing.mean() < 0.5:
+            again[is_missing[zeros] & np.isinf(again)] = np.nan
+    return again
 
 
 def agree(stated: Floats, derived: Floats) -> bool:
@@ -112,6 +116,12 @@ def refuse_missing_codes(counts: Counter[str], where: str) -> None:
         count = counts[f"at {code}"]
         if count >= (3 if abs(code) == 9 else 1) and count > 0.9 * counts[f"near {code}"]:
             raise _missing_code(where, code)
+
+
+def refuse_plain_p(neg_log10_p: Floats, where: str) -> None:
+    if len(neg_log10_p) >= 1000 and neg_log10_p.max() <= 1:
+        fault = f"{where} has no value above 1, so it seems to hold plain p-values"
+        raise settled_by("columns", f"{fault}. If so, name it as p")
 
 
 def _missing_code(where: str, code: float) -> ValueError:
@@ -137,14 +147,14 @@ def settle_zeros(values: Floats, counts: Counter[str]) -> list[str]:
         values[is_zero] = top
         notes.append(
             f"Ranked {counted(int(is_zero.sum()), 'zero p-value')} first, at -log10 p = {top:.4g}: "
-            "the file does not give the true size."
+            "the true size is not given."
         )
     return notes
 
 
 def _from_text(text: str) -> float:
     """Mantissa and exponent are read apart, so that 1e-400 does not underflow."""
-    mantissa, _, exponent = text.lower().replace(",", ".").partition("e")
+    mantissa, _, exponent = text.lower().replace(",", ".").replace("−", "-").partition("e")
     whole, _, fraction = mantissa.lstrip("+-").partition(".")
     digits = (whole + fraction).lstrip("0")
     if not digits:
@@ -153,7 +163,7 @@ def _from_text(text: str) -> float:
     return places - math.log10(float("0." + digits))
 
 
-def _from_z(cells: Mapping[str, Any], numbers: Callable[[str, Any], Floats], rows: Any) -> Floats:
+def _from_z(cells: Mapping[str, Any], numbers: Numbers, rows: Any) -> Floats:
     z = _z_scores(cells, numbers, rows)
     if "n" not in cells:
         return neg_log10_p_of_z(z)
@@ -163,7 +173,7 @@ def _from_z(cells: Mapping[str, Any], numbers: Callable[[str, Any], Floats], row
     return np.asarray(np.maximum(ln_p / -math.log(10), 0.0))
 
 
-def _z_scores(cells: Mapping[str, Any], numbers: Callable[[str, Any], Floats], rows: Any) -> Floats:
+def _z_scores(cells: Mapping[str, Any], numbers: Numbers, rows: Any) -> Floats:
     with np.errstate(all="ignore"):
         if "z" in cells:
             z = numbers("z", rows)

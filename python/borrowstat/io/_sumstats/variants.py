@@ -69,16 +69,13 @@ def chromosomes(blocks: Sequence[Any], where: str) -> pd.Categorical:
             )
         return pa.array([name or None for name in names], pa.string())
 
-    return in_natural_order(_categorical(blocks, spell))
+    chrom = _categorical(blocks, spell)
+    return chrom.reorder_categories(sorted(chrom.categories, key=natural_rank))
 
 
 def spelt_like(chrom: "pd.Series[Any]", model: "pd.Series[Any]") -> "pd.Series[Any]":
     """`chrom` with `model`'s name for each chromosome that one numbers and the other letters."""
     return chrom.cat.rename_categories(aliases(chrom.cat.categories, model.cat.categories))
-
-
-def in_natural_order(chrom: pd.Categorical) -> pd.Categorical:
-    return chrom.reorder_categories(sorted(chrom.categories, key=natural_rank))
 
 
 def alleles(blocks: Sequence[Any]) -> pd.Categorical:
@@ -135,6 +132,8 @@ def id_keys(text: Any, *, numbers_too: bool = True) -> Integers:
 
 def kept_rows(variants: pd.DataFrame, keep: Mask) -> pd.DataFrame:
     """It takes the columns out of `variants` one by one, so that the table is never held twice."""
+    if keep.all():
+        return variants
     names = list(variants.columns)
     columns = ordered_map(lambda values: values[keep], (variants.pop(x).array for x in names))
     return pd.DataFrame(dict(zip(names, columns, strict=True)), copy=False)
@@ -167,13 +166,8 @@ def usable_rows(variants: pd.DataFrame, is_p: bool, dropped: Counter[str]) -> tu
     # A/G is G/A, but CT>C is not C>CT. Without both alleles, only the ids tell variants apart.
     length = np.append(names.str.len().to_numpy(np.int64), 0)
     turn = (length[ref] == length[alt]) & (ref > alt)
-    facts = pd.DataFrame(
-        {
-            "site": keys[rows],
-            "first": np.where(turn, alt, ref),
-            "second": np.where(turn, ref, alt),
-        }
-    )
+    first, second = np.where(turn, alt, ref), np.where(turn, ref, alt)
+    facts = pd.DataFrame({"site": keys[rows], "first": first, "second": second})
     # Two rs numbers are two variants, but a probe's own name is the variant at its place.
     ids = id_keys(id_text(shared))
     rs = pd.Series(np.where(ids < _OTHER_IDS, ids, -1))
