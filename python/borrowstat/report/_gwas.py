@@ -12,7 +12,8 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from .. import plot
-from .._base.types import VectorLike
+from .._base.arrays import Floats
+from .._cfdr import CfdrResult
 from ..conditional import Conjunction
 from ..workflows import GwasAnalysis
 from ._method import add_method
@@ -23,39 +24,37 @@ _MOST_TRAITS = 5
 
 def gwas_page(analysis: GwasAnalysis) -> Page:
     """The report that ``borrowstat cfdr`` writes."""
-    result, n = analysis.result, analysis.log.counts
     first, *files = (Path(source.path).name for source in analysis.log.sources)
-    others = ", ".join([*files[: len(analysis.given)], *analysis.annotations])
-    is_conjunction = isinstance(result, Conjunction)
-    title, link = ("Conjunctional FDR", "and") if is_conjunction else ("Conditional FDR", "given")
-    page = Page(title, f"{first} {link} {others}")
-    lambdas = result.given_lambda_gc
-    given = (
-        list(lambdas.values()) if isinstance(lambdas, dict) else [lambdas] * (lambdas is not None)
-    )
-    if analysis.variants["pos"].notna().any():
-        page.headlines += [
-            (
-                f"{n['loci']:,}",
-                f"loci at FDR {analysis.fdr:g}; {n['loci_genome_wide']:,} reach 5e-8",
-            ),
-            (f"{n['loci_by_p_alone']:,}", "loci by p alone, at the same FDR"),
-            (
-                f"+{n['loci_missed_by_p']:,} −{n['loci_lost']:,}",
-                "loci gained and lost against p alone",
-            ),
-        ]
-    page.headlines += [
-        (f"{n['hits']:,}", f"of {n['tested']:,} variants, at that FDR among variants"),
-        (
-            f"λ {result.lambda_gc:.2f}",
-            "".join(f"{x:.2f} for {path}. " for x, path in zip(given, files, strict=False)),
-        ),
-    ]
+    files = files[: len(analysis.given)]
+    others = ", ".join([*files, *analysis.annotations])
+    if isinstance(analysis.result, Conjunction):
+        page = Page("Conjunctional FDR", f"{first} and {others}")
+    else:
+        page = Page("Conditional FDR", f"{first} given {others}")
+    _headlines(page, analysis, files)
     _loci(page, analysis, first, files)
     _borrowing(page, analysis, first, files)
     add_method(page, analysis.log)
     return page
+
+
+def _headlines(page: Page, analysis: GwasAnalysis, files: list[str]) -> None:
+    result, n = analysis.result, analysis.log.counts
+    if analysis.variants["pos"].notna().any():
+        level = f"loci at FDR {analysis.fdr:g}; {n['loci_genome_wide']:,} reach 5e-8"
+        change = f"+{n['loci_missed_by_p']:,} −{n['loci_lost']:,}"
+        page.headlines += [
+            (f"{n['loci']:,}", level),
+            (f"{n['loci_by_p_alone']:,}", "loci by p alone, at the same FDR"),
+            (change, "loci gained and lost against p alone"),
+        ]
+    given = result.given_lambda_gc
+    lambdas = given.values() if isinstance(given, dict) else [given]
+    others = "".join(f"{x:.2f} for {path}. " for x, path in zip(lambdas, files, strict=False))
+    page.headlines += [
+        (f"{n['hits']:,}", f"of {n['tested']:,} variants, at that FDR among variants"),
+        (f"λ {result.lambda_gc:.2f}", others),
+    ]
 
 
 def _loci(page: Page, analysis: GwasAnalysis, first: str, files: list[str]) -> None:
@@ -63,43 +62,32 @@ def _loci(page: Page, analysis: GwasAnalysis, first: str, files: list[str]) -> N
     pos, missed = variants["pos"].to_numpy(float, na_value=np.nan), found["missed_by_p"]
     is_lead, is_gained = np.zeros((2, len(variants)), bool)
     is_lead[found.index], is_gained[found.index[missed]] = True, True
-
-    def manhattan(neg_log10_v: VectorLike, ax: Axes) -> None:
-        plot.manhattan(
-            neg_log10_v,
-            chrom=variants["chrom"].array,
-            pos=pos,
-            hits=is_lead,
-            gained=is_gained,
-            labels=dict(zip(found.index[:8], _names(variants.iloc[found.index[:8]]), strict=True)),
-            statistic="v",
-            marked="leads of loci",
-            neg_log10=True,
-            ax=ax,
-        )
-
+    manhattan = partial(
+        _on,
+        plot.manhattan,
+        chrom=variants["chrom"].array,
+        pos=pos,
+        hits=is_lead,
+        gained=is_gained,
+        labels=dict(zip(found.index[:8], _names(variants.iloc[found.index[:8]]), strict=True)),
+        statistic="v",
+        marked="leads of loci",
+    )
     page.section("Loci")
+    caption = "v-values along the genome"
     if isinstance(result, Conjunction):
-        caption = "The larger of each variant's two v-values, with the top leads named."
-        page.plot(caption, partial(manhattan, result.neg_log10_v), (11, 4))
+        caption = "The larger of each variant's two v-values"
+    page.plot(f"{caption}, with the top leads named.", manhattan(result.neg_log10_v), (11, 4))
+    if isinstance(result, Conjunction):
         for own, a, b in ((result.forward, first, files[0]), (result.reverse, files[0], first)):
-            caption = f"{a} given {b}, with the same leads."
-            page.plot(caption, partial(manhattan, own.neg_log10_v), (11, 3))
-    else:
-        caption = "v-values along the genome, with the top leads named."
-        page.plot(caption, partial(manhattan, result.neg_log10_v), (11, 4))
+            page.plot(f"{a} given {b}, with the same leads.", manhattan(own.neg_log10_v), (11, 3))
+    every = "All loci, best first. The adjusted value is the locus's, and the rest the lead's."
     gained = (
         "Gained: loci that p alone misses. The FDR holds among all the loci. These are the "
         "weakest, so more of them are false, and they need replication."
     )
-    for caption, loci in (
-        (
-            "All loci, best first. The adjusted value is the locus's, and the rest the lead's.",
-            found,
-        ),
-        (gained, found[missed]),
-        ("Lost: loci that only p alone finds.", analysis.lost),
-    ):
+    lost = "Lost: loci that only p alone finds."
+    for caption, loci in ((every, found), (gained, found[missed]), (lost, analysis.lost)):
         if len(loci):
             page.table(caption, *_locus_table(analysis, loci))
 
@@ -121,11 +109,12 @@ def _locus_table(
     columns = {"lead": _names(leads), "chrom": loci["chrom"], "position": loci["pos"]}
     columns |= {"span, kb": (loci["end"] - loci["start"] + 999) // 1000, **evidence}
     for trait in traits:
-        name = "effects_agree" + f"_{trait}" * (len(analysis.given) > 1)
+        name, heading = "effects_agree", "effects"
+        if len(traits) > 1:
+            name, heading = f"{name}_{trait}", f"{heading}, {trait}"
         if name in loci:
             # Without some evidence of the other trait, its direction is noise.
             agree = loci[name].where(leads[f"neg_log10_{trait}"] > -np.log10(0.05))
-            heading = "effects" + f", {trait}" * (len(analysis.given) > 1)
             columns[heading] = agree.map({True: "same", False: "opposite"})
     is_gained = loci["missed_by_p"] if "missed_by_p" in loci else np.zeros(len(loci), bool)
     status = np.select([is_gained, loci["genome_wide"]], ["gained", "p ≤ 5e-8"], "")
@@ -137,47 +126,52 @@ def _borrowing(page: Page, analysis: GwasAnalysis, first: str, files: list[str])
     result, fdr = analysis.result, analysis.fdr
     is_untested = np.isnan(np.asarray(result.neg_log10_v))
     p = np.where(is_untested, np.nan, analysis.variants["neg_log10_p"])
-    given = [analysis.variants[f"neg_log10_{name}"].to_numpy() for name in analysis.given]
-    # Each direction is a result, the name and p of its trait, and those of the other traits.
-    directions = [
-        (
-            result.forward if isinstance(result, Conjunction) else result,
-            first,
-            p,
-            list(zip(files, given, strict=False)),
-        )
-    ]
     if isinstance(result, Conjunction):
-        reverse = np.where(is_untested, np.nan, result.reverse.neg_log10_p)
-        directions.append((result.reverse, files[0], reverse, [(first, p)]))
-    for own, name, own_p, others in directions:
-        page.section("What was borrowed" + f" for {name}" * (len(directions) > 1))
+        q = analysis.variants[f"neg_log10_{analysis.given[0]}"].to_numpy()
+        directions = [
+            (result.forward, first, p, files[0], q),
+            (result.reverse, files[0], np.where(is_untested, np.nan, q), first, p),
+        ]
+        for own, name, own_p, other, other_p in directions:
+            page.section(f"What was borrowed for {name}")
+            _evidence(page, own, own_p, [(other, other_p)], fdr)
+            _strata(page, own)
+        return
+    given = [analysis.variants[f"neg_log10_{name}"].to_numpy() for name in analysis.given]
+    page.section("What was borrowed")
+    _evidence(page, result, p, list(zip(files, given, strict=True)), fdr)
+    if len(given) == 1 and not analysis.annotations:
         page.plot(
-            "Variants above the line gained evidence, and those below lost some.",
-            _on(plot.v_against_p, own, own_p, fdr=fdr),
+            "Contours of the estimated cFDR over all variants, without signs or any correction. "
+            "Where they fall, less evidence from p is needed.",
+            _on(plot.l_curves, p, given=given[0], hits=result.hits(fdr)),
         )
-        for path, q in others[:_MOST_TRAITS]:
-            page.plot(
-                f"p by the evidence in {path}. Shared signal fans the curves out, and so do "
-                "shared samples.",
-                _on(plot.stratified_qq, own_p, given=q),
-            )
-        if len(given) == len(directions) == 1 and not analysis.annotations:
-            page.plot(
-                "Contours of the estimated cFDR over all variants, without signs or any "
-                "correction. Where they fall, less evidence from p is needed.",
-                _on(plot.l_curves, own_p, given=given[0], hits=own.hits(fdr)),
-            )
-        if len(directions) == 1:
-            page.plot(
-                "p alone, against independent null variants. Polygenic signal lifts the bulk, "
-                "and so does confounding, which only a correction (inflation) removes.",
-                _on(plot.qq, own_p),
-            )
-        page.table(
-            "Variants with p ≤ 0.001 in each stratum, and their share over that among all.",
-            own.enrichment().rename(columns={"tests": "variants", "small_p": "p ≤ 0.001"}),
+    page.plot(
+        "p alone, against independent null variants. Polygenic signal lifts the bulk, and so does "
+        "confounding, which only a correction (inflation) removes.",
+        _on(plot.qq, p),
+    )
+    _strata(page, result)
+
+
+def _evidence(
+    page: Page, result: CfdrResult, p: Floats, others: list[tuple[str, Floats]], fdr: float
+) -> None:
+    caption = "Variants above the line gained evidence, and those below lost some."
+    page.plot(caption, _on(plot.v_against_p, result, p, fdr=fdr))
+    for path, q in others[:_MOST_TRAITS]:
+        page.plot(
+            f"p by the evidence in {path}. Shared signal fans the curves out, and so do shared "
+            "samples.",
+            _on(plot.stratified_qq, p, given=q),
         )
+
+
+def _strata(page: Page, result: CfdrResult) -> None:
+    page.table(
+        "Variants with p ≤ 0.001 in each stratum, and their share over that among all.",
+        result.enrichment().rename(columns={"tests": "variants", "small_p": "p ≤ 0.001"}),
+    )
 
 
 def _on(draw: Callable[..., Axes], *data: object, **options: object) -> Callable[[Axes], Axes]:
