@@ -3,11 +3,14 @@
 import re
 from pathlib import Path
 
+import click
 import numpy as np
 import pandas as pd
+import pytest
 from scipy.stats import chi2
 
 import borrowstat as bs
+from borrowstat.cli._commands import borrowstat
 from commands import CFDR, page_text, record, results
 
 
@@ -124,3 +127,10 @@ def test_signs_that_would_add_false_hits_are_left_out_with_a_note(run):
     bs.io.write_table(b.assign(beta=other["beta"], p=other["p"]), "c.tsv")
     told = run("cfdr a.tsv b.tsv c.tsv -o out")
     assert "rounded to 0" in told and "but without the directions" in told
+
+
+def test_an_option_that_nothing_takes_is_an_error(traits, run, monkeypatch):
+    command = borrowstat.commands["cfdr"]
+    monkeypatch.setattr(command, "params", [*command.params, click.Option(["--novel"])])
+    with pytest.raises(TypeError, match="novel"):
+        command.main(CFDR.split()[1:], standalone_mode=False, obj=[])

@@ -8,15 +8,15 @@ import numpy as np
 
 from .. import _core
 from .._base.arrays import Mask, as_vector, is_pandas
-from .._base.checks import choice, listing, number_in
+from .._base.checks import choice, number_in
 from .._base.errors import InputError, Option, core_options
 from .._base.types import VectorLike
 from .._data.vectors import aligned
 from .._inference.filtering import refuse_filtered
 from .._inference.p_values import without_rounded_zeros
 from . import diagnostics
-from .covariates import Covariate, Levels, check_names, is_table, levels_of, unpack
-from .folds import LEAVE_ONE_OUT, fold_codes
+from .covariates import Covariate, Levels, check_names, is_table, levels_of, require_known, unpack
+from .folds import fold_codes
 from .inflation import corrected
 from .null import Null, parameters
 from .oracle import Oracle, groups
@@ -88,7 +88,6 @@ def cfdr(
     directions, neg_log10 = unpack_signs(signs, traits), bool(neg_log10)
     known = [_correlation(x) for x in _by_trait(null_correlation, "null_correlation", traits)]
     factors = _by_trait(given_inflation, "given_inflation", traits)
-    is_alone = len(traits) == 1 and not others
     name = "oracle" if isinstance(estimator, Oracle) else choice(estimator, "estimator", ESTIMATORS)
 
     vectors = {covariate.title: covariate.values for covariate in traits + others + directions}
@@ -117,7 +116,7 @@ def cfdr(
     used_signs = {trait: values for trait, values in all_signs.items() if values.any()}
     levels: list[Levels] = []
     complete = own.values
-    if not is_alone:
+    if others or len(traits) > 1:
         complete, levels = levels_of(own.values, traits, others, neg_log10)
 
     analysis = _core.cfdr_analyse(
@@ -134,17 +133,7 @@ def cfdr(
         null=None if null is None else parameters(null),
     )
 
-    names, histogram = [covariate.name for covariate in traits + others], analysis["histogram"]
-    if histogram is not None:
-        everyone, _, small = histogram
-        strata = diagnostics.strata_of_cells(names[0], everyone, small)
-    else:
-        strata = diagnostics.strata_of_levels(names, levels, analysis["strata"])
-
-    def labels(chosen: list[int]) -> tuple[Any, ...]:
-        if codes is None:
-            return (LEAVE_ONE_OUT,) * len(chosen)
-        return tuple(label for code in chosen for label in members[code].tolist())
+    names = [covariate.name for covariate in traits + others]
 
     def by_name(values: list[float]) -> ByTrait:
         named = dict(zip(names, values, strict=False))
@@ -164,12 +153,14 @@ def cfdr(
         _p=p.copy() if own.values is p else own.values,
         _is_neg_log10=neg_log10,
         _signs=all_signs,
-        _strata=strata,
+        _strata=diagnostics.strata_of(analysis, names, levels),
         estimator="directional" if analysis["is_directional"] else name,
         missing_annotations={
             x: y.missing for x, y in zip(names, levels, strict=False) if y.missing
         },
-        p_alone_folds=labels(analysis["p_alone"]),
+        p_alone_folds=tuple(
+            label for code in analysis["p_alone"] for label in members[code].tolist()
+        ),
     )
 
 
@@ -187,15 +178,10 @@ def _refuse_filtered_trait(trait: Covariate, codes: Any, neg_log10: bool) -> Non
 
 def _by_trait(value: Any, option: str, traits: list[Covariate]) -> list[object]:
     """The option's value for each trait, from one for all or from some by name."""
-    names = [trait.name for trait in traits]
-    is_named = is_table(value) or is_pandas(value, "Series")
-    by_name = dict(value) if is_named else dict.fromkeys(names, value)
-    if unknown := [name for name in by_name if name not in names]:
-        raise ValueError(
-            f"{option} names {listing(unknown)}, but the traits in given are: "
-            f"{listing(names) or 'none'}."
-        )
-    return [by_name.get(name) for name in names]
+    if not (is_table(value) or is_pandas(value, "Series")):
+        return [value] * len(traits)
+    require_known(value.keys(), option, traits)
+    return [value.get(trait.name) for trait in traits]
 
 
 def _correlation(value: object) -> float | None:

@@ -1,7 +1,7 @@
 """Tests of association with both of two traits."""
 
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import dataclass, fields
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -10,11 +10,20 @@ from .._base.arrays import as_vector
 from .._base.errors import in_context
 from .._base.types import VectorLike
 from .._data.vectors import aligned
+from .._inference.p_values import as_neg_log10
+from ..genome._loci import Loci
+from ..genome._places import Places
 from .analysis import cfdr
 from .covariates import is_table
-from .loci import Evidence
 from .result import CfdrResult, VValues
 from .types import EstimatorName, Folds, Inflation
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+# The Simes value that a window needs from each trait's own p-values. Without it, a locus of one
+# trait alone can pass on what it borrows.
+_OWN_LEVEL = 0.05
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -38,10 +47,20 @@ class Conjunction(VValues):
     forward: CfdrResult
     reverse: CfdrResult
 
-    def _evidence(self) -> Evidence:
-        ways = {"forward_v": self.forward._neg_log10_v, "reverse_v": self.reverse._neg_log10_v}
-        traits = [self.forward._p, self.reverse._p]
-        return replace(super()._evidence(), traits=traits, directions=ways)
+    def _find_loci(self, places: Places, fdr: float) -> Loci:
+        own = [self._if_tested(way._p) for way in (self.forward, self.reverse)], self._is_neg_log10
+        # A false locus can be null for either trait, and each kind can use up the whole rate.
+        return Loci.find(self._neg_log10_v, True, places, fdr, own, own_level=_OWN_LEVEL, factor=2)
+
+    def _locus_table(self, loci: Loci) -> "pd.DataFrame":
+        leads = loci.leads
+        return loci.table(self.forward._p, self._is_neg_log10, self._index).assign(
+            neg_log10_given=as_neg_log10(self.reverse._p[leads], "given", self._is_neg_log10),
+            **self._v_columns("v", leads),
+            **self.forward._v_columns("forward_v", leads),
+            **self.reverse._v_columns("reverse_v", leads),
+            **self._agreement(leads),
+        )
 
 
 def conjunction(
@@ -91,21 +110,11 @@ def conjunction(
     except ValueError as error:
         raise in_context("With given as the trait of interest: ", error) from None
     larger = np.minimum(forward._neg_log10_v, reverse._neg_log10_v)
-    larger_p = (np.minimum if neg_log10 else np.maximum)(forward._p, reverse._p)
-    return Conjunction(
-        larger,
-        _core.cfdr_adjust_conjunction(larger),
-        index,
-        n_tests=forward.n_tests,
-        n_folds=forward.n_folds,
-        lambda_gc=forward.lambda_gc,
-        inflation=forward.inflation,
-        given_lambda_gc=forward.given_lambda_gc,
-        given_inflation=forward.given_inflation,
-        null_correlation=forward.null_correlation,
-        _signs=forward._signs,
-        _p=larger_p,
-        _is_neg_log10=bool(neg_log10),
-        forward=forward,
-        reverse=reverse,
-    )
+    both = {field.name: getattr(forward, field.name) for field in fields(VValues)}
+    both |= {
+        "_neg_log10_v": larger,
+        "_neg_log10_adj_v": _core.cfdr_adjust_conjunction(larger),
+        "_index": index,
+        "_p": (np.minimum if neg_log10 else np.maximum)(forward._p, reverse._p),
+    }
+    return Conjunction(**both, forward=forward, reverse=reverse)

@@ -1,6 +1,6 @@
 """From covariates of any type to the levels that the core merges."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -12,9 +12,10 @@ from .._base.arrays import Floats, Mask, as_vector, is_pandas
 from .._base.checks import listing
 from .._data.labels import repeated
 from .._data.vectors import require_same_length
+from .._inference.p_values import is_above_half
 from .folds import factorize
+from .types import Rows
 
-Rows = NDArray[np.intp]
 MAX_CATEGORIES = 256
 MAX_COVARIATES = 200
 _MISSING = "missing"
@@ -56,6 +57,15 @@ def unpack(value: Any, argument: str) -> list[Covariate]:
             "a pandas DataFrame."
         )
     return [Covariate(argument, argument, value)]
+
+
+def require_known(names: Iterable[Any], option: str, traits: list[Covariate]) -> None:
+    known = [trait.name for trait in traits]
+    if unknown := [name for name in names if name not in known]:
+        raise ValueError(
+            f"{option} names {listing(unknown)}, but the traits in given are: "
+            f"{listing(known) or 'none'}."
+        )
 
 
 def check_names(covariates: list[Covariate]) -> None:
@@ -121,7 +131,7 @@ def refuse_shortlist(covariate: Covariate, listed: Floats, neg_log10: bool) -> N
     listed = listed[~np.isnan(listed)]
     if not len(listed):
         raise ValueError(f"{covariate.title} has no value for any test. Leave it out.")
-    if len(listed) >= 20 and np.mean(listed < np.log10(2) if neg_log10 else listed > 0.5) < 0.05:
+    if len(listed) >= 20 and is_above_half(listed, neg_log10).mean() < 0.05:
         raise ValueError(
             f"Next to no test with a value of {covariate.title} has p > 0.5, so they seem to have "
             "been chosen by p. Give it for tests whatever their p."
@@ -140,9 +150,8 @@ def _refuse_circular(
     for (cut, (least_ratio, least_expected)), rows in zip(_DEPLETION.items(), below, strict=True):
         low = count(rows)
         is_large = (tests * cut >= least_expected) & (tests >= 0.05 * tests.sum())
-        is_depleted = is_large & (
-            low < least_ratio * tests * min(cut, low.sum() / max(tests.sum(), 1))
-        )
+        expected = tests * min(cut, low.sum() / max(tests.sum(), 1))
+        is_depleted = is_large & (low < least_ratio * expected)
         if is_depleted.any():
             level = int(is_depleted.argmax())
             raise ValueError(
@@ -173,9 +182,9 @@ def _categories(covariate: Covariate) -> tuple[Levels, Mask]:
     level[ranked] = np.arange(len(ranked))
     of_each = level[codes]
     is_missing = of_each == len(ranked)
-    names = [str(x) for x in labels[ranked[: MAX_CATEGORIES + 1]]] + [_MISSING] * bool(
-        is_missing.any()
-    )
+    names = [str(x) for x in labels[ranked[: MAX_CATEGORIES + 1]]]
+    if is_missing.any():
+        names.append(_MISSING)
     if len(names) > MAX_CATEGORIES:
         raise ValueError(
             f"{covariate.title} has {len(ranked)} categories ({listing(names[:3])}, ...), and the "

@@ -20,7 +20,7 @@ Members = list[NDArray[Any]]
 def fold_codes(folds: Any) -> tuple[NDArray[np.uint8] | None, Members]:
     """Each test's code, and the labels that each code stands for. Leave-one-out has no codes."""
     if isinstance(folds, str) and folds.lower() == LEAVE_ONE_OUT:
-        return None, []
+        return None, [np.array([LEAVE_ONE_OUT])]
     if folds is None or np.isscalar(folds):
         raise ValueError(
             f"folds must hold a label for each test, such as its chromosome, or be "

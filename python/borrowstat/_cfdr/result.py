@@ -1,6 +1,7 @@
 """The result of a cFDR analysis."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
@@ -15,16 +16,24 @@ from .._data.labels import labelled_vector
 from .._data.vectors import aligned
 from .._inference.adjustment import p_adjust
 from .._inference.p_values import as_neg_log10
-from ..genome._loci import require_places
+from ..genome._loci import Loci, require_places
 from ..genome._places import REACH, Places
 from . import diagnostics
-from .loci import Evidence, LocusComparison
-from .types import ByTrait, Signs, SignVector
+from .types import ByTrait, Rows, Signs, SignVector
 
 if TYPE_CHECKING:
     import pandas as pd
 
     from .._base.types import LabelsLike, VectorLike
+
+
+@dataclass(frozen=True)
+class LocusComparison:
+    """The loci of v-values, beside those that p alone finds by the same procedure."""
+
+    found: "pd.DataFrame"
+    lost: "pd.DataFrame"
+    n_by_p_alone: int
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -73,7 +82,7 @@ class VValues(Summarised):
     @property
     def v_value(self) -> FloatVector:
         """p-values that take `given` into account. They underflow to 0 below about 1e-308."""
-        return self._labelled(self._plain("_neg_log10_v"), "v_value")
+        return self._labelled(self._v, "v_value")
 
     @property
     def neg_log10_v(self) -> FloatVector:
@@ -83,7 +92,7 @@ class VValues(Summarised):
     @property
     def adj_v_value(self) -> FloatVector:
         """The v-values after Benjamini-Hochberg adjustment."""
-        return self._labelled(self._plain("_neg_log10_adj_v"), "adj_v_value")
+        return self._labelled(self._adj_v, "adj_v_value")
 
     @property
     def neg_log10_adj_v(self) -> FloatVector:
@@ -136,7 +145,7 @@ class VValues(Summarised):
         """
         places = self._places(chrom, pos, reach)
         require_places(self._neg_log10_v, places)
-        return self._compare_loci(places, fdr).table(self._hits(fdr))
+        return compare_loci(self, places, fdr).found
 
     def lost_loci(
         self, *, chrom: "LabelsLike", pos: "VectorLike", fdr: float = 0.05, reach: float = REACH
@@ -144,40 +153,57 @@ class VValues(Summarised):
         """The loci that p alone finds and `loci` does not, each led by its smallest p."""
         places = self._places(chrom, pos, reach)
         require_places(self._neg_log10_v, places)
-        return self._compare_loci(places, fdr).lost()
+        return compare_loci(self, places, fdr).lost
 
     def _places(self, chrom: object, pos: object, reach: float) -> Places:
         _, (_, chrom, pos) = aligned(result=self.neg_log10_v, chrom=chrom, pos=pos)
         return Places.of(chrom, pos, reach)
 
-    def _compare_loci(self, places: Places, fdr: float) -> LocusComparison:
-        has_gaps = self.n_tests < len(self._p)
-        fdr = number_in(fdr, "fdr", 0, 1, "()")
-        return LocusComparison.of(self._evidence(), places, fdr, has_gaps=has_gaps)
+    def _find_loci(self, places: Places, fdr: float) -> Loci:
+        own = [self._if_tested(self._p)], self._is_neg_log10
+        return Loci.find(self._neg_log10_v, True, places, fdr, own)
 
-    def _evidence(self) -> Evidence:
-        v, p = self._neg_log10_v, self._p
-        return Evidence(v, p, [p], self._is_neg_log10, {}, self._signs, self._index)
+    def _locus_table(self, loci: Loci) -> "pd.DataFrame":
+        table = loci.table(self._p, self._is_neg_log10, self._index)
+        return table.assign(**self._v_columns("v", loci.leads), **self._agreement(loci.leads))
+
+    def _v_columns(self, name: str, rows: Rows) -> dict[str, Floats]:
+        neg_log10_v = self._neg_log10_v[rows]
+        return {f"{name}_value": 10.0**-neg_log10_v, f"neg_log10_{name}": neg_log10_v}
+
+    def _agreement(self, rows: Rows) -> dict[str, Any]:
+        import pandas as pd
+
+        columns = {}
+        for trait, signs in self._signs.items():
+            name = "effects_agree" if trait == "given" else f"effects_agree_{trait}"
+            columns[name] = pd.arrays.BooleanArray(signs[rows] > 0, mask=signs[rows] == 0)
+        return columns
+
+    def _if_tested(self, values: Floats) -> Floats:
+        """`values` with NaN for the tests that have no v-value."""
+        if self.n_tests == len(values):
+            return values
+        return np.where(np.isnan(self._neg_log10_v), np.nan, values)
 
     def _hits(self, fdr: float) -> Mask:
-        return self._plain("_neg_log10_adj_v") <= number_in(fdr, "fdr", 0, 1, "(]")
+        return self._adj_v <= number_in(fdr, "fdr", 0, 1, "(]")
 
     def _hits_of_p(self, fdr: float) -> Mask:
-        if "_adj_p_plain" not in vars(self):
-            p = np.where(np.isnan(self._neg_log10_v), np.nan, self._p)
-            adjusted = p_adjust(p, neg_log10=self._is_neg_log10)
-            vars(self)["_adj_p_plain"] = (
-                _core.cfdr_plain(adjusted) if self._is_neg_log10 else adjusted
-            )
-        adjusted_p: Floats = vars(self)["_adj_p_plain"]
-        return adjusted_p <= float(fdr)
+        return self._adj_p <= float(fdr)
 
-    def _plain(self, field: str) -> Floats:
-        cached = f"{field}_plain"
-        if cached not in vars(self):
-            vars(self)[cached] = frozen(_core.cfdr_plain(getattr(self, field)))
-        values: Floats = vars(self)[cached]
-        return values
+    @cached_property
+    def _v(self) -> Floats:
+        return frozen(_core.cfdr_plain(self._neg_log10_v))
+
+    @cached_property
+    def _adj_v(self) -> Floats:
+        return frozen(_core.cfdr_plain(self._neg_log10_adj_v))
+
+    @cached_property
+    def _adj_p(self) -> Floats:
+        adjusted = p_adjust(self._if_tested(self._p), neg_log10=self._is_neg_log10)
+        return _core.cfdr_plain(adjusted) if self._is_neg_log10 else adjusted
 
     def _labelled(self, values: Floats, name: str) -> FloatVector:
         return cast(FloatVector, labelled_vector(values, self._index, name))
@@ -186,7 +212,7 @@ class VValues(Summarised):
         return cast(MaskVector, labelled_vector(values, self._index, name))
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if not name.endswith("_plain")}
+        return {field.name: getattr(self, field.name) for field in fields(self)}
 
     def _facts(self) -> list[Fact]:
         missing = len(self._neg_log10_v) - self.n_tests
@@ -218,12 +244,12 @@ class VValues(Summarised):
         factors = named(self.given_inflation)
         traits = [("p", self.lambda_gc, self.inflation)]
         traits += [(name, x, factors[name]) for name, x in named(self.given_lambda_gc).items()]
-        words = ", ".join(
-            f"{name} {lambda_gc:.3f}" + f" (chi-square divided by {factor:.3f})" * (factor > 1)
-            for name, lambda_gc, factor in traits
-        )
+        words = []
+        for name, lambda_gc, factor in traits:
+            correction = f" (chi-square divided by {factor:.3f})" if factor > 1 else ""
+            words.append(f"{name} {lambda_gc:.3f}{correction}")
         value = [{"trait": name, "lambda_gc": x, "inflation": by} for name, x, by in traits]
-        return Fact("inflation", value, f"lambda: {words}")
+        return Fact("inflation", value, f"lambda: {', '.join(words)}")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -278,4 +304,10 @@ class CfdrResult(VValues):
 
 def compare_loci(result: VValues, places: Places, fdr: float) -> LocusComparison:
     """All that `loci` and `lost_loci` give, found once."""
-    return result._compare_loci(places, fdr)
+    fdr = number_in(fdr, "fdr", 0, 1, "()")
+    by_v = result._find_loci(places, fdr)
+    by_p = Loci.find(result._if_tested(result._p), result._is_neg_log10, places, fdr)
+    found = result._locus_table(by_v).assign(missed_by_p=~by_v.overlap(by_p))
+    found.insert(list(found).index("variants") + 1, "hits", by_v.count(result._hits(fdr)))
+    lost = result._locus_table(by_p)[~by_p.overlap(by_v)]
+    return LocusComparison(found, lost, len(by_p.leads))

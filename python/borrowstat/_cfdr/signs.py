@@ -6,7 +6,8 @@ from .. import _core
 from .._base.arrays import Floats, Mask, as_vector
 from .._base.checks import listing
 from .._data.vectors import require_same_length
-from .covariates import Covariate, is_table, refuse_shortlist, unpack
+from .._inference.p_values import is_above_half
+from .covariates import Covariate, is_table, refuse_shortlist, require_known, unpack
 from .types import Signs
 
 # Even at a null correlation of 0.99, one null test in 22 has the rarer sign.
@@ -27,11 +28,24 @@ def unpack_signs(signs: object, traits: list[Covariate]) -> list[Covariate]:
                 f"With several traits, signs must be a dict or DataFrame by name: {listing(names)}."
             )
         return [Covariate(names[0], "signs", signs)]
-    if unknown := [vector.name for vector in vectors if vector.name not in names]:
-        raise ValueError(
-            f"signs names {listing(unknown)}, but the traits in given are: {listing(names)}."
-        )
+    require_known((vector.name for vector in vectors), "signs", traits)
     return vectors
+
+
+def usable_signs(
+    signs: dict[str, Signs], neg_log10_p: Floats, estimator: str, *, is_merged: bool
+) -> tuple[dict[str, Signs], list[str]]:
+    """For signs that nobody asked for: those that `cfdr` would not refuse, and notes on others."""
+    if signs and estimator != "empirical":
+        return {}, [f"The {estimator} estimator cannot use the directions of effects."]
+    usable, notes = {}, []
+    for name, values in signs.items():
+        vector = Covariate(name, f"the sign of the effects against {name}", values)
+        try:
+            usable[name] = encoded(vector, neg_log10_p, True, is_merged=is_merged)
+        except ValueError as error:
+            notes.append(f"Some directions of effects were not used: {error}")
+    return usable, notes
 
 
 def encoded(vector: Covariate, p: Floats, neg_log10: bool, *, is_merged: bool) -> Signs:
@@ -63,12 +77,13 @@ def encoded(vector: Covariate, p: Floats, neg_log10: bool, *, is_merged: bool) -
 
 def _refuse_rounded(vector: Covariate, p: Floats, is_known: Mask, neg_log10: bool) -> None:
     """Merged, an unknown sign is a level like any other, so it must not follow from p."""
-    half = np.log10(2) if neg_log10 else 0.5
-    halves = [is_known[p > half], is_known[p <= half]][:: -1 if neg_log10 else 1]
+    is_high = is_above_half(p, neg_log10)
+    halves = is_known[is_high], is_known[~is_high & ~np.isnan(p)]
     if not (least := min(map(len, halves))):
         return
     high, low = (1 - known.mean() for known in halves)
-    if high > low + _MOST_EXCESS + 4 * np.sqrt(2 * high * (1 - high) / least):
+    standard_error = np.sqrt(2 * high * (1 - high) / least)
+    if high - low > _MOST_EXCESS + 4 * standard_error:
         raise ValueError(
             f"{vector.title} is unknown for {high:.0%} of the tests with p > 0.5 and {low:.0%} of "
             "the rest, as when effects were rounded to 0. Beside other traits, that adds false "

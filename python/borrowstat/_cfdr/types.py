@@ -13,6 +13,7 @@ if TYPE_CHECKING:
 
 EstimatorName = Literal["empirical", "parametric", "kernel", "local-parametric", "local-kernel"]
 Inflation = float | Literal["median"]
+Rows = NDArray[np.intp]
 Signs = NDArray[np.int8]
 
 Traits: TypeAlias = "VectorLike | Mapping[Any, VectorLike] | pd.DataFrame"

@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from .. import _core
 from .._base.arrays import Floats
+from .p_values import is_above_half
 
 
 def refuse_filtered(
@@ -19,8 +20,7 @@ def refuse_filtered(
             f"{_roundest(*step):g}. Far more hits would be false than the FDR says. Give every "
             "test, or a subset that was chosen without a look at p, such as an array's variants."
         )
-    is_high = p < math.log10(2) if neg_log10 else p > 0.5
-    high, tests = np.count_nonzero(is_high), np.count_nonzero(~np.isnan(p))
+    high, tests = np.count_nonzero(is_above_half(p, neg_log10)), np.count_nonzero(~np.isnan(p))
     if high < tests // 20:
         raise ValueError(
             f"Only {high:,} of {tests:,} values of {name} are above p = 0.5, where half of the "

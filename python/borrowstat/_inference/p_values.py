@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from .. import _core, tails
-from .._base.arrays import Floats, as_vector
+from .._base.arrays import Floats, Mask, as_vector
 
 
 def as_neg_log10(p: Any, name: str, neg_log10: bool, *, of_every_test: bool = False) -> Floats:
@@ -18,6 +18,11 @@ def as_neg_log10(p: Any, name: str, neg_log10: bool, *, of_every_test: bool = Fa
     logs = values.copy()
     with np.errstate(divide="ignore"):
         return np.subtract(0.0, np.log10(logs, out=logs), out=logs)
+
+
+def is_above_half(p: Floats, neg_log10: bool) -> Mask:
+    """Marks the tests with p > 0.5, which stand for the nulls."""
+    return p < math.log10(2) if neg_log10 else p > 0.5
 
 
 def neg_log10_p_of_z(z: Any) -> Floats:

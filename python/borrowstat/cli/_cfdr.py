@@ -14,43 +14,51 @@ import borrowstat as bs
 from ._run import Run, results_name, running
 from ._terminal import as_flag
 
+# The options that the command uses itself. All others go to the workflow, which refuses any that
+# it does not know.
+_READING = ("columns", "trait", "test", "strand", "decimal")
+_JOINING = ("sumstats", "given", "annotations", "by", "keep_unmatched")
+_RUNNING = ("output", "parquet", "threads")
+
 
 def run_cfdr(options: SimpleNamespace) -> None:
-    count, known = len(options.given), options.null_correlation
+    count = len(options.given)
     if not count and not options.annotations:
         raise click.UsageError("Give a file of a related trait (GIVEN), or --annotations.")
     if options.conjunction and (count != 1 or options.annotations):
         raise click.UsageError("--conjunction takes one GIVEN, and no --annotations.")
-    if len(known) not in (0, min(count, 1), count):
-        raise click.UsageError("Give --null-correlation once, or once for each GIVEN.")
-    try:
-        regions = [bs.genome.Region.parse(text) for text in options.exclude]
-    except ValueError as error:
-        raise click.UsageError(f"--exclude {error}") from None
     paths = [options.sumstats, *options.given, *(path for path, _ in options.annotations)]
-    reading = _reading_options(options, len(paths))
     traits = ["given"] if count == 1 else [f"given{k + 1}" for k in range(count)]
-    factors = {k: _inflation(x) for k, x in _numbered(options, "inflation", 1 + count)}
+    keywords, reading = _workflow_options(options, traits), _reading_options(options, len(paths))
     names = [results_name(options), "loci.tsv", "report.html"]
     with running(options, options.output, names, paths) as run:
         joined = _read(run, paths, reading, traits)
         with run.step("Computing v-values"):
-            analysis = bs.workflows.conditional_fdr(
-                joined,
-                exclude=regions,
-                null_correlation=dict(zip(traits, known, strict=True))
-                if len(known) > 1
-                else (*known, None)[0],
-                **{x: getattr(options, x) for x in ("conjunction", "estimator", "clump_kb", "fdr")},
-                ignore_signs=options.ignore_signs,
-                inflation=factors.get(1),
-                given_inflation={traits[k - 2]: x for k, x in factors.items() if k > 1} or None,
-            )
+            analysis = bs.workflows.conditional_fdr(joined, **keywords)
         run.adopt(analysis.log)
         run.write(names[0], analysis.table())
         run.write(names[1], analysis.loci())
         with run.step("Drawing the report"):
             run.write_report(bs.report.gwas_page(analysis))
+
+
+def _workflow_options(options: SimpleNamespace, traits: list[str]) -> dict[str, Any]:
+    own = _READING + _JOINING + _RUNNING
+    keywords = {name: value for name, value in vars(options).items() if name not in own}
+    try:
+        keywords["exclude"] = [bs.genome.Region.parse(text) for text in options.exclude]
+    except ValueError as error:
+        raise click.UsageError(f"--exclude {error}") from None
+    known = options.null_correlation
+    if len(known) == 1 and traits:
+        known *= len(traits)
+    if len(known) not in (0, len(traits)):
+        raise click.UsageError("Give --null-correlation once, or once for each GIVEN.")
+    keywords["null_correlation"] = dict(zip(traits, known, strict=False))
+    factors = {k: _inflation(x) for k, x in _numbered(options, "inflation", 1 + len(traits))}
+    keywords["inflation"] = factors.pop(1, None)
+    keywords["given_inflation"] = {traits[k - 2]: factor for k, factor in factors.items()}
+    return keywords
 
 
 def _numbered(options: SimpleNamespace, name: str, files: int) -> Iterator[tuple[int, str]]:
@@ -72,7 +80,7 @@ def _inflation(text: str) -> Any:
 def _reading_options(options: SimpleNamespace, files: int) -> list[dict[str, Any]]:
     """The keywords for each file's reader."""
     reading: list[dict[str, Any]] = [{} for _ in range(files)]
-    for name in ("columns", "trait", "test", "strand", "decimal"):
+    for name in _READING:
         most = 1 + len(options.given) if name in ("trait", "test", "strand") else files
         for number, value in _numbered(options, name, most):
             if name != "columns":
@@ -89,18 +97,15 @@ def _read(
     run: Run, paths: list[Path], reading: list[dict[str, Any]], traits: list[str]
 ) -> bs.io.JoinedGwas:
     options, files = run.options, []
-    for k, (path, keywords) in enumerate(zip(paths, reading, strict=True)):
+    readers: list[Any] = [bs.io.read_gwas] * (1 + len(traits))
+    for _, names in options.annotations:
+        readers.append(partial(bs.io.read_annotations, names=[x.strip() for x in names.split(",")]))
+    for number, (read, path, keywords) in enumerate(zip(readers, paths, reading, strict=True), 1):
         try:
             with run.step(f"Reading {path}"):
-                if k <= len(traits):
-                    files.append(bs.io.read_gwas(path, **keywords))
-                else:
-                    names = options.annotations[k - 1 - len(traits)][1].split(",")
-                    files.append(
-                        bs.io.read_annotations(path, [x.strip() for x in names], **keywords)
-                    )
+                files.append(read(path, **keywords))
         except bs.InputError as error:
-            raise ValueError(error.worded(partial(as_flag, file_number=k + 1))) from None
+            raise ValueError(error.worded(partial(as_flag, file_number=number))) from None
     with run.step("Matching variants"):
         joined = bs.io.join_gwas(
             files[0],

@@ -123,24 +123,20 @@ class Loci:
 
     def overlap(self, other: Loci) -> Mask:
         """Whether each shares a window with one of the `other` loci, or lies within its reach."""
-        reach, found = self.places.reach, np.zeros(len(self.leads), bool)
+        reach, window = self.places.reach, 2 * self.places.reach
+        low = np.minimum(self.starts - reach, self.starts // window * window)
+        high = np.maximum(self.ends + reach, (self.ends // window + 1) * window - 1)
         chrom, their_chrom = self.places.codes[self.leads], self.places.codes[other.leads]
-        for code in np.intersect1d(chrom, their_chrom):
-            own, theirs = chrom == code, their_chrom == code
-            starts, ends = np.sort(other.starts[theirs]), np.sort(other.ends[theirs])
-            low = np.minimum(self.starts - reach, self.starts // (2 * reach) * 2 * reach)[own]
-            high = np.maximum(self.ends + reach, (self.ends // (2 * reach) + 1) * 2 * reach - 1)[
-                own
-            ]
-            found[own] = np.searchsorted(starts, high, "right") > np.searchsorted(ends, low)
-        return found
+        starts, ends = (np.sort(_along_genome(their_chrom, x)) for x in (other.starts, other.ends))
+        begun = np.searchsorted(starts, _along_genome(chrom, high), "right")
+        ended = np.searchsorted(ends, _along_genome(chrom, low))
+        return begun > ended
 
     def count(self, marked: Mask) -> NDArray[np.intp]:
         """How many of the `marked` tests lie in each locus, from its start to its end."""
         codes, rows = self.places.codes, np.flatnonzero(marked)
-        # Complex numbers sort by their real part first: here by chromosome, and then by position.
-        places = np.sort(codes[rows] + 1j * np.nan_to_num(self.places.pos[rows], nan=-1))
-        starts, ends = (codes[self.leads] + 1j * x for x in (self.starts, self.ends))
+        places = np.sort(_along_genome(codes[rows], np.nan_to_num(self.places.pos[rows], nan=-1)))
+        starts, ends = (_along_genome(codes[self.leads], x) for x in (self.starts, self.ends))
         return np.searchsorted(places, ends, "right") - np.searchsorted(places, starts)
 
     def table(self, p: Floats, neg_log10: bool, index: pd.Index[Any] | None) -> pd.DataFrame:
@@ -158,3 +154,8 @@ class Loci:
             "genome_wide": self.is_genome_wide,
         }
         return pd.DataFrame(columns, self.leads if index is None else index[self.leads])
+
+
+def _along_genome(chrom: NDArray[np.int32], pos: Floats) -> NDArray[np.complex128]:
+    """Complex numbers sort by their real part first: here by chromosome, and then by position."""
+    return chrom + 1j * pos

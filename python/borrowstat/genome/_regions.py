@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import math
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 
 from .._base.arrays import Mask
+from .._base.errors import settled_by
 from .._base.types import LabelsLike, VectorLike
 from .._data.vectors import aligned
 from ._chromosomes import plain_name
@@ -40,7 +42,8 @@ class Region:
     def __post_init__(self) -> None:
         if not 0 <= self.start <= self.end:
             raise ValueError(f"A region cannot run from {self.start:g} to {self.end:g}.")
-        span = f":{self.start:.0f}-{self.end:.0f}" * (self.start > 0 or self.end < math.inf)
+        is_whole = self.start == 0 and self.end == math.inf
+        span = "" if is_whole else f":{self.start:.0f}-{self.end:.0f}"
         vars(self).update(chrom=plain_name(self.chrom), name=self.name or f"{self.chrom}{span}")
 
     @classmethod
@@ -68,10 +71,37 @@ class Region:
         Chromosomes may be spelt in any usual way: 6, chr6 and 06 are one, and so are X and 23.
         """
         _, (chrom, pos) = aligned(chrom=chrom, pos=pos)
-        return within(self, Places.of(chrom, pos))
+        return _within(self, Places.of(chrom, pos))
 
 
-def within(region: Region, places: Places) -> Mask:
+def exclusion(
+    regions: str | Region | Sequence[str | Region], places: Places
+) -> tuple[Mask | None, list[str], list[str]]:
+    """A mask of the variants in any region, unless there are no regions; the steps; the notes."""
+    if isinstance(regions, str | Region):
+        regions = [regions]
+    if not regions:
+        return None, [], []
+    excluded, steps, notes = np.zeros(len(places.pos), bool), [], []
+    has_position = places.pos > 0
+    for region in (Region.parse(x) if isinstance(x, str) else x for x in regions):
+        is_within = _within(region, places)
+        excluded |= is_within
+        unplaced = np.count_nonzero(is_within & ~has_position) if region.end < math.inf else 0
+        if unplaced and not has_position[places.codes == places.code_of(region.chrom)].any():
+            raise settled_by(
+                "exclude",
+                f"No variant of chromosome {region.chrom} has a position, so {region.name} cannot "
+                f"be found. Name the column of positions, or exclude all of {region.chrom}",
+            )
+        reason = f", {unplaced:,} of them for lack of a position" if unplaced else ""
+        steps.append(f"Excluded {is_within.sum():,} variants in {region.name}{reason}.")
+        if not is_within.any():
+            notes.append(f"No variant lies in {region.name}.")
+    return excluded, steps, notes
+
+
+def _within(region: Region, places: Places) -> Mask:
     if (code := places.code_of(region.chrom)) is not None:
         is_outside = (places.pos < region.start) | (places.pos > region.end)
         return np.asarray((places.codes == code) & ~is_outside)
