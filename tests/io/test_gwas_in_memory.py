@@ -111,6 +111,11 @@ def test_chromosomes_may_mix_numbers_and_letters():
     assert bs.io.read_gwas(table).variants["chrom"].tolist()[:2] == ["1", "X"]
 
 
+def test_a_join_that_loses_a_chromosome_keeps_the_natural_order():
+    chrom = bs.io.read_gwas_pair(TRAIT, RELATED[RELATED["chrom"] != 3]).variants["chrom"]
+    assert chrom.cat.categories.tolist() == [str(k) for k in range(1, 23) if k != 3]
+
+
 def test_the_row_numbers_of_a_subset_are_no_ids():
     assert bs.io.read_gwas(TRAIT.drop(columns="id")[::3]).variants["id"].isna().all()
 

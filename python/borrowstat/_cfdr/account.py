@@ -4,15 +4,13 @@ import numpy as np
 
 from ..genome._places import Places
 from .conjunction import Conjunction
-from .result import CfdrResult, LocusComparison
+from .result import CfdrResult, LocusComparison, VValues
 
 
 class Account:
     """Its attributes are named as in a workflow's log."""
 
-    def __init__(
-        self, result: CfdrResult | Conjunction, loci: LocusComparison, places: Places, fdr: float
-    ) -> None:
+    def __init__(self, result: VValues, loci: LocusComparison, places: Places, fdr: float) -> None:
         self.steps: list[str] = []
         self.notes: list[str] = []
         self.findings: list[str] = []
@@ -23,7 +21,7 @@ class Account:
         self._add_hits(result, fdr)
         self.findings += [fact.text for fact in self.model if fact.name == "inflation"]
 
-    def _add_v_values(self, result: CfdrResult | Conjunction) -> None:
+    def _add_v_values(self, result: VValues) -> None:
         what = "conjunctional v-values" if isinstance(result, Conjunction) else "v-values"
         self.steps.append(
             f"Computed {what} for {result.n_tests:,} variants, with chromosomes as folds, "
@@ -35,9 +33,7 @@ class Account:
                 for name, count in result.missing_annotations.items()
             ]
 
-    def _add_loci(
-        self, result: CfdrResult | Conjunction, loci: LocusComparison, places: Places, fdr: float
-    ) -> None:
+    def _add_loci(self, result: VValues, loci: LocusComparison, places: Places, fdr: float) -> None:
         gained = int(loci.found["missed_by_p"].sum())
         self.counts |= {
             "loci": len(loci.found),
@@ -64,7 +60,7 @@ class Account:
             f"{loci.n_by_p_alone:,}: {gained:,} gained and {len(loci.lost):,} lost)"
         )
 
-    def _add_hits(self, result: CfdrResult | Conjunction, fdr: float) -> None:
+    def _add_hits(self, result: VValues, fdr: float) -> None:
         hits, gained, lost = (int(x(fdr).sum()) for x in (result.hits, result.gained, result.lost))
         by_p_alone = hits - gained + lost
         self.counts |= {"hits": hits, "hits_by_p_alone": by_p_alone, "gained": gained, "lost": lost}

@@ -7,7 +7,7 @@ from typing import Any, get_args
 import numpy as np
 
 from .. import _core
-from .._base.arrays import Mask, as_vector, is_pandas
+from .._base.arrays import Floats, Mask, as_vector, is_pandas
 from .._base.checks import choice, number_in
 from .._base.errors import InputError, Option, core_options
 from .._base.types import VectorLike
@@ -100,11 +100,8 @@ def cfdr(
     p = as_vector(p, "p")
     codes, members = fold_codes(folds)
     traits = [replace(x, values=as_vector(x.values, x.title)) for x in traits]
-    if codes is None or len(codes) == len(p):
-        refuse_filtered(p, "p", codes, neg_log10=neg_log10)
-        for trait, rho in zip(traits, known, strict=True):
-            if rho != 0 and len(trait.values) == len(p):
-                _refuse_filtered_trait(trait, codes, neg_log10)
+    sharing = [trait for trait, rho in zip(traits, known, strict=True) if rho != 0]
+    _refuse_filtered(p, sharing, codes, neg_log10)
     p = without_rounded_zeros(p, "p", neg_log10)
     own = corrected(p, "p", inflation, "inflation", neg_log10)
     related = [
@@ -134,6 +131,8 @@ def cfdr(
     )
 
     names = [covariate.name for covariate in traits + others]
+    missing = {x: level.missing for x, level in zip(names, levels, strict=False) if level.missing}
+    p_alone = [label for code in analysis["p_alone"] for label in members[code].tolist()]
 
     def by_name(values: list[float]) -> ByTrait:
         named = dict(zip(names, values, strict=False))
@@ -155,25 +154,25 @@ def cfdr(
         _signs=all_signs,
         _strata=diagnostics.strata_of(analysis, names, levels),
         estimator="directional" if analysis["is_directional"] else name,
-        missing_annotations={
-            x: y.missing for x, y in zip(names, levels, strict=False) if y.missing
-        },
-        p_alone_folds=tuple(
-            label for code in analysis["p_alone"] for label in members[code].tolist()
-        ),
+        missing_annotations=missing,
+        p_alone_folds=tuple(p_alone),
     )
 
 
-def _refuse_filtered_trait(trait: Covariate, codes: Any, neg_log10: bool) -> None:
-    """With shared samples, to choose tests by the other trait is to choose them by their noise."""
-    _core.check_p(trait.values, trait.title, neg_log10=neg_log10, of_every_test=True)
-    try:
-        refuse_filtered(trait.values, trait.title, codes, neg_log10=neg_log10)
-    except ValueError as error:
-        if np.nanmin(trait.values) == np.nanmax(trait.values):
-            return  # A constant chooses nothing.
-        way_out = " If the two studies share no samples, this does no harm: then pass "
-        raise InputError(str(error) + way_out, Option("null_correlation", 0), ".") from None
+def _refuse_filtered(p: Floats, sharing: list[Covariate], codes: Any, neg_log10: bool) -> None:
+    """To choose tests by a trait that is `sharing` samples is to choose them by their noise."""
+    if codes is not None and len(codes) != len(p):
+        return  # Unequal lengths get their own error later.
+    refuse_filtered(p, "p", codes, neg_log10=neg_log10)
+    for trait in (x for x in sharing if len(x.values) == len(p)):
+        _core.check_p(trait.values, trait.title, neg_log10=neg_log10, of_every_test=True)
+        try:
+            refuse_filtered(trait.values, trait.title, codes, neg_log10=neg_log10)
+        except ValueError as error:
+            if np.nanmin(trait.values) == np.nanmax(trait.values):
+                continue  # A constant chooses nothing.
+            way_out = " If the two studies share no samples, this does no harm: then pass "
+            raise InputError(str(error) + way_out, Option("null_correlation", 0), ".") from None
 
 
 def _by_trait(value: Any, option: str, traits: list[Covariate]) -> list[object]:

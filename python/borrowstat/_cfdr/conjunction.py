@@ -1,7 +1,8 @@
 """Tests of association with both of two traits."""
 
 from dataclasses import dataclass, fields
-from typing import TYPE_CHECKING, Any
+from functools import partial
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -94,19 +95,18 @@ def conjunction(
         p=p, given=given, signs=signs, folds=folds, train=train
     )
     given = as_vector(given, "given")
-    options: dict[str, Any] = {
-        "signs": signs,
-        "folds": folds,
-        "estimator": estimator,
-        "train": train,
-        "neg_log10": neg_log10,
-        "null_correlation": null_correlation,
-    }
-    forward = cfdr(p, given=given, inflation=inflation, given_inflation=given_inflation, **options)
+    test = partial(
+        cfdr,
+        signs=signs,
+        folds=folds,
+        estimator=estimator,
+        train=train,
+        neg_log10=neg_log10,
+        null_correlation=null_correlation,
+    )
+    forward = test(p, given=given, inflation=inflation, given_inflation=given_inflation)
     try:
-        reverse = cfdr(
-            given, given=p, inflation=given_inflation, given_inflation=inflation, **options
-        )
+        reverse = test(given, given=p, inflation=given_inflation, given_inflation=inflation)
     except ValueError as error:
         raise in_context("With given as the trait of interest: ", error) from None
     larger = np.minimum(forward._neg_log10_v, reverse._neg_log10_v)

@@ -17,14 +17,14 @@ from ..._base.checks import choice, counted, listing
 from ..._base.errors import in_context, settled_by
 from ..._data.labels import repeated
 from ...genome import GENOME_WIDE
-from ...genome._chromosomes import natural_rank
+from ...genome._chromosomes import aliases, natural_rank
 from .._source import Source
 from .._tables.cells import as_mask
 from .alignment import align
 from .gwas import Gwas, read_gwas
 from .in_memory import UNNAMED, TableLike
 from .pairing import OTHER_ALLELES, Alleles, Pairing
-from .variants import IDENTITY, Integers, codes_in, id_text, kept_rows, spelt_like
+from .variants import IDENTITY, Integers, codes_in, id_text, kept_rows
 
 Trait = TableLike | Gwas
 
@@ -210,7 +210,9 @@ class _Join:
     def add(self, other: Gwas, names: dict[str, str], by: str | None, keep_unmatched: bool) -> None:
         variants, principal = self.variants, self.principal
         other = replace(other, variants=other.variants.copy(deep=False))
-        other.variants["chrom"] = spelt_like(other.variants["chrom"], variants["chrom"])
+        chrom = other.variants["chrom"].cat
+        spelling = aliases(chrom.categories, variants["chrom"].cat.categories)
+        other.variants["chrom"] = chrom.rename_categories(spelling)
         is_annotation = "neg_log10_p" not in other.variants
         pairing, notes = _pair(variants, principal, other, by, is_annotation)
         partner = pairing.partner

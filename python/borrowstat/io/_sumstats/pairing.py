@@ -87,33 +87,26 @@ class Pairing:
         alone, (left, right) = _core.equal_keys(self._sites[0], self._sites[1], _MOST_ALLELES)
         # Where a site has several rows, the ids have the first say.
         shared = np.flatnonzero(~_is_alone(left) | (not self.may_share))
-        keys = self._id_keys(left[shared], right[shared], numbers_too=False)
+        ids = id_text(self.left).take(left[shared]), id_text(self.right).take(right[shared])
+        keys = _id_keys(*ids, numbers_too=False)
         same = shared[(keys[0] == keys[1]) & (keys[0] >= 0)]
         named = len(self._pair(left[same], right[same])[0])
         self.counts["position"] = named + len(self._pair(left, right)[0]) + self._take(*alone)
 
     def by_id(self, *, numbers_too: bool = False) -> None:
         """Pairs what is left."""
-        rows = np.flatnonzero(self.partner < 0), np.flatnonzero(~self.is_taken)
-        texts = [
-            id_text(table).take(own)
-            for table, own in zip((self.left, self.right), rows, strict=True)
-        ]
-        (texts[0], in_left), (texts[1], in_right) = map(_each_rs_number, texts, rows)
-        keys = id_keys(pa.concat_arrays(texts), numbers_too=numbers_too)
-        pairs = _core.equal_keys(keys[: len(in_left)], keys[len(in_left) :], _MOST_ALLELES)
-        left, right = np.hstack(pairs)
+        free_left, free_right = np.flatnonzero(self.partner < 0), np.flatnonzero(~self.is_taken)
+        left_ids, in_left = _each_rs_number(self.left, free_left)
+        right_ids, in_right = _each_rs_number(self.right, free_right)
+        keys = _id_keys(left_ids, right_ids, numbers_too=numbers_too)
+        left, right = np.hstack(_core.equal_keys(keys[0], keys[1], _MOST_ALLELES))
         left, right = in_left[left], in_right[right]
-        if len(keys) > len(rows[0]) + len(rows[1]):
+        if len(in_left) > len(free_left) or len(in_right) > len(free_right):
             left, right = np.divmod(np.unique(left * len(self.right) + right), len(self.right))
         left, right = self._pair(left, right)
         here, there = self._sites[0][left], self._sites[1][right]
         self.counts["id"] = len(left)
         self.counts["moved"] = int(((here != there) & (here >= 0) & (there >= 0)).sum())
-
-    def _id_keys(self, left: Integers, right: Integers, *, numbers_too: bool) -> list[Integers]:
-        texts = [id_text(self.left).take(left), id_text(self.right).take(right)]
-        return np.split(id_keys(pa.concat_arrays(texts), numbers_too=numbers_too), [len(left)])
 
     def _take(self, left: Integers, right: Integers) -> int:
         """As `_pair`, for candidates without any rival. Gives the number accepted."""
@@ -148,14 +141,19 @@ class Pairing:
         return left[accepted], right[accepted]
 
 
+def _id_keys(left: Any, right: Any, *, numbers_too: bool) -> list[Integers]:
+    return np.split(id_keys(pa.concat_arrays([left, right]), numbers_too=numbers_too), [len(left)])
+
+
 def _is_alone(rows: Integers) -> Mask:
     result = np.ones(len(rows), bool)
     result[_core.repeated_keys(rows.astype(np.int64))] = False
     return result
 
 
-def _each_rs_number(ids: Any, rows: Integers) -> tuple[Any, Integers]:
+def _each_rs_number(variants: pd.DataFrame, rows: Integers) -> tuple[Any, Integers]:
     """The ids with each list such as rs11,rs5011 spread out, and the row of each."""
+    ids = id_text(variants).take(rows)
     if not any(pc.any(pc.match_substring(ids, f"{mark}rs")).as_py() for mark in ",;"):
         return ids, rows
     lists = pc.split_pattern(pc.replace_substring_regex(ids, "[,;]rs", "\trs"), "\t")

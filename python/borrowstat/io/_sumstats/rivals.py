@@ -7,10 +7,9 @@ import numpy as np
 
 from ..._base.arrays import Floats
 from ..._base.errors import settled_by
-from ..._inference.p_values import neg_log10_p_of_z
 from .._tables.cells import as_number
 from .._tables.table import Table
-from .statistic import SCALES, agree
+from .statistic import SCALES, agree, from_z
 
 Column = tuple[str, int]
 """A role and a position."""
@@ -26,7 +25,8 @@ def best_columns(
     candidates = sorted(candidates, key=lambda x: bool(np.isnan(logs[x][0]).all()))
     first = candidates[0]
     if rival := next((x for x in candidates[1:] if not _is_same(logs[first], logs[x])), None):
-        derived = _from_effects(table, roles)
+        own = {role: _numbers(table, k) for role, k in roles.items()}
+        derived = from_z(own, lambda role, _: own[role], None)
         upheld = [x for x in candidates if agree(logs[x][0], derived)]
         names = [table.names[k] for _, k in (first, rival)]
         if not upheld or not all(_is_same(logs[upheld[0]], logs[x]) for x in upheld):
@@ -99,16 +99,3 @@ def _is_same(a: tuple[Floats, Floats], b: tuple[Floats, Floats]) -> bool:
     with np.errstate(invalid="ignore"):
         is_apart = np.abs(a[0] - b[0]) > a[1] + b[1] + 0.01 + 0.01 * np.abs(a[0])
     return bool(is_apart.sum() <= 0.05 * np.isfinite(a[0] + b[0]).sum())
-
-
-def _from_effects(table: Table, roles: Mapping[str, int]) -> Floats:
-    own = {
-        role: _numbers(table, roles[role])
-        for role in ("z", "beta", "odds_ratio", "se")
-        if role in roles
-    }
-    with np.errstate(all="ignore"):
-        effect = np.log(own["odds_ratio"]) if "odds_ratio" in own else own.get("beta", np.nan)
-        return neg_log10_p_of_z(
-            own.get("z", effect / own.get("se", np.full(len(table.head), np.nan)))
-        )

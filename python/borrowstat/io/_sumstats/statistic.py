@@ -80,13 +80,13 @@ def _from_p(p: Floats, cells: Any) -> Floats:
 
 def _recomputed(stated: Floats, zeros: Any, cells: Mapping[str, Any], numbers: Numbers) -> Floats:
     """-log10 p of the rows whose p is 0, from their z or else from their effects."""
-    again = _from_z(cells, numbers, zeros)
+    again = from_z(cells, numbers, zeros)
     effects = {role: column for role, column in cells.items() if role not in ("z", "t")}
     if np.isnan(again).any():
-        again = np.where(np.isnan(again), _from_z(effects, numbers, zeros), again)
+        again = np.where(np.isnan(again), from_z(effects, numbers, zeros), again)
     # A missing or weak z belies p = 0, as of a failed fit, if z and p agree in other rows.
     for is_doubtful, source in ((np.isnan(again), effects), (again < _WEAKEST_ZERO, cells)):
-        if is_doubtful.any() and not agree(stated, _from_z(source, numbers, None)):
+        if is_doubtful.any() and not agree(stated, from_z(source, numbers, None)):
             again[is_doubtful] = np.inf
     for role in cells.keys() & {"beta", "odds_ratio"}:
         # So does a missing effect, in a file that has most.
@@ -163,7 +163,7 @@ def _from_text(text: str) -> float:
     return places - math.log10(float("0." + digits))
 
 
-def _from_z(cells: Mapping[str, Any], numbers: Numbers, rows: Any) -> Floats:
+def from_z(cells: Mapping[str, Any], numbers: Numbers, rows: Any) -> Floats:
     z = _z_scores(cells, numbers, rows)
     if "n" not in cells:
         return neg_log10_p_of_z(z)

@@ -16,7 +16,7 @@ from ... import _core
 from ..._base.arrays import Mask
 from ..._base.threads import ordered_map
 from ..._data.missing import PLACEHOLDER
-from ...genome._chromosomes import aliases, natural_rank, plain_names
+from ...genome._chromosomes import natural_rank, plain_names
 from .._tables.cells import as_text, without_missing
 
 Integers = NDArray[np.signedinteger[Any]]
@@ -71,11 +71,6 @@ def chromosomes(blocks: Sequence[Any], where: str) -> pd.Categorical:
 
     chrom = _categorical(blocks, spell)
     return chrom.reorder_categories(sorted(chrom.categories, key=natural_rank))
-
-
-def spelt_like(chrom: "pd.Series[Any]", model: "pd.Series[Any]") -> "pd.Series[Any]":
-    """`chrom` with `model`'s name for each chromosome that one numbers and the other letters."""
-    return chrom.cat.rename_categories(aliases(chrom.cat.categories, model.cat.categories))
 
 
 def alleles(blocks: Sequence[Any]) -> pd.Categorical:
