@@ -16,7 +16,7 @@ import numpy as np
 
 from . import _core
 from ._base.arrays import Floats, as_floats, is_pandas, labelled_like
-from ._base.types import Array, Labelled, Number, NumbersLike
+from ._base.types import Array, Labelled, Number, NumbersLike, typed_as
 
 __all__ = [
     "chi2_isf",
@@ -48,7 +48,7 @@ def t_sf(t: _Plain, df: _Plain) -> Floats: ...
 def t_sf(t: Labelled, df: NumbersLike) -> Labelled: ...
 @overload
 def t_sf(t: _Plain, df: Labelled) -> Labelled: ...
-def t_sf(t: NumbersLike, df: NumbersLike) -> Any:
+def t_sf(t: NumbersLike, df: NumbersLike) -> NumbersLike:
     """Upper tail of Student's t. The two-sided p-value is ``2 * t_sf(abs(t), df)``.
 
     >>> print(f"{bs.tails.t_sf(2.0, 10):.6f}")
@@ -57,15 +57,8 @@ def t_sf(t: NumbersLike, df: NumbersLike) -> Any:
     return _evaluate("t", t, [df])
 
 
-@overload
-def t_logsf(t: Number, df: Number) -> float: ...
-@overload
-def t_logsf(t: _Plain, df: _Plain) -> Floats: ...
-@overload
-def t_logsf(t: Labelled, df: NumbersLike) -> Labelled: ...
-@overload
-def t_logsf(t: _Plain, df: Labelled) -> Labelled: ...
-def t_logsf(t: NumbersLike, df: NumbersLike) -> Any:
+@typed_as(t_sf)
+def t_logsf(t: NumbersLike, df: NumbersLike) -> NumbersLike:
     """Logarithm of the upper tail of Student's t.
 
     >>> print(f"{bs.tails.t_logsf(40, 1e4):.2f}")
@@ -82,7 +75,7 @@ def t_isf(p: _Plain, df: _Plain, *, log: bool = False) -> Floats: ...
 def t_isf(p: Labelled, df: NumbersLike, *, log: bool = False) -> Labelled: ...
 @overload
 def t_isf(p: _Plain, df: Labelled, *, log: bool = False) -> Labelled: ...
-def t_isf(p: NumbersLike, df: NumbersLike, *, log: bool = False) -> Any:
+def t_isf(p: NumbersLike, df: NumbersLike, *, log: bool = False) -> NumbersLike:
     """The t whose upper tail is `p`.
 
     >>> print(f"{bs.tails.t_isf(0.025, 10):.4f}")
@@ -101,7 +94,7 @@ def f_sf(f: Labelled, df1: NumbersLike, df2: NumbersLike) -> Labelled: ...
 def f_sf(f: _Plain, df1: Labelled, df2: NumbersLike) -> Labelled: ...
 @overload
 def f_sf(f: _Plain, df1: _Plain, df2: Labelled) -> Labelled: ...
-def f_sf(f: NumbersLike, df1: NumbersLike, df2: NumbersLike) -> Any:
+def f_sf(f: NumbersLike, df1: NumbersLike, df2: NumbersLike) -> NumbersLike:
     """Upper tail of F.
 
     >>> print(f"{bs.tails.f_sf(3.0, 2, 2):.2f}")
@@ -110,17 +103,8 @@ def f_sf(f: NumbersLike, df1: NumbersLike, df2: NumbersLike) -> Any:
     return _evaluate("f", f, [df1, df2])
 
 
-@overload
-def f_logsf(f: Number, df1: Number, df2: Number) -> float: ...
-@overload
-def f_logsf(f: _Plain, df1: _Plain, df2: _Plain) -> Floats: ...
-@overload
-def f_logsf(f: Labelled, df1: NumbersLike, df2: NumbersLike) -> Labelled: ...
-@overload
-def f_logsf(f: _Plain, df1: Labelled, df2: NumbersLike) -> Labelled: ...
-@overload
-def f_logsf(f: _Plain, df1: _Plain, df2: Labelled) -> Labelled: ...
-def f_logsf(f: NumbersLike, df1: NumbersLike, df2: NumbersLike) -> Any:
+@typed_as(f_sf)
+def f_logsf(f: NumbersLike, df1: NumbersLike, df2: NumbersLike) -> NumbersLike:
     """Logarithm of the upper tail of F.
 
     >>> print(f"{bs.tails.f_logsf(1000, 2, np.inf):.1f}")
@@ -139,7 +123,7 @@ def f_isf(p: Labelled, df1: NumbersLike, df2: NumbersLike, *, log: bool = False)
 def f_isf(p: _Plain, df1: Labelled, df2: NumbersLike, *, log: bool = False) -> Labelled: ...
 @overload
 def f_isf(p: _Plain, df1: _Plain, df2: Labelled, *, log: bool = False) -> Labelled: ...
-def f_isf(p: NumbersLike, df1: NumbersLike, df2: NumbersLike, *, log: bool = False) -> Any:
+def f_isf(p: NumbersLike, df1: NumbersLike, df2: NumbersLike, *, log: bool = False) -> NumbersLike:
     """The F whose upper tail is `p`.
 
     >>> print(f"{bs.tails.f_isf(0.25, 2, 2):.1f}")
@@ -156,7 +140,7 @@ def chi2_sf(x: _Plain, df: _Plain) -> Floats: ...
 def chi2_sf(x: Labelled, df: NumbersLike) -> Labelled: ...
 @overload
 def chi2_sf(x: _Plain, df: Labelled) -> Labelled: ...
-def chi2_sf(x: NumbersLike, df: NumbersLike) -> Any:
+def chi2_sf(x: NumbersLike, df: NumbersLike) -> NumbersLike:
     """Upper tail of chi-square.
 
     >>> print(f"{bs.tails.chi2_sf(3.841, 1):.3f}")
@@ -165,15 +149,8 @@ def chi2_sf(x: NumbersLike, df: NumbersLike) -> Any:
     return _evaluate("chi2", x, [df])
 
 
-@overload
-def chi2_logsf(x: Number, df: Number) -> float: ...
-@overload
-def chi2_logsf(x: _Plain, df: _Plain) -> Floats: ...
-@overload
-def chi2_logsf(x: Labelled, df: NumbersLike) -> Labelled: ...
-@overload
-def chi2_logsf(x: _Plain, df: Labelled) -> Labelled: ...
-def chi2_logsf(x: NumbersLike, df: NumbersLike) -> Any:
+@typed_as(chi2_sf)
+def chi2_logsf(x: NumbersLike, df: NumbersLike) -> NumbersLike:
     """Logarithm of the upper tail of chi-square.
 
     >>> print(f"{bs.tails.chi2_logsf(5000, 2):.1f}")
@@ -182,15 +159,8 @@ def chi2_logsf(x: NumbersLike, df: NumbersLike) -> Any:
     return _evaluate("chi2", x, [df], log=True)
 
 
-@overload
-def chi2_isf(p: Number, df: Number, *, log: bool = False) -> float: ...
-@overload
-def chi2_isf(p: _Plain, df: _Plain, *, log: bool = False) -> Floats: ...
-@overload
-def chi2_isf(p: Labelled, df: NumbersLike, *, log: bool = False) -> Labelled: ...
-@overload
-def chi2_isf(p: _Plain, df: Labelled, *, log: bool = False) -> Labelled: ...
-def chi2_isf(p: NumbersLike, df: NumbersLike, *, log: bool = False) -> Any:
+@typed_as(t_isf)
+def chi2_isf(p: NumbersLike, df: NumbersLike, *, log: bool = False) -> NumbersLike:
     """The chi-square whose upper tail is `p`.
 
     >>> print(f"{bs.tails.chi2_isf(0.05, 1):.3f}")
@@ -205,7 +175,7 @@ def norm_sf(z: Number) -> float: ...
 def norm_sf(z: Array) -> Floats: ...
 @overload
 def norm_sf(z: Labelled) -> Labelled: ...
-def norm_sf(z: NumbersLike) -> Any:
+def norm_sf(z: NumbersLike) -> NumbersLike:
     """Upper tail of the standard normal.
 
     >>> print(f"{bs.tails.norm_sf(1.96):.3f}")
@@ -214,13 +184,8 @@ def norm_sf(z: NumbersLike) -> Any:
     return _evaluate("norm", z, [])
 
 
-@overload
-def norm_logsf(z: Number) -> float: ...
-@overload
-def norm_logsf(z: Array) -> Floats: ...
-@overload
-def norm_logsf(z: Labelled) -> Labelled: ...
-def norm_logsf(z: NumbersLike) -> Any:
+@typed_as(norm_sf)
+def norm_logsf(z: NumbersLike) -> NumbersLike:
     """Logarithm of the upper tail of the standard normal.
 
     >>> print(f"{bs.tails.norm_logsf(100):.2f}")
@@ -235,7 +200,7 @@ def norm_isf(p: Number, *, log: bool = False) -> float: ...
 def norm_isf(p: Array, *, log: bool = False) -> Floats: ...
 @overload
 def norm_isf(p: Labelled, *, log: bool = False) -> Labelled: ...
-def norm_isf(p: NumbersLike, *, log: bool = False) -> Any:
+def norm_isf(p: NumbersLike, *, log: bool = False) -> NumbersLike:
     """The z whose upper tail is `p`.
 
     >>> print(f"{bs.tails.norm_isf(-5005.52, log=True):.2f}")
@@ -246,7 +211,7 @@ def norm_isf(p: NumbersLike, *, log: bool = False) -> Any:
 
 def _evaluate(
     family: str, x: Any, dfs: list[Any], *, log: bool = False, inverse: bool = False
-) -> Any:
+) -> NumbersLike:
     labelled = [a for a in (x, *dfs) if is_pandas(a, "Series") or is_pandas(a, "DataFrame")]
     if any(not a.index.equals(labelled[0].index) for a in labelled[1:]):
         raise ValueError("The arguments have different labels. Put them in the same order.")
@@ -264,7 +229,8 @@ def _evaluate(
         log=log,
         inverse=inverse,
     )
-    return labelled_like(result.reshape(shape), labelled[0] if labelled else None)
+    shaped: NumbersLike = labelled_like(result.reshape(shape), labelled[0] if labelled else None)
+    return shaped
 
 
 def _check_range(values: Floats, name: str, low: float, high: float) -> None:

@@ -41,6 +41,11 @@ def forms_are_kept(array: Floats, frame: pd.DataFrame, cells: AnnData, other: Po
     assert_type(bs.tails.norm_logsf(frame), pd.DataFrame)
 
     assert_type(bs.log2(array, offset=1), Floats)
+    assert_type(bs.log2(y=frame), pd.DataFrame)
+    assert_type(bs.tails.t_logsf(t=series, df=3), pd.Series[Any])
+    assert_type(bs.sample_weights(array, "~ g", frame, by="g"), Floats)
+    assert_type(bs.sample_weights(cells, "~ g"), pd.Series[float])
+    assert_type(bs.remove_batch_effects(bs.voom(frame, "~ g"), "run"), Floats | pd.DataFrame)
     assert_type(bs.log2(series), pd.Series[float])
     assert_type(bs.median_center([[1, 2.5], [3, np.nan]]), Floats)
     assert_type(bs.quantile_normalize(frame), pd.DataFrame)

@@ -17,6 +17,8 @@ def slips(y: pd.DataFrame, p: list[float], fit: bs.LinearFit) -> None:
     bs.p_adjust(p, "nonsense")  # error: call-overload
     bs.q_values(p, pi0="smooth")  # error: call-overload
     bs.normexp(y, method="exact")  # error: call-overload
+    bs.log2(bs.voom(y, "~ g"))  # error: call-overload
+    bs.tails.t_logsf(2, 10, log=True)  # error: call-overload
     bs.lm_fit(y, "~ g", values="raw")  # error: arg-type
     bs.anova(y, "~ g", ss_type=4)  # error: arg-type
     bs.voom(y, "~ g", library_sizes="rle")  # error: arg-type

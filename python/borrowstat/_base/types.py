@@ -5,8 +5,20 @@ parameters, and mypy answers `Any` if such an argument matches two overloads. So
 these names, not NumPy's `ArrayLike`.
 """
 
-from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any, Protocol, TypeAlias, TypeVar
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import (
+    TYPE_CHECKING,
+    Any,
+    Concatenate,
+    Never,
+    ParamSpec,
+    Protocol,
+    TypeAlias,
+    TypeVar,
+    overload,
+)
 
 import numpy as np
 from numpy.typing import NDArray
@@ -87,3 +99,55 @@ FloatMatrix: TypeAlias = "Floats | pd.DataFrame"
 
 Labelled = TypeVar("Labelled", "pd.Series[Any]", "pd.DataFrame")
 SameAnnData = TypeVar("SameAnnData", bound="AnnDataLike")
+
+
+# Each pattern of overloads is stated once, for functions whose first parameter is called `y`.
+# The decorators return the function itself, so only checkers see them.
+P = ParamSpec("P")
+Other = TypeVar("Other", bound="VoomLike", contravariant=True)
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+class KeepsForm(Protocol[P, Other]):
+    """A function whose result has the form of `y`. It may take one `Other` kind of matrix."""
+
+    @overload
+    def __call__(self, y: Array, *a: P.args, **k: P.kwargs) -> Floats: ...
+    @overload
+    def __call__(self, y: pd.Series[Any], *a: P.args, **k: P.kwargs) -> pd.Series[float]: ...
+    @overload
+    def __call__(self, y: Frame, *a: P.args, **k: P.kwargs) -> pd.DataFrame: ...
+    @overload
+    def __call__(self, y: SameAnnData, *a: P.args, **k: P.kwargs) -> SameAnnData: ...
+    @overload
+    def __call__(self, y: Other, *a: P.args, **k: P.kwargs) -> FloatMatrix: ...
+
+
+class GivesVector(Protocol[P]):
+    """A function whose result is a Series if `y` has labels."""
+
+    @overload
+    def __call__(self, y: Array, *a: P.args, **k: P.kwargs) -> Floats: ...
+    @overload
+    def __call__(self, y: Frame | AnnDataLike, *a: P.args, **k: P.kwargs) -> pd.Series[float]: ...
+    @overload
+    def __call__(self, y: VoomLike, *a: P.args, **k: P.kwargs) -> FloatVector: ...
+
+
+def keeps_form(function: Callable[Concatenate[Any, P], object]) -> KeepsForm[P, Never]:
+    return function  # type: ignore[return-value]
+
+
+def keeps_form_or_takes_voom(
+    function: Callable[Concatenate[Any, P], object],
+) -> KeepsForm[P, VoomLike]:
+    return function  # type: ignore[return-value]
+
+
+def gives_vector(function: Callable[Concatenate[Any, P], object]) -> GivesVector[P]:
+    return function  # type: ignore[return-value]
+
+
+def typed_as(other: Function) -> Callable[[Callable[..., object]], Function]:
+    """Gives a function the overloads of an `other` with the same parameters."""
+    return lambda function: function  # type: ignore[return-value]

@@ -4,20 +4,16 @@ from __future__ import annotations
 
 import math
 import warnings
-from typing import TYPE_CHECKING, Any, Literal, get_args, overload
+from typing import Any, Literal, get_args
 
 from .. import _core
-from .._base.arrays import Floats
 from .._base.checks import choice, number_in
 from .._base.errors import BorrowstatWarning
-from .._base.types import Array, Frame, MatrixLike, SameAnnData
+from .._base.types import MatrixLike, keeps_form
 from .._data.labels import feature_order
 from .._data.matrix import Matrix
 from .._data.samples import Samples
 from .values import as_arrays, like
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 Likelihood = Literal["saddle", "mle"]
 
@@ -30,42 +26,7 @@ _NORMEXP_FAULTS = {
 _NO_NOISE = 3
 
 
-@overload
-def normexp(
-    y: Array,
-    *,
-    background: str | MatrixLike | None = None,
-    method: Likelihood = "saddle",
-    offset: float = 0.0,
-    layer: str | None = None,
-) -> Floats: ...
-@overload
-def normexp(
-    y: pd.Series[Any],
-    *,
-    background: str | MatrixLike | None = None,
-    method: Likelihood = "saddle",
-    offset: float = 0.0,
-    layer: str | None = None,
-) -> pd.Series[float]: ...
-@overload
-def normexp(
-    y: Frame,
-    *,
-    background: str | MatrixLike | None = None,
-    method: Likelihood = "saddle",
-    offset: float = 0.0,
-    layer: str | None = None,
-) -> pd.DataFrame: ...
-@overload
-def normexp(
-    y: SameAnnData,
-    *,
-    background: str | MatrixLike | None = None,
-    method: Likelihood = "saddle",
-    offset: float = 0.0,
-    layer: str | None = None,
-) -> SameAnnData: ...
+@keeps_form
 def normexp(
     y: MatrixLike,
     *,
@@ -73,7 +34,7 @@ def normexp(
     method: Likelihood = "saddle",
     offset: float = 0.0,
     layer: str | None = None,
-) -> Any:
+) -> object:
     """Correct each array for background: the expected signal, given normal noise. It is positive.
 
     Args:

@@ -2,21 +2,17 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any, overload
+from typing import Any
 
 import numpy as np
 
 from .. import _core
-from .._base.arrays import Floats
 from .._base.types import (
-    Array,
     ColumnLike,
     DesignLike,
-    FloatMatrix,
-    Frame,
     MatrixLike,
-    SameAnnData,
     SheetLike,
+    keeps_form_or_takes_voom,
 )
 from .._data.factors import as_levels
 from .._data.matrix import FeatureSample
@@ -26,52 +22,8 @@ from .._design.covariates import read_covariates, standardised
 from .._design.model import Model
 from .values import as_arrays, like
 
-if TYPE_CHECKING:
-    import pandas as pd
 
-    from .._base.types import VoomLike
-
-
-@overload
-def remove_batch_effects(
-    y: Array,
-    batch: ColumnLike | None = None,
-    samples: SheetLike | None = None,
-    *,
-    keep: DesignLike | None = None,
-    covariates: DesignLike | None = None,
-    layer: str | None = None,
-) -> Floats: ...
-@overload
-def remove_batch_effects(
-    y: Frame,
-    batch: ColumnLike | None = None,
-    samples: SheetLike | None = None,
-    *,
-    keep: DesignLike | None = None,
-    covariates: DesignLike | None = None,
-    layer: str | None = None,
-) -> pd.DataFrame: ...
-@overload
-def remove_batch_effects(
-    y: SameAnnData,
-    batch: ColumnLike | None = None,
-    samples: SheetLike | None = None,
-    *,
-    keep: DesignLike | None = None,
-    covariates: DesignLike | None = None,
-    layer: str | None = None,
-) -> SameAnnData: ...
-@overload
-def remove_batch_effects(
-    y: VoomLike,
-    batch: ColumnLike | None = None,
-    samples: SheetLike | None = None,
-    *,
-    keep: DesignLike | None = None,
-    covariates: DesignLike | None = None,
-    layer: str | None = None,
-) -> FloatMatrix: ...
+@keeps_form_or_takes_voom
 def remove_batch_effects(
     y: MatrixLike,
     batch: ColumnLike | None = None,
@@ -80,7 +32,7 @@ def remove_batch_effects(
     keep: DesignLike | None = None,
     covariates: DesignLike | None = None,
     layer: str | None = None,
-) -> Any:
+) -> object:
     """Move each feature to the unweighted mean of its batches, for plots and clustering.
 
     To test, put the batch in the design of `lm_fit` instead, so that its df are counted.

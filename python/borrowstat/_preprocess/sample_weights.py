@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any, overload
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,7 +13,14 @@ from .. import _core
 from .._base.arrays import Floats
 from .._base.checks import number_in
 from .._base.errors import InputError, Option
-from .._base.types import Array, ColumnLike, DesignLike, FloatVector, Frame, MatrixLike, SheetLike
+from .._base.types import (
+    ColumnLike,
+    DesignLike,
+    FloatVector,
+    MatrixLike,
+    SheetLike,
+    gives_vector,
+)
 from .._data.factors import as_levels
 from .._data.labels import labelled_vector
 from .._data.matrix import FeatureSample, Matrix, as_matrix
@@ -23,11 +30,6 @@ from .._design.design import Design
 from .._design.model import Model
 from .._design.zeros import without_structural
 
-if TYPE_CHECKING:
-    import pandas as pd
-
-    from .._base.types import AnnDataLike, VoomLike
-
 PRIOR_FEATURES = 10.0
 _MOST_STEPS = 300
 # The most samples whose whole information matrix is worth solving at each step.
@@ -35,39 +37,7 @@ _MOST_COUPLED = 2000
 Solver = Callable[[Floats], Floats]
 
 
-@overload
-def sample_weights(
-    y: Array,
-    design: DesignLike,
-    samples: SheetLike | None = None,
-    *,
-    by: ColumnLike | None = None,
-    prior_features: float = PRIOR_FEATURES,
-    values: Scale | None = None,
-    layer: str | None = None,
-) -> Floats: ...
-@overload
-def sample_weights(
-    y: Frame | AnnDataLike,
-    design: DesignLike,
-    samples: SheetLike | None = None,
-    *,
-    by: ColumnLike | None = None,
-    prior_features: float = PRIOR_FEATURES,
-    values: Scale | None = None,
-    layer: str | None = None,
-) -> pd.Series[float]: ...
-@overload
-def sample_weights(
-    y: VoomLike,
-    design: DesignLike,
-    samples: SheetLike | None = None,
-    *,
-    by: ColumnLike | None = None,
-    prior_features: float = PRIOR_FEATURES,
-    values: Scale | None = None,
-    layer: str | None = None,
-) -> FloatVector: ...
+@gives_vector
 def sample_weights(
     y: MatrixLike,
     design: DesignLike,
@@ -77,7 +47,7 @@ def sample_weights(
     prior_features: float = PRIOR_FEATURES,
     values: Scale | None = None,
     layer: str | None = None,
-) -> Any:
+) -> FloatVector:
     """Each sample's inverse variance by REML (Ritchie et al. 2006), for ``lm_fit(weights=)``.
 
     The weights have a geometric mean of 1. For counts, ``voom(..., sample_weights=True)`` also

@@ -9,24 +9,15 @@ import numpy as np
 
 from .._base.arrays import Floats
 from .._base.checks import number_in
-from .._base.types import Array, Frame, MatrixLike, SameAnnData
+from .._base.types import Array, Frame, MatrixLike, SameAnnData, keeps_form
 from .values import as_arrays, like, refuse
 
 if TYPE_CHECKING:
     import pandas as pd
 
 
-@overload
-def log2(y: Array, *, offset: float = 0.0, layer: str | None = None) -> Floats: ...
-@overload
-def log2(
-    y: pd.Series[Any], *, offset: float = 0.0, layer: str | None = None
-) -> pd.Series[float]: ...
-@overload
-def log2(y: Frame, *, offset: float = 0.0, layer: str | None = None) -> pd.DataFrame: ...
-@overload
-def log2(y: SameAnnData, *, offset: float = 0.0, layer: str | None = None) -> SameAnnData: ...
-def log2(y: MatrixLike, *, offset: float = 0.0, layer: str | None = None) -> Any:
+@keeps_form
+def log2(y: MatrixLike, *, offset: float = 0.0, layer: str | None = None) -> object:
     """log₂(y + offset). A value that has no logarithm is an error, not a silent NaN or −inf.
 
     >>> bs.log2([0, 3, np.nan], offset=1)
