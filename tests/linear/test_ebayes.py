@@ -57,19 +57,22 @@ def test_b_matches_its_formula(fit, proportion):
     assert_close(table.b, expected)
 
 
-def test_one_missing_value_switches_the_estimator():
-    study = bs.simulate.two_groups(200)
+@pytest.mark.parametrize("options", [{}, {"trend": True, "robust": True}])
+def test_one_missing_value_keeps_the_estimator_and_the_hits(options):
+    study = bs.simulate.two_groups(5000)
     holed = study.values.copy()
     holed.iloc[0, 0] = np.nan
-    used = [
-        bs.lm_fit(y, "~ group", study.samples).e_bayes().estimator for y in (study.values, holed)
+    fits = [
+        bs.lm_fit(y, "~ group", study.samples).e_bayes(**options) for y in (study.values, holed)
     ]
-    assert used == ["moments", "likelihood"]
+    assert [fit.estimator for fit in fits] == ["moments", "moments"]
+    before, after = (set(fit.top_table(n=None, max_adj_p=0.05).index) for fit in fits)
+    assert len(before ^ after) < 0.01 * len(before)
 
 
 @pytest.mark.parametrize("trend", [False, True])
 @pytest.mark.parametrize("robust", [False, True])
-@pytest.mark.parametrize("estimator", [None, "likelihood"])
+@pytest.mark.parametrize("estimator", ["moments", "likelihood"])
 def test_degenerate_features_change_no_other(trend, robust, estimator):
     study = bs.simulate.two_groups(300)
     constant = np.linspace(-3, 30, 90)[:, None] * np.ones(12)

@@ -46,7 +46,7 @@ def moderate(case, shared, fit):
     return fit.e_bayes(
         trend=trend,
         robust=case.get("robust", False),
-        estimator=case.get("prior_estimator"),
+        estimator=case["prior_estimator_used"].replace("none", "moments"),
         winsor_tails=case.get("winsor_tail_p", (0.05, 0.1)),
         proportion=case.get("proportion", 0.01),
         effect_sd=case.get("stdev_coef_lim", (0.1, 4)),

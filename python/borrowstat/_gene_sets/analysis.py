@@ -17,10 +17,10 @@ from .._data.sets import GeneSets, Lists, SetsLike
 from .._inference.tables import Term, TStatistics
 from .._linear.fit import LinearFit
 from .._linear.inference import Inference
+from .._linear.scatter import Scatter, unit_residuals
 from .competitive import by_means, by_means_of_noise, by_ranks, estimated_correlations
 from .genes import Genes
 from .result import SetTests
-from .scatter import CommonModel, unit_residuals
 
 if TYPE_CHECKING:
     from collections.abc import Collection
@@ -67,8 +67,6 @@ def gene_sets(
     >>> list(bs.gene_sets(study.values, chosen, sets).top_table(max_adj_p=0.05).index)
     ['risen']
     """
-    import pandas as pd
-
     test, sets = choice(test, "test", get_args(SetTest)), GeneSets.of(sets)
     if isinstance(correlation, str):
         correlation = choice(correlation, "correlation", ("estimate", "camera"))
@@ -81,52 +79,64 @@ def gene_sets(
     if y is None:
         raise TypeError("Give the matrix that was fitted as y.")
 
-    moderated = fit.e_bayes() if isinstance(fit, LinearFit) else fit
-    chosen, matrix = moderated.fit._chosen, moderated.fit._fitted_matrix(y, layer)
-    own = moderated.statistics(term)
-    if not isinstance(own, TStatistics) or moderated.threshold:
+    tests = fit.e_bayes() if isinstance(fit, LinearFit) else fit
+    own = tests.statistics(term)
+    if not isinstance(own, TStatistics) or tests.threshold:
         raise ValueError(
             "Sets are tested for a direction, which takes one contrast and no threshold. Choose "
             f"one of {own.term} with compare() or contrasts(), and leave treat() out."
         )
-    common = CommonModel.of(chosen, chosen.hypothesis(term), matrix)
-    is_tested = ~np.isnan(own.p_value) & (chosen.solution.s2 > 0)
-    kept, residuals = unit_residuals(matrix, chosen, common, is_tested)
-    features = labels_or_positions(moderated.features, len(own.t))
-    genes = Genes.of(ids, features, kept)
+    kept, residuals, scatter = unit_residuals(tests.fit, term, y, layer, ~np.isnan(own.p_value))
+    genes = Genes.of(ids, labels_or_positions(tests.features, len(own.t)), kept)
     members = sets._members(genes.ids, genes.every_id)
-    columns = {"estimate": members.means(genes.means(own.estimate[kept]))}
     with np.errstate(divide="ignore", invalid="ignore"):
         if test == "self-contained":
             # A scale that counts the contrast among the residuals does not depend on which of
             # those directions is the contrast. That makes the mean's t exact (Wu et al. 2010).
-            scale = np.sqrt((own.df * own.se**2 + own.estimate**2) / (own.df + 1))[kept]
-            unmoderated = chosen.single(term)[1] * np.sqrt(chosen.solution.s2)
-            residuals *= (unmoderated[kept] / scale)[:, None]
-            se, df = common.errors(members.means(genes.means(residuals)))
-            t = members.means(genes.means(own.estimate[kept] / scale)) / np.where(
-                se > 0, se, np.nan
+            scale = np.sqrt((own.df * own.se**2 + own.estimate**2) / (own.df + 1))
+            residuals *= (tests.fit.unscaled_se(term) * np.sqrt(tests.fit.s2) / scale)[kept, None]
+            found = _self_contained(
+                members, genes, (own.estimate / scale)[kept], residuals, scatter
             )
         else:
-            scores = genes.means(own.t[kept] if ranks else _normal_scores(own)[kept])
-            if genes.features is not None:
-                # Means are less noisy. On this scale a typical gene's noise has variance 1 again.
-                residuals = genes.means(residuals)
-                noise = np.sqrt(np.nanmean(common.errors(residuals)[0] ** 2))
-                scores, residuals = scores / noise, residuals / noise
-            if isinstance(correlation, str):
-                is_centred = correlation == "estimate"
-                found, df = estimated_correlations(members, residuals, common, centred=is_centred)
-                columns["correlation"], df = found, np.minimum(df, len(scores) - 2)
-                used = np.nan_to_num(found).clip(0, 1 if ranks else None)
-            else:
-                used, df = _fixed(correlation, members, len(scores), ranks)
-            if correlation == "estimate" and not ranks:
-                t, df = by_means_of_noise(members, scores, used, df)
-            else:
-                t = (by_ranks if ranks else by_means)(members, scores, used)
-    statistic = pd.Series(genes.means(own.t[kept]), genes.labels, name="t")
-    return SetTests(own.term, test, sets, members, statistic, columns | _tested(t, df))
+            scores = (own.t if ranks else _normal_scores(own))[kept]
+            found = _competitive(members, genes, scores, residuals, scatter, correlation, ranks)
+    columns = {"estimate": members.means(genes.means(own.estimate[kept]))} | found
+    statistic = genes.labelled_means(own.t[kept], "t")
+    return SetTests(own.term, test, sets, members, statistic, columns)
+
+
+def _self_contained(
+    members: Lists, genes: Genes, effects: Floats, residuals: Floats, scatter: Scatter
+) -> dict[str, Floats]:
+    se, df = scatter.standard_errors(members.means(genes.means(residuals)))
+    return _tested(members.means(genes.means(effects)) / se, df)
+
+
+def _competitive(
+    members: Lists,
+    genes: Genes,
+    scores: Floats,
+    residuals: Floats,
+    scatter: Scatter,
+    correlation: SetCorrelation,
+    ranks: bool,
+) -> dict[str, Floats]:
+    if genes.features is not None:
+        # Means are less noisy. On this scale a typical gene's noise has variance 1 again.
+        residuals = genes.means(residuals)
+        noise = np.sqrt(np.nanmean(scatter.standard_errors(residuals)[0] ** 2))
+        scores, residuals = genes.means(scores) / noise, residuals / noise
+    if not isinstance(correlation, str):
+        return _at_correlation(members, scores, correlation, ranks)
+    is_centred = correlation == "estimate"
+    found, df = estimated_correlations(members, residuals, scatter, centred=is_centred)
+    used, df = np.nan_to_num(found).clip(0, 1 if ranks else None), np.minimum(df, len(scores) - 2)
+    if is_centred and not ranks:
+        t, df = by_means_of_noise(members, scores, used, df)
+    else:
+        t = (by_ranks if ranks else by_means)(members, scores, used)
+    return {"correlation": found} | _tested(t, df)
 
 
 def _of_given_statistics(
@@ -143,21 +153,22 @@ def _of_given_statistics(
             Option("correlation", ...),
             ".",
         )
-    statistic = pd.Series(given, dtype=float, name="statistic")
-    values = as_vector(statistic, "The statistics")
+    series = pd.Series(given, dtype=float)
+    values = as_vector(series, "The statistics")
     kept = np.flatnonzero(np.isfinite(values))
-    genes = Genes.of(ids, statistic.index, kept)
-    members, values = sets._members(genes.ids, genes.every_id), genes.means(values[kept])
-    used, df = _fixed(correlation, members, len(values), ranks)
+    genes = Genes.of(ids, series.index, kept)
+    members = sets._members(genes.ids, genes.every_id)
+    statistic = genes.labelled_means(values[kept], "statistic")
+    columns = _at_correlation(members, genes.means(values[kept]), correlation, ranks)
+    return SetTests("the given statistics", "competitive", sets, members, statistic, columns)
+
+
+def _at_correlation(
+    members: Lists, scores: Floats, correlation: float, ranks: bool
+) -> dict[str, Floats]:
     with np.errstate(divide="ignore", invalid="ignore"):
-        t = (by_ranks if ranks else by_means)(members, values, used)
-    statistic = pd.Series(values, genes.labels, name="statistic")
-    return SetTests("the given statistics", "competitive", sets, members, statistic, _tested(t, df))
-
-
-def _fixed(correlation: float, members: Lists, count: int, ranks: bool) -> tuple[Floats, Floats]:
-    ones = np.ones(len(members.sizes))
-    return correlation * ones, (np.inf if ranks else count - 2) * ones
+        t = (by_ranks if ranks else by_means)(members, scores, np.array(correlation))
+    return _tested(t, np.full(len(t), np.inf if ranks else len(scores) - 2.0))
 
 
 def _normal_scores(own: TStatistics) -> Floats:

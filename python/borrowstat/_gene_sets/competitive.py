@@ -4,11 +4,11 @@ import numpy as np
 
 from .._base.arrays import Floats
 from .._data.sets import Lists
-from .scatter import CommonModel
+from .._linear.scatter import Scatter
 
 
 def estimated_correlations(
-    sets: Lists, residuals: Floats, common: CommonModel, *, centred: bool
+    sets: Lists, residuals: Floats, scatter: Scatter, *, centred: bool
 ) -> tuple[Floats, Floats]:
     """Each set's mean correlation between features, and the df of that estimate.
 
@@ -20,10 +20,10 @@ def estimated_correlations(
     if centred:
         overall = residuals.mean(axis=0)
         means -= overall
-    se, df = common.errors(means)
+    se, df = scatter.standard_errors(means)
     inflation = size * se**2
     if centred:
-        own_share = 1 - np.nan_to_num(common.errors(overall[None])[0][0]) ** 2
+        own_share = 1 - np.nan_to_num(scatter.standard_errors(overall[None])[0][0]) ** 2
         inflation = inflation * (len(residuals) / rest) ** 2 / own_share - size / rest
     return np.where(size > 1, (inflation - 1) / (size - 1), np.nan), df
 
@@ -46,9 +46,8 @@ def by_means_of_noise(
     noise = np.minimum(pooled, 1) * (plain + (1 - 1 / sets.sizes) * correlation)
     change = np.maximum(pooled - 1, 0) * plain
     total = noise + change
-    return difference / np.sqrt(total), total**2 / (
-        noise**2 / df + change**2 / np.maximum(sets.sizes - 1, 1)
-    )
+    change_df = np.maximum(sets.sizes - 1, 1)
+    return difference / np.sqrt(total), total**2 / (noise**2 / df + change**2 / change_df)
 
 
 def _two_samples(sets: Lists, z: Floats) -> tuple[Floats, Floats, Floats]:
@@ -56,11 +55,8 @@ def _two_samples(sets: Lists, z: Floats) -> tuple[Floats, Floats, Floats]:
     size, count = sets.sizes, len(z)
     rest, z = count - size, z - z.mean()
     difference = sets.means(z) * count / rest
-    return (
-        difference,
-        (z @ z - difference**2 * size * rest / count) / (count - 2),
-        1 / size + 1 / rest,
-    )
+    pooled = (z @ z - difference**2 * size * rest / count) / (count - 2)
+    return difference, pooled, 1 / size + 1 / rest
 
 
 def by_ranks(sets: Lists, statistic: Floats, correlation: Floats) -> Floats:

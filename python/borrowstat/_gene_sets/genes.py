@@ -47,6 +47,11 @@ class Genes:
     def means(self, rows: Floats) -> Floats:
         return rows if self.features is None else self.features.means(rows)
 
+    def labelled_means(self, values: Floats, name: str) -> pd.Series[float]:
+        import pandas as pd
+
+        return pd.Series(self.means(values), self.labels, name=name)
+
 
 def _in_order(ids: Any, features: pd.Index[Any]) -> Any:
     if is_pandas(ids, "Series") and not ids.index.equals(features):

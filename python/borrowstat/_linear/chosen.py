@@ -10,6 +10,7 @@ from .._base.results import Result
 from .._design.design import Design
 from .._design.model import Hypothesis, Solution
 from .._inference.tables import Term
+from .errors import Errors
 from .mixed import Components
 from .sides import Sides
 
@@ -18,8 +19,12 @@ from .sides import Sides
 class ChosenContrasts(Result):
     design: Design
     solution: Solution
-    components: Components | None = None
+    errors: Errors
     hypotheses: tuple[Hypothesis, ...] = ()
+
+    @property
+    def components(self) -> Components | None:
+        return self.errors if isinstance(self.errors, Components) else None
 
     @property
     def terms(self) -> list[str]:

@@ -33,7 +33,6 @@ class Estimates(Summarised):
     """All of a `LinearFit` that comes before any test, in the order of the features."""
 
     features: pd.Index[Any] | None
-    _correlations: Floats | None
     _samples: Samples
     _chosen: ChosenContrasts
 
@@ -72,16 +71,12 @@ class Estimates(Summarised):
     @property
     def correlation(self) -> float | None:
         """With one factor of blocks, the correlation that was given, or else the consensus."""
-        if (components := self._chosen.components) is not None:
-            return components.mixed.correlation
-        model = self._chosen.solution.model
-        return None if model.blocks is None else model.correlation
+        return self._chosen.errors.within_blocks()[0]
 
     @property
     def feature_correlations(self) -> Floats | None:
         """Each feature's part in the consensus, if there is one."""
-        components = self._chosen.components
-        return self._correlations if components is None else components.mixed.correlations
+        return self._chosen.errors.within_blocks()[1]
 
     def variances(self) -> pd.DataFrame:
         """Each feature's variance components: one for each random intercept, and then `s2`.
@@ -93,7 +88,8 @@ class Estimates(Summarised):
         """
         import pandas as pd
 
-        return pd.DataFrame(self._random_variances() | {"residual": self.s2}, self.features)
+        random = self._chosen.errors.random_variances()
+        return pd.DataFrame(random | {"residual": self.s2}, self.features)
 
     def variance_shares(self) -> pd.DataFrame:
         """Each feature's share of variance by fixed term, random intercept and ``residual``.
@@ -108,17 +104,8 @@ class Estimates(Summarised):
         0  0.09       0.87      0.04
         """
         design, solution = self._chosen.design, self._chosen.solution
-        if (components := self._chosen.components) is None:
-            raise ValueError(
-                "This fit has no variance components. Use anova(...).variance_shares()."
-            )
-        unexplained = self._random_variances() | {"residual": components.variances[:, 0]}
+        unexplained = self._chosen.errors.unexplained()
         return variance_shares(design, design.matrix, solution, 2, unexplained, self.features)
-
-    def _random_variances(self) -> dict[str, Floats]:
-        if (own := self._chosen.components) is None:
-            return {}
-        return dict(zip(own.mixed.factors, own.variances.T[1:], strict=True))
 
     @property
     def design(self) -> pd.DataFrame:
@@ -280,9 +267,9 @@ class Estimates(Summarised):
         >>> bs.lm_fit(study.values, "~ group * age", study.samples).against("~ age").terms
         ['all beyond ~ age']
         """
-        model, components = self._chosen.solution.model, self._chosen.components
+        model = self._chosen.solution.model
         design = Design.of(reduced, self._samples, may_be_mixed=True)
-        own = self._chosen.design.random_terms or (components.mixed.factors if components else {})
+        own = self._chosen.design.random_terms or self._chosen.errors.random_variances()
         if design.random and set(design.random_terms) != set(own):
             raise ValueError(
                 "Only fixed terms can be tested. Give the smaller model the same random "
@@ -302,9 +289,6 @@ class Estimates(Summarised):
         facts = [Fact("size", size, f"{features:,} features, {samples:,} samples"), *design.facts()]
         if solution.model.aliases.size:
             facts.append(Fact("rank", rank, f"rank: {rank} of {len(design.columns)} columns"))
-        if (components := self._chosen.components) is not None:
-            facts += components.facts()
-        elif (within := self.correlation) is not None:
-            facts.append(Fact("correlation", within, f"correlation within blocks: {within:.3f}"))
+        facts += self._chosen.errors.facts()
         facts.append(Fact("terms", self.terms, f"terms: {listing(self.terms) or 'none'}"))
         return facts + LINEAR.facts(solution.status)

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from .._base.arrays import as_vector
+from .._base.arrays import Floats, as_vector
 from .._base.errors import BorrowstatWarning, InputError, Option
 from .._base.statuses import LINEAR
 from .._base.types import ColumnLike, DesignLike, MatrixLike, SheetLike, VectorLike, WeightsLike
@@ -18,14 +18,16 @@ from .._data.scale import Scale
 from .._design.blocks import Correlation, with_blocks
 from .._design.design import Design
 from .._design.model import Model
-from .._design.random_terms import finest_first, levels_of, term_name
+from .._design.random_terms import Levels, finest_first, levels_of, term_name
 from .._design.zeros import SolutionWithZeros
 from .chosen import ChosenContrasts
+from .errors import Errors, SharedCorrelation
 from .estimates import Estimates
 from .guards import guarded_fit, guarded_mixed_fit
-from .inference import Inference
+from .inference import Inference, ordinary_tests
 from .mixed import MixedModel
-from .moderated import Estimator, ModeratedFit, moderate
+from .moderated import ModeratedFit, moderate
+from .prior import Estimator
 from .weights import read_weights
 
 
@@ -78,56 +80,62 @@ def lm_fit(
     known = Samples(matrix, samples)
     named = Design.of(design, known, may_be_mixed=True)
     sample_weights, value_weights = read_weights(weights, y, matrix, known)
-    scales = None
-    if relative_variances is not None:
-        scales = as_vector(
-            known.column(relative_variances, "relative_variances"), "relative_variances"
-        ).copy()
-        known.require(
-            (scales >= 1e-50) & (scales <= 1e50), "a relative variance outside 1e-50 to 1e50"
-        )
+    scales = _read_scales(relative_variances, known)
+    if scales is not None:
         sample_weights = (1 if sample_weights is None else sample_weights) / scales
     model = Model.of(named.matrix, sample_weights)
     model.require_residual_df()
-    factors, correlations = named.random_terms, None
-    if block is not None:
-        name = term_name([block if isinstance(block, str) else "block"])
-        factors[name] = levels_of((known.column(block, "block"), "block"))
-    if correlation is not None and len(factors) != 1:
-        raise _not_one_factor(len(factors))
-    grouping = finest_first(factors, model.sample_weights > 0) if factors else {}
-    if factors and (lone := [x for x, own in factors.items() if own.max() + 1 == len(own)]):
-        warnings.warn(
-            f"{lone[0]} has one sample in each level, so it groups nothing. If subjects gave "
-            f"several samples, name their column instead.",
-            BorrowstatWarning,
-            stacklevel=2,
-        )
+    factors = _random_factors(named, known, block, correlation)
+    grouping = finest_first(factors, model.sample_weights > 0)
+    errors = Errors()
     if grouping and correlation is None:
         mixed = MixedModel.of(matrix, value_weights, model, grouping, scales)
-        solution, components = guarded_mixed_fit(
+        solution, errors = guarded_mixed_fit(
             matrix, named, mixed, values, allow_cells=cells_as_replicates, as_written=as_written
         )
     else:
         for blocks in factors.values():
-            model, correlations = with_blocks(
-                model, matrix, value_weights, blocks, correlation or 0
-            )
+            model, each = with_blocks(model, matrix, value_weights, blocks, correlation or 0)
+            errors = SharedCorrelation(model.correlation, each)
         solution = guarded_fit(
             matrix, value_weights, named, model, values, allow_cells=cells_as_replicates
         )
-        components = None
     LINEAR.warn(solution.status)
-    return LinearFit(
-        matrix.features, correlations, known, ChosenContrasts(named, solution, components)
-    )
+    return LinearFit(matrix.features, known, ChosenContrasts(named, solution, errors))
 
 
-def _not_one_factor(count: int) -> InputError:
-    correlation, block = Option("correlation", ...), Option("block", ...)
-    if count:
-        return InputError(correlation, f" is for one random factor, not {count}. Leave it out.")
-    return InputError(correlation, " applies within blocks, so pass ", block, " too.")
+def _read_scales(given: ColumnLike | None, samples: Samples) -> Floats | None:
+    if given is None:
+        return None
+    scales = as_vector(samples.column(given, "relative_variances"), "relative_variances")
+    is_in_range = (scales >= 1e-50) & (scales <= 1e50)
+    samples.require(is_in_range, "a relative variance outside 1e-50 to 1e50")
+    return scales.copy()
+
+
+def _random_factors(
+    design: Design, samples: Samples, block: ColumnLike | None, correlation: Correlation | None
+) -> dict[str, Levels]:
+    """Those of the formula, and the `block`."""
+    factors = design.random_terms
+    if block is not None:
+        name = term_name([block if isinstance(block, str) else "block"])
+        factors[name] = levels_of((samples.column(block, "block"), "block"))
+    if correlation is not None and len(factors) != 1:
+        option = Option("correlation", ...)
+        if factors:
+            raise InputError(
+                option, f" is for one random factor, not {len(factors)}. Leave it out."
+            )
+        raise InputError(option, " applies within blocks, so pass ", Option("block", ...), " too.")
+    if lone := [name for name, levels in factors.items() if levels.max() + 1 == len(levels)]:
+        warnings.warn(
+            f"{lone[0]} has one sample in each level, so it groups nothing. If subjects gave "
+            f"several samples, name their column instead.",
+            BorrowstatWarning,
+            stacklevel=3,
+        )
+    return factors
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -161,7 +169,7 @@ class LinearFit(Estimates):
         *,
         trend: bool | VectorLike = False,
         robust: bool = False,
-        estimator: Estimator | None = None,
+        estimator: Estimator = "moments",
         winsor_tails: tuple[float, float] = (0.05, 0.1),
         proportion: float = 0.01,
         effect_sd: tuple[float, float] = (0.1, 4.0),
@@ -173,8 +181,8 @@ class LinearFit(Estimates):
         Args:
             trend: Let the prior variance follow the mean (``True``), or one value per feature.
             robust: Keep outlying variances from distorting the prior, and shrink them less.
-            estimator: ``"moments"`` or ``"likelihood"``. By default, moments if all features
-                have the same residual df, as in limma.
+            estimator: ``"moments"``, or ``"likelihood"``, which limma takes if the residual df
+                differ.
             winsor_tails: The lower and upper share that robust moments clamp.
             proportion: For B, the share of features assumed to differ.
             effect_sd: For B, limits on the standard deviation of the true differences.
@@ -184,9 +192,7 @@ class LinearFit(Estimates):
         >>> moderated.estimator, round(moderated.df_prior)
         ('moments', 4)
         """
-        return moderate(
-            self, self._chosen, trend, robust, estimator, winsor_tails, proportion, effect_sd
-        )
+        return moderate(self, trend, robust, estimator, winsor_tails, proportion, effect_sd)
 
     def ordinary(self) -> Inference:
         """The classical t- and F-tests, in which each feature has only its own variance.
@@ -197,4 +203,4 @@ class LinearFit(Estimates):
         >>> fit.ordinary().statistics().t.round(3)
         array([2.53])
         """
-        return Inference(self, self._chosen, self.s2, self.df_residual, 0.0, "ordinary")
+        return ordinary_tests(self)

@@ -57,10 +57,9 @@ class Inference(Ranked):
     def status(self) -> NDArray[np.object_]:
         """``"ok"``, or why a feature could not be fitted in full."""
         names, codes = self.fit.status, self._chosen.solution.status
-        if self._chosen.components is not None:
-            # Moderation searches again, with its own outcome.
-            names[names == "not_converged"] = "ok"
-            names[codes == LINEAR.code("not_converged")] = "not_converged"
+        # Moderation of a mixed model searches again, with its own outcome.
+        names[names == "not_converged"] = "ok"
+        names[codes == LINEAR.code("not_converged")] = "not_converged"
         return names
 
     # The overloads cover Term together, but mypy asks that one of them does.
@@ -142,12 +141,11 @@ class Inference(Ranked):
     @property
     def _tester(self) -> Tester:
         chosen = self._chosen
-        return Tester(chosen.solution, self._s2, self.df_total, self.threshold, chosen.components)
+        return Tester(chosen.solution, self._s2, self.df_total, self.threshold, chosen.errors)
 
     def _last_columns(self, statistics: Statistics, order: Order) -> dict[str, Floats]:
-        if self._chosen.components is None:
-            return {}
-        return {name: x for name, x in vars(statistics).items() if name in ("df", "df2")}
+        shown = self._chosen.errors.df_columns
+        return {name: x for name, x in vars(statistics).items() if name in shown}
 
     def _of(self, fit: Estimates) -> Self:
         """These variances, for the contrasts that have since been chosen of the same fit."""
@@ -158,3 +156,7 @@ class Inference(Ranked):
         beyond = f", against a threshold of {self.threshold:.3g}" if self.threshold else ""
         tests = {"kind": self._kind, "threshold": self.threshold}
         return [*self.fit.summary().facts, Fact("tests", tests, f"tests: {self._kind}{beyond}")]
+
+
+def ordinary_tests(fit: Estimates) -> Inference:
+    return Inference(fit, fit._chosen, fit.s2, fit.df_residual, 0.0, "ordinary")

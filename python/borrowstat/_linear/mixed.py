@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from .. import _core
 from .._base.arrays import Floats, Mask
+from .._base.checks import listing
 from .._base.results import Result, frozen
 from .._base.statuses import LINEAR
 from .._base.summary import Fact
@@ -23,7 +24,12 @@ from .._design.blocks import consensus, feature_correlations
 from .._design.model import Model, Solution
 from .._design.random_terms import Levels
 from .._design.zeros import find_structural, marking_structural
+from .errors import Errors, Moderation
+from .prior import Shrinkage
 from .weights import Weights
+
+# As good as infinite, and small enough to leave the data's part of the criterion its digits.
+_MOST_PRIOR_DF = 1e6
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,21 +80,13 @@ class MixedModel(Result):
 
     @cached_property
     def correlations(self) -> Floats | None:
-        """What limma would estimate for each feature, if there is one factor."""
-        (blocks, *others), matrix = self.factors.values(), self.matrix
-        return (
-            None
-            if others
-            else frozen(feature_correlations(self.model, matrix, matrix.weights, blocks))
-        )
-
-    @property
-    def correlation(self) -> float | None:
-        return consensus(self.correlations) if len(self.factors) == 1 else None
+        """What limma would estimate for each feature, with the finest factor as its blocks."""
+        blocks, matrix = next(iter(self.factors.values())), self.matrix
+        return frozen(feature_correlations(self.model, matrix, matrix.weights, blocks))
 
 
 @dataclass(frozen=True, eq=False)
-class Components(Result):
+class Components(Errors):
     """What a mixed fit has besides its `Solution`. The columns are the `strata`."""
 
     mixed: MixedModel
@@ -97,16 +95,58 @@ class Components(Result):
     df: Floats
     spreads: Floats
     """What Satterthwaite's df need."""
+    df_columns = ("df", "df2")
 
     @property
     def strata(self) -> list[str]:
         return ["residual", *self.mixed.factors]
 
-    def refitted(self, priors: Floats) -> tuple[Solution, Components]:
-        solution, components, _ = self.mixed.solve(priors)
+    def within_blocks(self) -> tuple[float | None, Floats | None]:
+        if len(self.mixed.factors) > 1:
+            return None, None
+        return consensus(self.mixed.correlations), self.mixed.correlations
+
+    def random_variances(self) -> dict[str, Floats]:
+        return dict(zip(self.mixed.factors, self.variances.T[1:], strict=True))
+
+    def unexplained(self) -> dict[str, Floats]:
+        return self.random_variances() | {"residual": self.variances[:, 0]}
+
+    def moderated(self, solution: Solution, shrinkage: Shrinkage) -> Moderation:
+        """Each stratum's mean squares give its prior. Then all is fitted again under those."""
+        priors, table = {}, np.zeros((*self.df.shape, 2))
+        for k, name in enumerate(self.strata):
+            df = self.df[:, k].copy()
+            priors[name], _, df_total = shrinkage.apply(self.mean_squares[:, k].copy(), df)
+            table[:, k, 0] = np.clip(df_total - df, 0, _MOST_PRIOR_DF)
+            table[:, k, 1] = priors[name].s2_prior
+        table[~np.isfinite(table).all(axis=2)] = 0
+        solution, components, _ = self.mixed.solve(table)
         if not np.array_equal(components.mean_squares, self.mean_squares, equal_nan=True):
             raise ValueError("The file of values has changed since it was fitted. Fit it again.")
-        return solution, components
+        df_total = solution.df + table[:, :, 0].sum(axis=1)
+        return Moderation(solution, components, priors, solution.s2, df_total)
+
+    def of_test(
+        self, solution: Solution, s2: Floats, df: Floats, name: str, rows: Floats, effect: Floats
+    ) -> tuple[Floats, Floats]:
+        df = _core.denominator_df(solution, self.spreads, rows.ravel())
+        is_known = (s2 > 0) & ~np.isnan(effect)
+        df[~is_known] = np.nan
+        empty = np.array(self.strata)[~self.df.any(axis=0)]
+        if empty.size and is_known.any() and np.isnan(df).all():
+            raise ValueError(
+                f"There are no replicates to test {name} against: the design leaves no df for "
+                f"{listing(empty)}. A comparison between subjects needs more subjects than groups, "
+                "and one within subjects needs more repeats."
+            )
+        return np.where(np.isnan(df), np.nan, s2), df
+
+    def fit_alike(self, y: Floats, model: Model, rows: Floats) -> tuple[Solution, Floats]:
+        mixed = replace(self.mixed, matrix=Matrix(y), model=model, is_structural=None)
+        # Priors of no weight give the corrections that small studies need, and borrow nothing.
+        solution, components, _ = mixed.solve(np.zeros((len(y), len(self.strata), 2)))
+        return solution, _core.denominator_df(solution, components.spreads, rows.ravel())
 
     def median_shares(self) -> dict[str, float]:
         """Each factor's share of the variance that the fixed terms leave, in a typical feature."""

@@ -3,42 +3,19 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from typing import Any, Literal, NamedTuple, get_args
+from typing import Any, Literal, get_args
 
 import numpy as np
 
 from .. import _core
 from .._base.arrays import Floats, as_vector, is_pandas, require_squarable
 from .._base.checks import choice, listing, number_in
-from .._base.results import frozen
 from .._base.summary import Fact
 from .._data.labels import feature_order
 from .._inference.tables import Order, Statistics, TStatistics
-from .chosen import ChosenContrasts
 from .estimates import Estimates
 from .inference import Inference
-
-Estimator = Literal["moments", "likelihood"]
-
-# As good as infinite, and small enough to leave the data's part of the criterion its digits.
-_MOST_PRIOR_DF = 1e6
-
-
-class StratumPrior(NamedTuple):
-    """The prior of one error stratum. Its fields are as those of `ModeratedFit`."""
-
-    estimator: Estimator | Literal["none"]
-    s2_prior: float | Floats
-    df_prior: float | Floats
-
-    def fact(self, name: str) -> Fact:
-        if self.estimator == "none":
-            return Fact(
-                name, None, f"{name}: none, since fewer than three features have a variance"
-            )
-        df, s2 = _range(self.df_prior), _range(self.s2_prior)
-        words = f"{name}: {_in_words(df)} df, variance {_in_words(s2)}, by {self.estimator}"
-        return Fact(name, {"df": df, "variance": s2, "estimator": self.estimator}, words)
+from .prior import Estimator, Shrinkage, StratumPrior
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -89,16 +66,14 @@ class ModeratedFit(Inference):
 
 def moderate(
     fit: Estimates,
-    chosen: ChosenContrasts,
     trend: Any,
     robust: bool,
-    estimator: str | None,
+    estimator: str,
     winsor_tails: tuple[float, float],
     proportion: float,
     effect_sd: tuple[float, float],
 ) -> ModeratedFit:
-    if estimator is not None:
-        estimator = choice(estimator, "estimator", get_args(Estimator))
+    method: Estimator = choice(estimator, "estimator", get_args(Estimator))
     tails = _pair(winsor_tails, "winsor_tails", 0.5)
     proportion = number_in(proportion, "proportion", 0, 1, "()")
     effect_sd = _pair(effect_sd, "effect_sd", np.inf)
@@ -106,51 +81,16 @@ def moderate(
         raise ValueError(f"effect_sd must give its lower limit first, not {effect_sd}.")
     covariate = _covariate(fit, trend)
 
-    def shrunk(s2: Floats, df: Floats) -> tuple[StratumPrior, Floats, Floats]:
-        used, (s2_prior, df_prior, s2_post, df_total) = _core.moderate(
-            s2,
-            df,
-            likelihood=None if estimator is None else estimator == "likelihood",
-            covariate=covariate,
-            robust=tails if robust else None,
-        )
-        prior = StratumPrior(
-            used,
-            frozen(s2_prior) if covariate is not None or used == "none" else float(s2_prior[0]),
-            frozen(np.resize(df_prior, len(s2))) if robust else float(df_prior[0]),
-        )
-        return prior, s2_post, df_total
-
-    priors = {}
-    if (components := chosen.components) is None:
-        residual, s2_post, df_total = shrunk(fit.s2, fit.df_residual)
-    else:
-        table = np.zeros((*components.df.shape, 2))
-        for k, name in enumerate(components.strata):
-            df = components.df[:, k].copy()
-            priors[name], _, df_total = shrunk(components.mean_squares[:, k].copy(), df)
-            table[:, k, 0] = np.clip(df_total - df, 0, _MOST_PRIOR_DF)
-            table[:, k, 1] = priors[name].s2_prior
-        table[~np.isfinite(table).all(axis=2)] = 0
-        solution, components = components.refitted(table)
-        chosen = replace(chosen, solution=solution, components=components)
-        residual, s2_post = priors.pop("residual"), solution.s2
-        df_total = solution.df + table[:, :, 0].sum(axis=1)
-    options = [
-        name for name, is_on in (("trend", covariate is not None), ("robust", robust)) if is_on
-    ]
+    shrinkage = Shrinkage(method, covariate, tails if robust else None)
+    solution, errors, priors, s2, df = fit._chosen.errors.moderated(fit._chosen.solution, shrinkage)
+    chosen, residual = (
+        replace(fit._chosen, solution=solution, errors=errors),
+        priors.pop("residual"),
+    )
+    parts = {"moderated": True, "trend": covariate is not None, "robust": robust}
+    kind = ", ".join(name for name, is_on in parts.items() if is_on)
     return ModeratedFit(
-        fit,
-        chosen,
-        s2_post,
-        df_total,
-        0.0,
-        ", ".join(["moderated", *options]),
-        *residual,
-        covariate,
-        priors,
-        proportion,
-        effect_sd,
+        fit, chosen, s2, df, 0.0, kind, *residual, covariate, priors, proportion, effect_sd
     )
 
 
@@ -180,11 +120,3 @@ def _pair(values: Any, name: str, limit: float) -> tuple[float, float]:
         raise ValueError(f"{name} must be two numbers, not {values!r}.")
     first, second = (number_in(value, name, 0, limit, "()") for value in values)
     return first, second
-
-
-def _range(values: Any) -> list[float]:
-    return [float(np.nanmin(values)), float(np.nanmax(values))]
-
-
-def _in_words(ends: list[float]) -> str:
-    return " to ".join(f"{end:.3g}" for end in dict.fromkeys(ends))

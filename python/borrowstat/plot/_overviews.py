@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 
 from .._gene_sets.result import SetTests
 from .._inference.tables import Term
-from .._linear.inference import Inference
+from .._linear.inference import ordinary_tests
 from .._linear.moderated import ModeratedFit
 from ._canvas import (
     BLUE,
@@ -149,12 +149,10 @@ def moderation(
     'Ordinary −log₁₀ p'
     """
     require_moderated(moderated)
-    fit = moderated.fit
-    ordinary = Inference(fit, fit._chosen, fit.s2, fit.df_residual, 0.0, "ordinary")
-    tables = (x.top_table(term, n=None, sort=False) for x in (ordinary, moderated))
-    (x, was), (y, now) = (
-        (heights(t["neg_log10_p"], "p", True), t["adj_p_value"].to_numpy() <= fdr) for t in tables
-    )
+    tests = ordinary_tests(moderated.fit), moderated
+    tables = [own.top_table(term, n=None, sort=False) for own in tests]
+    x, y = (heights(table["neg_log10_p"], "p", True) for table in tables)
+    was, now = (table["adj_p_value"].to_numpy() <= fdr for table in tables)
     ax = axes(ax, "Ordinary −log₁₀ p", "Moderated −log₁₀ p")
     points(ax, x, y, LIGHT, was == now)
     points(ax, x, y, RED, now & ~was, 10)

@@ -1,0 +1,73 @@
+"""What differs between the kinds of fit: how a feature's values vary about its fixed terms."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import ClassVar, NamedTuple
+
+from .._base.arrays import Floats
+from .._base.results import Result
+from .._base.summary import Fact
+from .._design.model import Model, Solution
+from .prior import Shrinkage, StratumPrior
+
+
+class Moderation(NamedTuple):
+    solution: Solution
+    errors: Errors
+    priors: dict[str, StratumPrior]
+    """By stratum, from ``"residual"``."""
+    s2: Floats
+    df: Floats
+
+
+@dataclass(frozen=True, eq=False)
+class Errors(Result):
+    """One variance for each feature. `Components` has the same methods for random intercepts."""
+
+    df_columns: ClassVar[tuple[str, ...]] = ()
+    """The df that differ from test to test, and so go in its table."""
+
+    def within_blocks(self) -> tuple[float | None, Floats | None]:
+        """With one factor of blocks, the correlation, and each feature's estimate of it."""
+        return None, None
+
+    def random_variances(self) -> dict[str, Floats]:
+        return {}
+
+    def unexplained(self) -> dict[str, Floats]:
+        """The variance components that share what the fixed terms leave."""
+        raise ValueError("This fit has no variance components. Use anova(...).variance_shares().")
+
+    def facts(self) -> list[Fact]:
+        return []
+
+    def moderated(self, solution: Solution, shrinkage: Shrinkage) -> Moderation:
+        prior, s2, df = shrinkage.apply(solution.s2, solution.df)
+        return Moderation(solution, self, {"residual": prior}, s2, df)
+
+    def of_test(
+        self, solution: Solution, s2: Floats, df: Floats, name: str, rows: Floats, effect: Floats
+    ) -> tuple[Floats, Floats]:
+        """The variance and df that the `effect` of some contrasts is tested against."""
+        return s2, df
+
+    def fit_alike(self, y: Floats, model: Model, rows: Floats) -> tuple[Solution, Floats]:
+        """A fit of other values with errors of this kind, and the df of some contrasts in it."""
+        solution = model.solve(y)
+        return solution, solution.df
+
+
+@dataclass(frozen=True, eq=False)
+class SharedCorrelation(Errors):
+    """As in limma, all features have one correlation within blocks. The model holds it."""
+
+    correlation: float
+    estimates: Floats | None
+
+    def within_blocks(self) -> tuple[float | None, Floats | None]:
+        return self.correlation, self.estimates
+
+    def facts(self) -> list[Fact]:
+        words = f"correlation within blocks: {self.correlation:.3f}"
+        return [Fact("correlation", self.correlation, words)]
