@@ -151,3 +151,14 @@ def test_ages_that_line_up_with_a_hidden_factor_by_chance_still_fit(samples):
     y = noise(rng, samples, 300) + rng.normal(size=(300, 1)) * rng.normal(size=samples)
     for _ in range(60):
         assert bs.lm_fit(y, "~ age", {"age": rng.integers(40, 65, samples)}).terms == ["age"]
+
+
+def test_real_ages_fit_and_real_numbered_subjects_do_not(shared):
+    def study(name):
+        return (read(shared / "data/studies" / name / x) for x in ("values.tsv.gz", "samples.tsv"))
+
+    y, sheet = study("somascan")
+    assert bs.lm_fit(np.log2(y), "~ Sex + Age", sheet).terms == ["Sex", "Age"]
+    y, sheet = study("vac18")
+    with pytest.raises(ValueError, match=r"C\(subject\)"):
+        bs.lm_fit(y, "~ stim + subject", sheet)

@@ -10,7 +10,6 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
-from .. import _core
 from .._base.arrays import Floats
 from .._base.checks import listing
 from .._base.errors import InputError, Option
@@ -18,15 +17,13 @@ from .._data.matrix import FeatureSample
 from .design import Design
 from .formula_text import quoted
 from .model import MOST_COLUMNS, Model
+from .nested import many_reject, nested_f_test
 from .random_terms import Levels
 
-# A column is no slope if some share of the features departs from one at some FDR. Benjamini–
-# Hochberg keeps the chance of a needless question below that rate, also if features are correlated.
-# A few codes are refused for a mild departure of many features, or a clear one of a few. Many
-# values may well be ages, and a code with one sample may be an outlier, so those take more.
-_FOR_FEW_CODES = ((0.01, 0.05), (0.001, 0.001))
-_FOR_MANY_CODES = ((0.01, 0.001),)
-_FOR_LONE_SAMPLES = ((0.1, 0.05),)
+# A column is no slope if many features lack fit at this level. How many depends on its rarest
+# value: one wild measurement is enough to set a lone sample apart, but hardly a group of six. So
+# the share is this over the square of that value's number of samples.
+_LEVEL, _SHARE = 2e-4, 0.03
 # These bound the cost.
 _MOST_CODES, _MOST_VALUES, _FEWEST_FEATURES = 40, 2_000_000, 100
 # A measure with many values, such as age, may bend. Its curve gets a degree for every four values.
@@ -47,39 +44,29 @@ def require_true_slopes(
     for name, codes in design.possible_codes().items():
         model = model or Model.of(np.column_stack([np.ones(len(codes)), design.matrix]))
         units = [levels for levels in factors if _is_constant_within(codes, levels)]
-        if doubt := _doubt(codes, sample, replace(model, blocks=units[-1]) if units else model):
+        own = replace(model, blocks=units[-1]) if units else model
+        if evidence := _evidence_of_groups(codes, sample, own):
             values = listing((f"{code:.0f}" for code in np.unique(codes)), 4)
             raise InputError(
                 f"{name!r} holds numbers ({values}), which would be fitted as a slope, but "
-                f"{doubt}. Write C({quoted(name)}) for groups, or I({quoted(name)}) if you mean a "
-                "slope. If it repeats because donors gave several samples, name them too (",
+                f"{evidence}. Write C({quoted(name)}) for groups, or I({quoted(name)}) if you "
+                "mean a slope. If it repeats because donors gave several samples, name them too (",
                 Option("block"),
                 ").",
             )
 
 
-def _doubt(codes: Floats, sample: FeatureSample, model: Model) -> str:
+def _evidence_of_groups(codes: Floats, sample: FeatureSample, model: Model) -> str:
+    """What speaks against a slope, if anything does."""
     used, blocks = _independent_samples(codes, model)
     levels, sizes = np.unique(codes[used], return_counts=True)
-    shared = levels[sizes > 1]
-    trials: list[tuple[Floats, tuple[tuple[float, float], ...]]]
-    if len(levels) >= 2 * _VALUES_PER_DEGREE:
-        middle = shared[max(len(shared) - _MOST_CODES, 0) // 2 :][:_MOST_CODES]
-        # Codes are shared by design. Where many values stand alone, the rest are ties by chance.
-        trials = [(middle, _FOR_MANY_CODES)] * (len(shared) >= 0.75 * len(levels))
-    elif len(levels) > 2 and _is_confounded(codes, model):
+    if 2 < len(levels) < 2 * _VALUES_PER_DEGREE and _is_confounded(codes, model):
         return "another term is confounded with its groups, and would be tested through that slope"
-    else:
-        trials = [(shared, _FOR_FEW_CODES)]
-        trials += [(levels, _FOR_LONE_SAMPLES)] * (len(shared) < len(levels))
-    for tried, limits in trials:
-        chosen = used[np.isin(codes[used], tried)]
-        adjusted = _lack_of_fit(codes, chosen, blocks, sample, model)
-        for least_share, fdr in limits:
-            # One discovery or two at a mild rate may be chance.
-            count = np.count_nonzero(adjusted <= fdr)
-            if count >= max(least_share * len(adjusted), 3 if fdr > 0.01 else 1):
-                return f"{count:,} of {len(adjusted):,} features are far from linear in it"
+    first = max(len(levels) - _MOST_CODES, 0) // 2
+    middle = slice(first, first + _MOST_CODES)
+    p = _lack_of_fit(codes, used[np.isin(codes[used], levels[middle])], blocks, sample, model)
+    if many_reject(p, _LEVEL, _SHARE / sizes[middle].min() ** 2):
+        return f"{np.count_nonzero(p < _LEVEL):,} of {len(p):,} features are far from linear in it"
     return ""
 
 
@@ -97,7 +84,7 @@ def _lack_of_fit(
     sample: FeatureSample,
     model: Model,
 ) -> Floats:
-    """The adjusted p-values of a mean for each code against the model, on the samples `used`."""
+    """The p-values of a mean for each code against the model, on the samples `used`."""
     levels, ranks = np.unique(codes[used], return_inverse=True)
     if len(levels) < 3:
         return np.empty(0)
@@ -117,14 +104,7 @@ def _lack_of_fit(
 
     step = -(-len(sample.values) // max(_MOST_VALUES // len(used), _FEWEST_FEATURES))
     fit = full.solve(*sample.dense(np.s_[::step, used]).values())
-    ss, df = fit.joint(full.beyond(reduced, "the slope"))
-    _, (_, _, s2, df_total) = _core.moderate(
-        fit.s2, fit.df, likelihood=False, covariate=None, robust=None
-    )
-    adjusted = _core.p_adjust(
-        _core.f_tests(ss, df, s2, df_total)[1], "bh", neg_log10=False, n_tests=None
-    )
-    return adjusted[~np.isnan(adjusted)]
+    return nested_f_test(fit, reduced, moderated=True).p_value
 
 
 def _independent_samples(codes: Floats, model: Model) -> tuple[NDArray[np.intp], Levels | None]:

@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from .. import _core
 from .._base.arrays import Floats
 from .._data.factors import as_levels, is_missing
 from .._design.model import Model
+from .._design.nested import nested_f_test
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -56,7 +56,8 @@ def _added(y: Floats, base: Floats, columns: Floats) -> tuple[Floats, Floats] | 
     if not smaller.rank < larger.rank < len(base):
         return None
     fit = larger.solve(y)
-    ss, df = fit.joint(larger.beyond(smaller, ""))
-    p = np.where(fit.s2 > 0, _core.f_tests(ss, df, fit.s2, fit.df)[1], ss <= 0)
-    total = y.var(axis=1) * len(base)
-    return np.divide((ss - df * fit.s2).clip(0), total, np.zeros(len(y)), where=total > 0), p
+    test = nested_f_test(fit, smaller)
+    # Without residuals there is no F, and a component that the columns add to is all theirs.
+    p = np.where(fit.s2 > 0, test.p_value, test.ss <= 0)
+    added, total = (test.ss - test.df1 * fit.s2).clip(0), y.var(axis=1) * len(base)
+    return np.divide(added, total, np.zeros(len(y)), where=total > 0), p

@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .. import _core
 from .._base.arrays import Floats, Mask
 from .._base.statuses import LINEAR, Codes
 from .._base.summary import Fact
@@ -18,7 +17,8 @@ from .._data.samples import Samples
 from .._design.codes import require_true_slopes
 from .._design.covariates import read_covariates, standardised
 from .._design.model import Model
-from .._inference.tables import FStatistics, SingleTest
+from .._design.nested import moderated_variances
+from .._inference.tables import FStatistics, SingleTest, f_test
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -57,12 +57,8 @@ def by_parts(
             if model.can_estimate(difference):
                 estimate[rows] = fit.estimates(difference[None] @ model.combinations.T)[0][0]
 
-    _, (_, _, s2_post, df_total) = _core.moderate(
-        s2, df, likelihood=None, covariate=mean, robust=None
-    )
-    f, p, neg_log10_p = _core.f_tests(ss, df1, s2_post, df_total)
     named: dict[str, Floats] = {f"{k} - 1": values for k, values in enumerate(estimates, 2)}
-    statistics = FStatistics("cluster", p, neg_log10_p, named, ss, df1, df_total, f)
+    statistics = f_test("cluster", named, ss, df1, *moderated_variances(s2, df, trend=mean))
     words = f"{samples.count} new samples, assigned to {count} clusters {len(parts)} times"
     cohort = Fact(
         "cohort", {"samples": samples.count, "clusters": count, "parts": len(parts)}, words

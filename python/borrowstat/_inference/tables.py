@@ -102,6 +102,14 @@ class FStatistics(Statistics):
         return columns | {"ave_expr": ave_expr, "ss": self.ss, "df1": self.df1, "f": self.f}
 
 
+def f_test(
+    term: str, estimates: Mapping[str, Floats], ss: Floats, df1: Floats, s2: Floats, df2: Floats
+) -> FStatistics:
+    """Tests sums of squares against the variances `s2`."""
+    f, p, neg_log10_p = _core.f_tests(ss, df1, s2, df2)
+    return FStatistics(term, p, neg_log10_p, estimates, ss, df1, df2, f)
+
+
 if TYPE_CHECKING:
 
     class TOrFStatistics(TStatistics, FStatistics):

@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, get_args
 
 import numpy as np
 
-from .. import _core
 from .._base.arrays import Floats
 from .._base.checks import listing
 from .._base.statuses import LINEAR
@@ -19,7 +18,7 @@ from .._data.scale import Scale
 from .._design.design import Design
 from .._design.model import Model, Solution
 from .._design.zeros import only_zeros_compared
-from .._inference.tables import FStatistics, OwnResult, Term
+from .._inference.tables import FStatistics, OwnResult, Term, f_test
 from .guards import guarded_fit
 from .shares import SumsOfSquares, variance_shares, with_and_without
 from .weights import Weights, read_weights
@@ -168,8 +167,7 @@ class Anova(OwnResult):
                 f"The design cannot estimate {name}: it adds nothing to the terms that it is "
                 "tested after. Drop a term that it is confounded with."
             )
-        f, p, neg_log10_p = _core.f_tests(*sums, self.s2, self.df_residual)
-        return FStatistics(name, p, neg_log10_p, {}, *sums, self.df_residual, f)
+        return f_test(name, {}, *sums, self.s2, self.df_residual)
 
     def variance_shares(self) -> pd.DataFrame:
         """Each feature's share of variance by term, and the ``residual``.

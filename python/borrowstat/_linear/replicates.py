@@ -12,11 +12,11 @@ from dataclasses import replace
 import numpy as np
 
 from .. import _core
-from .._base.arrays import Floats
 from .._base.errors import BorrowstatWarning
 from .._data.matrix import FeatureSample, Matrix
 from .._design.design import Design
 from .._design.formula_text import quoted
+from .._design.nested import many_reject
 from .._design.random_terms import Levels, finest_first, levels_of
 from .mixed import MixedModel
 
@@ -77,10 +77,5 @@ def _varying_cells(
                 parts = replace(mixed, matrix=some, factors=extended).solve()[1]
                 squares, df = parts.mean_squares.T.copy(), parts.df.T.copy()
                 p = _core.f_tests(squares[1] * df[1], df[1], squares[0], df[0])[1]
-                if _has_excess(p[~np.isnan(p)]):
+                if many_reject(p, level=0.1, share=1 / 30):
                     yield name, cells
-
-
-def _has_excess(p: Floats) -> bool:
-    """Whether more of the p-values are below 0.1 than chance gives: a third more, and four SE."""
-    return bool(np.sum(p < 0.1) > 0.1 * len(p) + max(len(p) / 30, 1.2 * np.sqrt(len(p)), 3))

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from .. import _core
 from .._base.arrays import Floats
 from .._design.model import Hypothesis, Solution
-from .._inference.tables import FStatistics, TStatistics
+from .._inference.tables import FStatistics, TStatistics, f_test
 from .errors import Errors
 
 
@@ -37,8 +37,7 @@ class Tester:
             )
         ss, df1 = self.solution.joint(contrasts)
         s2, df2 = self.errors.of_test(self.solution, self.s2, self.df, name, contrasts, ss)
-        f, p, neg_log10_p = _core.f_tests(ss, df1, s2, df2)
-        return FStatistics(name, p, neg_log10_p, estimates, ss, df1, df2, f)
+        return f_test(name, estimates, ss, df1, s2, df2)
 
     def _t_test(self, name: str, row: Floats, estimate: Floats, unscaled_se: Floats) -> TStatistics:
         s2, df = self.errors.of_test(self.solution, self.s2, self.df, name, row, estimate)
