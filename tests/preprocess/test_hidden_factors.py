@@ -51,6 +51,30 @@ def test_the_factors_are_found_beside_a_known_covariate_and_with_gaps_and_are_se
     assert cosines(np.column_stack([found, np.ones(40), sheet["age"]]), factors.T).min() > 0.98
 
 
+@pytest.mark.parametrize(("features", "strength"), [(2000, 0.085), (60_000, 0.04)])
+def test_the_order_of_features_and_samples_changes_nothing(features, strength):
+    """The further factors are so weak that their number depends on the shuffles."""
+    y, sheet, _ = confounded(3, 20, features)
+    rng = np.random.default_rng(0)
+    y += strength * rng.normal(size=(features, 3)) @ rng.normal(size=(3, 20))
+    found = bs.hidden_factors(y, "~ group", sheet)
+    for _ in range(3):
+        rows, columns = rng.permutation(features), rng.permutation(20)
+        again = bs.hidden_factors(
+            y[rows][:, columns], "~ group", {"group": sheet.group.array[columns]}
+        )
+        np.testing.assert_allclose(again, found.iloc[columns], atol=1e-8)
+
+
+def test_changes_that_line_up_with_the_loadings_do_not_draw_the_factor():
+    rng, group = np.random.default_rng(0), np.arange(30) % 2
+    loadings, factor = rng.normal(size=3000), rng.normal(size=30)
+    y = rng.normal(20, 1, (3000, 30)) + np.outer(loadings, factor)
+    y[:150] += 8 * np.outer(np.sign(loadings[:150]), group)
+    found = bs.hidden_factors(y, "~ group", {"group": group}, n=1)
+    assert abs(np.corrcoef(found.hidden1, factor)[0, 1]) > 0.997
+
+
 def test_a_large_study_does_not_take_a_factor_that_follows_the_groups_for_changes():
     y, sheet, factors = confounded(7, 1000)
     found = bs.hidden_factors(y, "~ group", sheet, n=2)

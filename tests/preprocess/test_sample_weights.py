@@ -4,6 +4,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import borrowstat as bs
+from borrowstat._data.matrix import Matrix
+from borrowstat._design.model import Model
+from borrowstat._design.variance_factors import estimate_weights
 from expected import assert_close, read
 from reference import sample_weights as twin
 from studies import allow_statuses, seeds
@@ -81,3 +84,17 @@ def test_one_residual_df_says_nothing_of_the_samples():
     y = np.random.default_rng(0).normal(8, 1, (200, 3))
     with pytest.raises(ValueError, match="two residual df"):
         bs.sample_weights(y, "~ g", {"g": list("aab")})
+
+
+@pytest.mark.parametrize("groups", [None, np.repeat([0, 1], 5)])
+def test_factors_are_estimated_on_top_of_the_weights_of_the_model(groups):
+    rng, design = np.random.default_rng(0), np.eye(2).repeat(5, axis=0)
+    y, given = rng.normal(8, np.repeat([1, 2], 5), (3000, 10)), rng.lognormal(0, 1, 10)
+    weighted = Matrix(8 + (y - 8) / np.sqrt(given))
+    found = estimate_weights(weighted, Model.of(design, given), groups)
+    assert_close(found, np.repeat([2, 0.5], 5), 0.15, relative=True)
+    # A sample without weight might as well be absent.
+    given[0] = 0
+    rest = Matrix(weighted.values[:, 1:]), Model.of(design[1:], given[1:])
+    absent = estimate_weights(*rest, None if groups is None else groups[1:])
+    assert_close(estimate_weights(weighted, Model.of(design, given), groups)[1:], absent)

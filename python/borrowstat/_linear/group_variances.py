@@ -13,7 +13,7 @@ from .._base.arrays import Floats
 from .._data.factors import as_levels
 from .._data.matrix import Matrix
 from .._design.model import Model
-from .._preprocess.sample_weights import estimate_weights
+from .._design.variance_factors import estimate_weights
 from .fit import LinearFit
 
 # A variance that is too small by a tenth adds nearly half to the false hits. One that is twice too

@@ -30,7 +30,7 @@ from .._design.design import Design
 from .._design.model import Model
 from .._design.random_terms import levels_of
 from .._design.zeros import find_structural
-from .sample_weights import estimate_weights
+from .sample_weights import weights_afresh as estimate_weights
 from .stable import Controls, control_values, stable_factors
 
 if TYPE_CHECKING:

@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from .. import _core
 from .._base.arrays import Floats, require_squarable
 from .._base.checks import choice, listing, whole_number
 from .._base.errors import InputError, Option
@@ -16,10 +15,11 @@ from .._base.types import DesignLike, MatrixLike, SheetLike
 from .._data.labels import labels_or_positions
 from .._data.matrix import FeatureSample, as_matrix
 from .._data.samples import Samples
-from .._data.scale import Scale, require_logs
+from .._data.scale import Scale, require_logs, sampling_step
 from .._design.design import Design
 from .._design.formula_text import quoted
 from .._design.model import MOST_COLUMNS, Model
+from .._design.nested import many_reject, nested_f_test
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -28,6 +28,8 @@ _SHUFFLES, _LEVEL = 20, 0.1
 _MOST_FEATURES, _MOST_SAMPLES = 50_000, 5000
 # With fewer of either, the factors are too uncertain for the FDR to hold.
 _FEWEST_FEATURES, _FEWEST_DF = 1000, 10
+# Huber's loss is quadratic within twice the median miss, which is 1.35 standard deviations.
+_HUBER_LIMIT = 2
 
 
 def hidden_factors(
@@ -81,7 +83,8 @@ def hidden_factors(
     _require_size(len(data), known.count, df := known.count - full.rank)
     data -= data @ null.vectors.T @ null.vectors
     residuals = data - data @ full.vectors.T @ full.vectors
-    _refuse_subjects(known, full, null, residuals)
+    directions = full.beyond(null, "the covariates") @ full.vectors
+    _refuse_subjects(known, full, directions, residuals)
     most = df // 2
     if n is None:
         n = min(_count(residuals, full, whole_number(seed, "seed", 0)), most)
@@ -91,7 +94,6 @@ def hidden_factors(
     if n and method == "sva":
         factors = _reweighted(factors, data, full, null)
     elif n:
-        directions = full.beyond(null, "the covariates") @ full.vectors
         factors = _with_confounding(factors, residuals, data @ directions.T, directions, df)
     names = [f"hidden{k + 1}" for k in range(n)]
     return pd.DataFrame(factors, labels_or_positions(matrix.samples, known.count), names)
@@ -116,7 +118,9 @@ def _covariates(design: Design, tested: str | Sequence[str] | None) -> Floats:
 
 def _usable(values: NDArray[Any]) -> Floats:
     """An even share of the features that vary and have few gaps, centred, with 0 in the gaps."""
-    values = np.array(values[:: -(-len(values) // _MOST_FEATURES)], dtype=float, order="C")
+    # In an order of their own, so that neither the share nor the shuffles depend on the given one.
+    order = np.lexsort((np.fmin.reduce(values, axis=1), np.fmax.reduce(values, axis=1)))
+    values = np.ascontiguousarray(values[order[:: -(-len(values) // _MOST_FEATURES)]], float)
     require_squarable(values, "y")
     is_seen = np.isfinite(values)
     if not is_seen.all():
@@ -138,25 +142,19 @@ def _require_size(features: int, samples: int, df: int) -> None:
         )
 
 
-def _refuse_subjects(known: Samples, full: Model, null: Model, residuals: Floats) -> None:
+def _refuse_subjects(known: Samples, full: Model, tested: Floats, residuals: Floats) -> None:
     """Factors that stand for subjects leave only the noise within them to test against."""
-    tested = full.beyond(null, "the covariates") @ full.vectors
+    some = residuals[:: sampling_step(len(residuals))]
     for name, values in () if known.sheet is None else known.sheet.items():
         codes = values.factorize(use_na_sentinel=False)[0]
-        if not 3 <= codes.max() + 1 <= min(0.75 * len(codes), MOST_COLUMNS - full.rank):
+        sizes = np.bincount(codes)
+        if not 3 <= len(sizes) <= min(0.75 * len(codes), MOST_COLUMNS - full.rank):
             continue
-        levels = (
-            np.equal.outer(np.arange(codes.max() + 1), codes) / np.sqrt(np.bincount(codes))[:, None]
-        )
-        joined = _joined(full, levels.T)
-        is_nested = np.linalg.norm(
-            levels @ tested.T, 2
-        ) ** 2 > 0.95 and full.rank < joined.rank < len(codes)
-        if (
-            is_nested
-            and np.mean(_f_test(residuals[:: 1 + len(residuals) // 2000], joined, full) < 0.05)
-            > 0.2
-        ):
+        levels = np.equal.outer(codes, np.arange(len(sizes))) / np.sqrt(sizes)
+        share_between_levels = np.linalg.norm(tested @ levels, 2) ** 2
+        joined = _joined(full, levels)
+        is_nested = share_between_levels > 0.95 and full.rank < joined.rank < len(codes)
+        if is_nested and many_reject(_p_values(some, joined, full), level=0.05, share=0.15):
             raise ValueError(
                 f"The samples of one {name!r} are alike, and lie in one group, as a subject's "
                 f"do. Hidden factors would take that variation away, and give many false "
@@ -168,15 +166,18 @@ def _refuse_subjects(known: Samples, full: Model, null: Model, residuals: Floats
 def _count(residuals: Floats, full: Model, seed: int) -> int:
     """The leading components whose share of variance beats that of shuffled residuals."""
     rng, df = np.random.default_rng(seed), residuals.shape[1] - full.rank
+    # The shuffles meet the samples in an order of their own, too.
+    vectors = full.vectors[:, np.argsort(np.linalg.norm(residuals, axis=0))]
 
     def shares(rows: Floats) -> Floats:
-        rows = rows - rows @ full.vectors.T @ full.vectors
         gram = rows.T @ rows if len(rows) > rows.shape[1] else rows @ rows.T
         values = np.linalg.eigvalsh(gram)[::-1][:df]
         return np.asarray(values / values.sum())
 
-    observed, shuffled = shares(residuals), residuals.copy()
-    draws = [shares(rng.permuted(shuffled, axis=1, out=shuffled)) for _ in range(_SHUFFLES)]
+    observed, shuffled, draws = shares(residuals), np.sort(residuals, axis=1), []
+    for _ in range(_SHUFFLES):
+        rng.permuted(shuffled, axis=1, out=shuffled)
+        draws.append(shares(shuffled - shuffled @ vectors.T @ vectors))
     p = np.maximum.accumulate((np.array(draws) >= observed).mean(axis=0))
     return int(np.count_nonzero(p <= _LEVEL))
 
@@ -192,28 +193,37 @@ def _with_confounding(
     loadings = residuals @ factors
     spread = np.linalg.norm(residuals - loadings @ factors.T, axis=1, keepdims=True)
     spread += 1e-3 * spread.mean() or 1
-    loadings /= spread
-    for direction, own in zip(directions, (effects / spread).T, strict=True):
-        weights = np.ones(len(own))
-        for _ in range(20):
-            weighted = loadings.T * weights
-            # The loadings' own noise would flatten the slopes. They are doubled at most.
-            sizes, axes = np.linalg.eigh(weighted @ loadings)
-            sizes = np.maximum(sizes - weights.sum() / (df - len(sizes)), sizes / 2)
-            slopes = (axes / np.where(sizes > 0, sizes, np.inf)) @ axes.T @ (weighted @ own)
-            misses = np.abs(own - loadings @ slopes)
-            # Huber's weights: twice the median miss is 1.35 standard deviations.
-            weights = 1 / np.maximum(misses / (2 * np.median(misses) or 1), 1)
-        factors = factors + np.outer(direction, slopes)
-    return _signed(np.linalg.qr(factors)[0])
+    basis, sizes, axes = np.linalg.svd(loadings / spread, full_matrices=False)
+    # The loadings' own noise would flatten the slopes. They are doubled at most.
+    noise = len(basis) / (df - len(sizes))
+    true_squares = np.maximum(sizes**2 - noise, sizes**2 / 2)
+    scales = np.divide(sizes, true_squares, np.zeros(len(sizes)), where=sizes > 0)
+    slopes = np.array([_huber_fit(basis, own) for own in (effects / spread).T]) * scales @ axes
+    return _signed(np.linalg.qr(factors + directions.T @ slopes)[0])
+
+
+def _huber_fit(basis: Floats, y: Floats) -> Floats:
+    """The coefficients of orthonormal columns. Each round takes its scale from the last."""
+    from scipy.optimize import minimize
+    from scipy.special import huber
+
+    def loss(coefficients: Floats, scaled: Floats) -> tuple[float, Floats]:
+        misses = basis @ coefficients - scaled
+        return huber(_HUBER_LIMIT, misses).sum(), misses.clip(-_HUBER_LIMIT, _HUBER_LIMIT) @ basis
+
+    found = y @ basis
+    for _ in range(5):
+        scale = np.median(np.abs(y - basis @ found)) or 1
+        found = scale * minimize(loss, found / scale, (y / scale,), "L-BFGS-B", jac=True).x
+    return found
 
 
 def _reweighted(factors: Floats, data: Floats, full: Model, null: Model) -> Floats:
     """sva's five rounds on the features that follow the factors, and not the design."""
     for _ in range(5):
         with_factors = _joined(null, factors)
-        is_unchanged = _local_fdr(_f_test(data, _joined(full, factors), with_factors))
-        weights = is_unchanged * (1 - _local_fdr(_f_test(data, with_factors, null)))
+        is_unchanged = _local_fdr(_p_values(data, _joined(full, factors), with_factors))
+        weights = is_unchanged * (1 - _local_fdr(_p_values(data, with_factors, null)))
         if np.count_nonzero(weights) > factors.shape[1]:
             factors = _leading(data * weights[:, None], factors.shape[1])
     return factors
@@ -238,12 +248,10 @@ def _joined(model: Model, factors: Floats) -> Model:
     return Model.of(np.hstack([model.vectors.T, factors]))
 
 
-def _f_test(data: Floats, larger: Model, smaller: Model) -> Floats:
+def _p_values(data: Floats, larger: Model, smaller: Model) -> Floats:
     if larger.rank == smaller.rank:
         raise ValueError("A hidden factor cannot be told from the design. Do without them.")
-    fit = larger.solve(data)
-    p = _core.f_tests(*fit.joint(larger.beyond(smaller, "the factors")), fit.s2, fit.df)[1]
-    return np.nan_to_num(p, nan=1.0)
+    return np.nan_to_num(nested_f_test(larger.solve(data), smaller).p_value, nan=1.0)
 
 
 def _local_fdr(p: Floats) -> Floats:
