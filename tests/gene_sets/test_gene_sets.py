@@ -123,7 +123,7 @@ def test_one_offset_array_leaves_the_competitive_test_its_power():
     rng = np.random.default_rng(0)
     y = 20 + rng.normal(size=(4000, 12)) + 6 * (np.arange(12) == 0)
     y[:500, 6:] += 0.5
-    fit = bs.lm_fit(y, "~ g", {"g": list("aaaaaabbbbbb")}, values="log")
+    fit = bs.lm_fit(y, "~ g", {"g": list("aaaaaabbbbbb")}, values="as-is")
     sets = dict(enumerate(np.arange(4000).reshape(-1, 50)))
     ours, limmas = (
         p_values(y, fit, sets, correlation=x).to_numpy() for x in ("estimate", "camera")

@@ -16,7 +16,9 @@ Y = 20 + (SHEET["group"] == "x").to_numpy() * 2 + RNG.normal(size=(400, 240))
 def test_known_shares_are_recovered_under_any_coding():
     y = Y + np.sqrt(2) * RNG.normal(size=(400, 60))[:, SHEET["subject"]]
     shares, recoded = (
-        bs.lm_fit(y, f"~ {start}group + visit + (1|subject)", SHEET, values="log").variance_shares()
+        bs.lm_fit(
+            y, f"~ {start}group + visit + (1|subject)", SHEET, values="as-is"
+        ).variance_shares()
         for start in ("", "0 + ")
     )
     assert list(shares) == ["group", "visit", "(1|subject)", "residual"]

@@ -27,6 +27,7 @@ from .guards import guarded_fit, guarded_mixed_fit
 from .inference import Inference, ordinary_tests
 from .mixed import MixedModel
 from .moderated import ModeratedFit, moderate
+from .one_way import warn_of_one_way_shift
 from .prior import Estimator
 from .weights import read_weights
 
@@ -65,7 +66,8 @@ def lm_fit(
         as_written: Add no random intercept. Otherwise one is added for a subject's samples under
             one treatment, if those prove more alike than the model allows.
         values: ``"as-is"`` tests values that look like counts or unlogged intensities, which are
-            otherwise refused. So does ``"log"``, unless they are too large to be logs.
+            otherwise refused. So does ``"log"``, unless they are too large to be logs. With
+            ``"as-is"`` there is also no warning when nearly all estimates of a term move one way.
         cells_as_replicates: Go on even if the samples look like single cells; see `pseudobulk`.
         layer: The layer of an AnnData to fit instead of ``X``.
 
@@ -101,7 +103,10 @@ def lm_fit(
             matrix, value_weights, named, model, values, allow_cells=cells_as_replicates
         )
     LINEAR.warn(solution.status)
-    return LinearFit(matrix.features, known, ChosenContrasts(named, solution, errors))
+    chosen = ChosenContrasts(named, solution, errors)
+    if values != "as-is":
+        warn_of_one_way_shift(chosen)
+    return LinearFit(matrix.features, known, chosen)
 
 
 def _read_scales(given: ColumnLike | None, samples: Samples) -> Floats | None:
