@@ -10,13 +10,13 @@ Arguments broadcast as in NumPy, pandas labels are kept, and NaN gives NaN.
 
 from __future__ import annotations
 
-from typing import Any, TypeAlias, overload
+from typing import TYPE_CHECKING, Any, TypeAlias, overload
 
 import numpy as np
 
 from . import _core
 from ._base.arrays import Floats, as_floats, is_pandas, labelled_like
-from ._base.types import Array, Labelled, Number, NumbersLike, typed_as
+from ._base.types import Array, Number, NumbersLike, pd, typed_as
 
 __all__ = [
     "chi2_isf",
@@ -33,7 +33,12 @@ __all__ = [
     "t_sf",
 ]
 
-_Plain: TypeAlias = "Number | Array"
+if TYPE_CHECKING:
+    from typing_extensions import TypeVar
+
+    # The result is a Series or DataFrame if an argument is one, and otherwise an array.
+    _Form = TypeVar("_Form", Floats, pd.Series[Any], pd.DataFrame, default=Floats)
+    _Plain: TypeAlias = Number | Array
 
 _LEAST_DF = 1e-3
 # Near the mean, a chi-square or F tail takes about sqrt(df) terms.
@@ -43,11 +48,7 @@ _MOST_DF = {"t": [np.inf], "chi2": [1e10], "f": [1e10, np.inf], "norm": []}
 @overload
 def t_sf(t: Number, df: Number) -> float: ...
 @overload
-def t_sf(t: _Plain, df: _Plain) -> Floats: ...
-@overload
-def t_sf(t: Labelled, df: NumbersLike) -> Labelled: ...
-@overload
-def t_sf(t: _Plain, df: Labelled) -> Labelled: ...
+def t_sf(t: _Plain | _Form, df: _Plain | _Form) -> _Form: ...
 def t_sf(t: NumbersLike, df: NumbersLike) -> NumbersLike:
     """Upper tail of Student's t. The two-sided p-value is ``2 * t_sf(abs(t), df)``.
 
@@ -70,11 +71,7 @@ def t_logsf(t: NumbersLike, df: NumbersLike) -> NumbersLike:
 @overload
 def t_isf(p: Number, df: Number, *, log: bool = False) -> float: ...
 @overload
-def t_isf(p: _Plain, df: _Plain, *, log: bool = False) -> Floats: ...
-@overload
-def t_isf(p: Labelled, df: NumbersLike, *, log: bool = False) -> Labelled: ...
-@overload
-def t_isf(p: _Plain, df: Labelled, *, log: bool = False) -> Labelled: ...
+def t_isf(p: _Plain | _Form, df: _Plain | _Form, *, log: bool = False) -> _Form: ...
 def t_isf(p: NumbersLike, df: NumbersLike, *, log: bool = False) -> NumbersLike:
     """The t whose upper tail is `p`.
 
@@ -87,13 +84,7 @@ def t_isf(p: NumbersLike, df: NumbersLike, *, log: bool = False) -> NumbersLike:
 @overload
 def f_sf(f: Number, df1: Number, df2: Number) -> float: ...
 @overload
-def f_sf(f: _Plain, df1: _Plain, df2: _Plain) -> Floats: ...
-@overload
-def f_sf(f: Labelled, df1: NumbersLike, df2: NumbersLike) -> Labelled: ...
-@overload
-def f_sf(f: _Plain, df1: Labelled, df2: NumbersLike) -> Labelled: ...
-@overload
-def f_sf(f: _Plain, df1: _Plain, df2: Labelled) -> Labelled: ...
+def f_sf(f: _Plain | _Form, df1: _Plain | _Form, df2: _Plain | _Form) -> _Form: ...
 def f_sf(f: NumbersLike, df1: NumbersLike, df2: NumbersLike) -> NumbersLike:
     """Upper tail of F.
 
@@ -116,13 +107,9 @@ def f_logsf(f: NumbersLike, df1: NumbersLike, df2: NumbersLike) -> NumbersLike:
 @overload
 def f_isf(p: Number, df1: Number, df2: Number, *, log: bool = False) -> float: ...
 @overload
-def f_isf(p: _Plain, df1: _Plain, df2: _Plain, *, log: bool = False) -> Floats: ...
-@overload
-def f_isf(p: Labelled, df1: NumbersLike, df2: NumbersLike, *, log: bool = False) -> Labelled: ...
-@overload
-def f_isf(p: _Plain, df1: Labelled, df2: NumbersLike, *, log: bool = False) -> Labelled: ...
-@overload
-def f_isf(p: _Plain, df1: _Plain, df2: Labelled, *, log: bool = False) -> Labelled: ...
+def f_isf(
+    p: _Plain | _Form, df1: _Plain | _Form, df2: _Plain | _Form, *, log: bool = False
+) -> _Form: ...
 def f_isf(p: NumbersLike, df1: NumbersLike, df2: NumbersLike, *, log: bool = False) -> NumbersLike:
     """The F whose upper tail is `p`.
 
@@ -135,11 +122,7 @@ def f_isf(p: NumbersLike, df1: NumbersLike, df2: NumbersLike, *, log: bool = Fal
 @overload
 def chi2_sf(x: Number, df: Number) -> float: ...
 @overload
-def chi2_sf(x: _Plain, df: _Plain) -> Floats: ...
-@overload
-def chi2_sf(x: Labelled, df: NumbersLike) -> Labelled: ...
-@overload
-def chi2_sf(x: _Plain, df: Labelled) -> Labelled: ...
+def chi2_sf(x: _Plain | _Form, df: _Plain | _Form) -> _Form: ...
 def chi2_sf(x: NumbersLike, df: NumbersLike) -> NumbersLike:
     """Upper tail of chi-square.
 
@@ -172,9 +155,7 @@ def chi2_isf(p: NumbersLike, df: NumbersLike, *, log: bool = False) -> NumbersLi
 @overload
 def norm_sf(z: Number) -> float: ...
 @overload
-def norm_sf(z: Array) -> Floats: ...
-@overload
-def norm_sf(z: Labelled) -> Labelled: ...
+def norm_sf(z: _Plain | _Form) -> _Form: ...
 def norm_sf(z: NumbersLike) -> NumbersLike:
     """Upper tail of the standard normal.
 
@@ -197,9 +178,7 @@ def norm_logsf(z: NumbersLike) -> NumbersLike:
 @overload
 def norm_isf(p: Number, *, log: bool = False) -> float: ...
 @overload
-def norm_isf(p: Array, *, log: bool = False) -> Floats: ...
-@overload
-def norm_isf(p: Labelled, *, log: bool = False) -> Labelled: ...
+def norm_isf(p: _Plain | _Form, *, log: bool = False) -> _Form: ...
 def norm_isf(p: NumbersLike, *, log: bool = False) -> NumbersLike:
     """The z whose upper tail is `p`.
 

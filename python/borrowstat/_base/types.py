@@ -7,6 +7,7 @@ these names, not NumPy's `ArrayLike`.
 
 from __future__ import annotations
 
+import importlib
 from collections.abc import Callable, Mapping, Sequence
 from typing import (
     TYPE_CHECKING,
@@ -66,6 +67,18 @@ if TYPE_CHECKING:
         def values(self) -> Floats | pd.DataFrame: ...
         @property
         def library_sizes(self) -> Floats: ...
+
+else:
+
+    class _Pandas:
+        """Stands for the module, which is imported when one of its names is first used."""
+
+        def __getattr__(self, name):
+            return getattr(importlib.import_module("pandas"), name)
+
+    pd = _Pandas()
+
+__all__ = ["pd"]  # Lets checkers import it from here, like the names that are defined here.
 
 
 Number: TypeAlias = "float | np.floating[Any] | np.integer[Any]"

@@ -3,20 +3,18 @@
 from __future__ import annotations
 
 import math
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from .._base.types import pd
 from .._data.factors import as_levels, is_missing
 from .._data.samples import Samples
 from .._inference.adjustment import p_adjust
 from .._linear.anova import anova
 from .._survival.log_rank import NothingToCompare, log_rank
 from .fisher import MOST_CELLS, fisher_test
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 Outcome = tuple[str, float]
 """The test, or why there is none, and −log₁₀ p."""
@@ -25,8 +23,6 @@ Outcome = tuple[str, float]
 def associations(
     groups: NDArray[Any], samples: Samples, columns: Any, time: str | None, event: str | None
 ) -> pd.DataFrame:
-    import pandas as pd
-
     if samples.sheet is None:
         raise ValueError("Pass the sample sheet.")
     if not ((time is None and event is None) or (isinstance(time, str) and isinstance(event, str))):

@@ -5,7 +5,7 @@ from __future__ import annotations
 import zlib
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any, Literal, get_args
+from typing import Any, Literal, get_args
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,15 +15,12 @@ from .._base.arrays import Floats
 from .._base.checks import choice, listing, whole_number
 from .._base.results import Result
 from .._base.statuses import LINEAR
-from .._base.types import DesignLike, IntVector, MatrixLike, SheetLike
+from .._base.types import DesignLike, IntVector, MatrixLike, SheetLike, pd
 from .._data.labels import feature_order, labelled_vector, labels_or_positions
 from .._data.matrix import Matrix, as_matrix
 from .._data.samples import Samples
 from .associations import associations
 from .held_out import HeldOutTest, by_parts
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 Leaves = Literal["samples", "features"]
 Distance = Literal["euclidean", "manhattan", "correlation"]
@@ -134,8 +131,6 @@ class Tree(Result):
         >>> bs.cluster([[0, 9, 1, 5]]).cut(3)
         Clusters: 4 samples in 3 clusters (sizes 2, 1, 1)
         """
-        import pandas as pd
-
         count = len(self.merges) + 1
         if (k := whole_number(k, "k", 1)) > count:
             raise ValueError(f"{count} {self.of} cannot form {k} clusters.")
@@ -177,8 +172,6 @@ class Clusters(Result):
     @property
     def centroids(self) -> pd.DataFrame:
         """The mean of each cluster, as a column, in the cohort that was clustered."""
-        import pandas as pd
-
         values = self._centres.values
         return pd.DataFrame(
             values, self._centres.features, range(1, values.shape[1] + 1), copy=True

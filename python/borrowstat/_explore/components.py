@@ -2,17 +2,15 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from .._base.arrays import Floats
+from .._base.types import pd
 from .._data.factors import as_levels, is_missing
 from .._design.model import Model
 from .._design.nested import nested_f_test
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 _MOST_LEVELS = 200
 
@@ -21,8 +19,6 @@ def related(
     scores: pd.DataFrame, shares: Floats, sheet: pd.DataFrame, known: Floats
 ) -> pd.DataFrame:
     """A row for each column that can be tested, given the `known` columns of a design."""
-    import pandas as pd
-
     rows = {}
     for name, values in sheet.items():
         has = ~is_missing(values) & scores.notna().all(axis=1).to_numpy()

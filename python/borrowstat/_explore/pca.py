@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import warnings
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -13,16 +13,12 @@ from .._base.arrays import Floats, require_squarable
 from .._base.checks import listing, whole_number
 from .._base.errors import BorrowstatWarning
 from .._base.results import Result
-from .._base.types import DesignLike, MatrixLike, SheetLike
+from .._base.types import DesignLike, MatrixLike, SheetLike, pd
 from .._data.labels import labels_or_positions
 from .._data.matrix import Matrix, as_matrix
 from .._data.samples import Samples
 from .._design.design import Design
 from .components import related
-
-if TYPE_CHECKING:
-    import pandas as pd
-
 
 MOST_SAMPLES = 10_000
 
@@ -67,16 +63,12 @@ class PrincipalComponents(Result):
     @property
     def scores(self) -> pd.DataFrame:
         """A row for each sample. Each component's largest score is positive."""
-        import pandas as pd
-
         names = [f"PC{k + 1}" for k in range(len(self.variance_share))]
         return pd.DataFrame(self._scores, self._samples, names, copy=True)
 
     @property
     def loadings(self) -> pd.DataFrame:
         """A row for each feature: its slope on each component. Without gaps they have length 1."""
-        import pandas as pd
-
         if self._loadings is None:
             raise AttributeError("Quality control keeps no loadings. Use bs.pca(y).loadings.")
         return pd.DataFrame(self._loadings, self._features, self.scores.columns, copy=True)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import warnings
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -12,16 +12,13 @@ from .. import _core
 from .._base.arrays import Floats, Mask
 from .._base.errors import InputError, Option
 from .._base.results import Result
-from .._base.types import ColumnLike, DesignLike, MatrixLike, SheetLike
+from .._base.types import ColumnLike, DesignLike, MatrixLike, SheetLike, pd
 from .._data.factors import as_levels
 from .._data.labels import labels_or_positions
 from .._data.samples import Samples
 from .._design.design import Design
 from .pca import PrincipalComponents, components_of, read_for_pairs
 from .swaps import better_groups, without_covariates
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 # In robust standard deviations from the median sample.
 _FENCE = 4.0
@@ -49,7 +46,6 @@ def quality_control(
     QualityControl: 12 samples, 1 flagged
       sample3: correlation
     """
-    import pandas as pd
     from scipy.spatial.distance import squareform
 
     matrix = read_for_pairs(y, layer)
@@ -82,8 +78,6 @@ def _resembled(
     distances: Floats, groups: ColumnLike, samples: Samples, adjust: DesignLike | None
 ) -> pd.Categorical:
     """1 − r is the squared distance between standardised samples, so loading does not count."""
-    import pandas as pd
-
     factor = as_levels(samples.column(groups, "groups"), "groups")
     gaps = np.isnan(distances)
     is_used = np.ones(len(gaps), dtype=bool)
@@ -139,13 +133,9 @@ class QualityControl(Result):
     @property
     def correlations(self) -> pd.DataFrame:
         """Pearson's r of each pair of samples, over the features that both have."""
-        import pandas as pd
-
         return pd.DataFrame(self._correlations, self._table.index, self._table.index, copy=True)
 
     def __repr__(self) -> str:
-        import pandas as pd
-
         reasons = self._table["reason"][self._table["outlier"]]
         if "resembles" in self._table:
             others = self._table["resembles"][self._table["outlier"]]

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any, Literal, get_args
+from collections.abc import Collection, Mapping
+from typing import Any, Literal, get_args
 
 import numpy as np
 
@@ -11,7 +11,7 @@ from .. import _core
 from .._base.arrays import Floats, as_vector, is_pandas
 from .._base.checks import choice, number_in
 from .._base.errors import InputError, Option
-from .._base.types import MatrixLike
+from .._base.types import MatrixLike, pd
 from .._data.labels import labels_or_positions
 from .._data.sets import GeneSets, Lists, SetsLike
 from .._inference.tables import Term, TStatistics
@@ -21,11 +21,6 @@ from .._linear.scatter import Scatter, unit_residuals
 from .competitive import by_means, by_means_of_noise, by_ranks, estimated_correlations
 from .genes import Genes
 from .result import SetTests
-
-if TYPE_CHECKING:
-    from collections.abc import Collection
-
-    import pandas as pd
 
 SetTest = Literal["competitive", "self-contained"]
 SetCorrelation = float | Literal["estimate", "camera"]
@@ -142,8 +137,6 @@ def _competitive(
 def _of_given_statistics(
     given: Any, sets: GeneSets, ids: Any, correlation: SetCorrelation, ranks: bool
 ) -> SetTests:
-    import pandas as pd
-
     if not (isinstance(given, Mapping) or is_pandas(given, "Series")):
         raise TypeError(f"fit must be the result of lm_fit, not a {type(given).__name__}.")
     if isinstance(correlation, str):

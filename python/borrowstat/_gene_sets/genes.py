@@ -4,17 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from .._base.arrays import Floats, is_pandas
+from .._base.types import pd
 from .._data.labels import feature_order
 from .._data.sets import Lists, as_ids
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 
 @dataclass(frozen=True)
@@ -29,8 +27,6 @@ class Genes:
 
     @classmethod
     def of(cls, given: Any, features: pd.Index[Any], tested: NDArray[np.intp]) -> Genes:
-        import pandas as pd
-
         every = as_ids(_in_order(given, features))
         own = every[tested]
         codes = pd.factorize(own)[0]
@@ -48,8 +44,6 @@ class Genes:
         return rows if self.features is None else self.features.means(rows)
 
     def labelled_means(self, values: Floats, name: str) -> pd.Series[float]:
-        import pandas as pd
-
         return pd.Series(self.means(values), self.labels, name=name)
 
 

@@ -3,18 +3,16 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from .._base.arrays import Floats
 from .._base.checks import number_in, whole_number
 from .._base.summary import Fact, Summarised
+from .._base.types import pd
 from .._data.sets import GeneSets, Lists
 from .._inference.adjustment import Adjustment, p_adjust
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -52,8 +50,6 @@ class SetTests(Summarised):
         >>> result.top_table()[["n", "direction"]].to_numpy().tolist()
         [[2, 'up']]
         """
-        import pandas as pd
-
         table = pd.DataFrame(self._columns, self._sets._names.rename("set"), copy=True)
         signs = np.nan_to_num(np.sign(self._columns["t"])).astype(int)
         table.insert(0, "n", self._members.sizes)

@@ -15,10 +15,8 @@ from .._base.checks import choice, number_in, whole_number
 from .._base.results import Result, frozen
 from .._base.statuses import LINEAR, Codes, Statuses
 from .._base.summary import Fact, Summarised
+from .._base.types import pd
 from .adjustment import Adjustment, adjustment
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 Term = str | int | Sequence[str | int] | None
 Order = NDArray[np.uint32]
@@ -163,8 +161,6 @@ class Ranked(Summarised):
         >>> list(table)
         ['estimate', 'se', 'ave_expr', 't', 'p_value', 'adj_p_value', 'neg_log10_p', 'b']
         """
-        import pandas as pd
-
         most = None if n is None else whole_number(n, "n", 0)
         method = adjustment(adjust, "adjust")
         is_limma = choice(names, "names", get_args(Names)) == "limma"
@@ -198,21 +194,13 @@ class Ranked(Summarised):
 class OwnResult(Ranked):
     """A ranked result that holds its own arrays, rather than those of a linear fit."""
 
-    _features: pd.Index[Any] | None
-    _ave_expr: Floats
+    features: pd.Index[Any] | None
+    """The feature ids, if the matrix had any."""
+    ave_expr: Floats
+    """The mean of each feature's values."""
     _status: Codes
     _own_facts: tuple[Fact, ...]
     _statuses: ClassVar[Statuses] = LINEAR
-
-    @property
-    def features(self) -> pd.Index[Any] | None:
-        """The feature ids, if the matrix had any."""
-        return self._features
-
-    @property
-    def ave_expr(self) -> Floats:
-        """The mean of each feature's values."""
-        return self._ave_expr
 
     @property
     def status(self) -> NDArray[np.object_]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, get_args
+from typing import get_args
 
 import numpy as np
 
@@ -11,7 +11,7 @@ from .._base.arrays import Floats
 from .._base.checks import listing
 from .._base.statuses import LINEAR
 from .._base.summary import Fact
-from .._base.types import MatrixLike, SheetLike, WeightsLike
+from .._base.types import MatrixLike, SheetLike, WeightsLike, pd
 from .._data.matrix import Matrix, as_matrix
 from .._data.samples import Samples
 from .._data.scale import Scale
@@ -22,9 +22,6 @@ from .._inference.tables import FStatistics, OwnResult, Term, f_test
 from .guards import guarded_fit
 from .shares import SumsOfSquares, variance_shares, with_and_without
 from .weights import Weights, read_weights
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 # A hypothesis costs each feature the cube of its df. Beyond this, a second fit is quicker.
 _LARGEST_HYPOTHESIS = 48

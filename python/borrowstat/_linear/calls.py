@@ -2,18 +2,16 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any, Literal, get_args
+from typing import Any, Literal, get_args
 
 import numpy as np
 
 from .. import _core
 from .._base.checks import choice, number_in
+from .._base.types import pd
 from .._design.model import Hypothesis
 from .._inference.adjustment import Adjustment, adjustment, p_adjust
 from .testing import Tester
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 Strategy = Literal["separate", "global", "hierarchical", "nested_f"]
 
@@ -27,8 +25,6 @@ def make_calls(
     level: float,
     min_estimate: float,
 ) -> pd.DataFrame:
-    import pandas as pd
-
     strategy = choice(strategy, "strategy", get_args(Strategy))
     adjust = adjustment(adjust, "adjust")
     level = number_in(level, "max_adj_p", 0, 1, "()")

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,7 +13,7 @@ from .._base.arrays import Floats, is_pandas
 from .._base.checks import listing
 from .._base.statuses import LINEAR
 from .._base.summary import Fact, Summarised
-from .._base.types import DesignLike, FloatMatrix, MatrixLike, VectorLike
+from .._base.types import DesignLike, FloatMatrix, MatrixLike, VectorLike, pd
 from .._data.matrix import Matrix, as_matrix
 from .._data.samples import Samples
 from .._data.scale import sampling_step
@@ -23,9 +23,6 @@ from .._inference.tables import Term
 from .chosen import ChosenContrasts
 from .shares import variance_shares
 from .sides import one_group_order
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -86,8 +83,6 @@ class Estimates(Summarised):
            (1|mouse)  residual
         0       8.75       0.5
         """
-        import pandas as pd
-
         random = self._chosen.errors.random_variances()
         return pd.DataFrame(random | {"residual": self.s2}, self.features)
 
@@ -110,8 +105,6 @@ class Estimates(Summarised):
     @property
     def design(self) -> pd.DataFrame:
         """The design matrix, with the samples in the order of the data."""
-        import pandas as pd
-
         columns = list(self._chosen.design.columns)
         return pd.DataFrame(self._chosen.design.matrix, self._samples.labels, columns, copy=True)
 

@@ -14,6 +14,7 @@ from .._base.arrays import Floats
 from .._base.checks import number_in
 from .._base.statuses import LINEAR
 from .._base.summary import Fact
+from .._base.types import pd
 from .._inference.adjustment import Adjustment, p_adjust
 from .._inference.tables import FStatistics, Order, Ranked, Statistics, Term, TStatistics
 from .calls import Strategy, make_calls
@@ -22,8 +23,6 @@ from .estimates import Estimates
 from .testing import Tester
 
 if TYPE_CHECKING:
-    import pandas as pd
-
     from .._inference.tables import TOrFStatistics
 
 
@@ -88,8 +87,6 @@ class Inference(Ranked):
         >>> list(bs.lm_fit(study.values, "~ group + age", study.samples).e_bayes().all_terms()["t"])
         ['group[T.treated]', 'age']
         """
-        import pandas as pd
-
         each = self._tester.each(self._chosen.hypothesis(self.fit.terms or None))
         names = "estimate", "se", "t", "p_value"
         columns = {(name, one.term): getattr(one, name) for name in names for one in each}

@@ -3,16 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Any, Literal
 
 import numpy as np
 
 from .._base.arrays import Floats
+from .._base.types import pd
 from .._design.design import Design
 from .._design.model import Model, Solution
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 SumsOfSquares = Literal[1, 2, 3]
 
@@ -48,8 +46,6 @@ def variance_shares(
 
     Without that, a term of k columns and no effect would get k/(n − 1) of the variance.
     """
-    import pandas as pd
-
     model = solution.model
 
     def added(larger: Model, smaller: Model) -> Floats:

@@ -3,18 +3,16 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from .. import _core
 from .._base.arrays import Floats, Mask
+from .._base.types import pd
 from .._design.design import Design
 from .._design.model import Hypothesis, Solution
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,8 +27,6 @@ class Sides:
         """``None`` unless one contrast sets some levels of one factor against others."""
         if (formula := design.formula) is None or hypothesis.joint is not None:
             return None
-        import pandas as pd
-
         # The estimate is a weighted sum of the samples. A cell's total is its part in the contrast.
         parts = pd.Series(hypothesis.rows[0] @ solution.model.vectors)
 
@@ -57,8 +53,6 @@ class Sides:
         return np.asarray(seen[:, 0] != seen[:, 1])
 
     def observed(self, y: NDArray[Any], features: pd.Index[Any] | None) -> pd.DataFrame:
-        import pandas as pd
-
         first, second = (
             _core.shifted_moments(y, np.where(members, 0.0, np.nan))[::3].astype(np.int64)
             for members in self.members

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from .._base.arrays import Floats, require_squarable
 from .._base.checks import choice, listing, whole_number
 from .._base.errors import InputError, Option
-from .._base.types import DesignLike, MatrixLike, SheetLike
+from .._base.types import DesignLike, MatrixLike, SheetLike, pd
 from .._data.labels import labels_or_positions
 from .._data.matrix import FeatureSample, as_matrix
 from .._data.samples import Samples
@@ -20,9 +20,6 @@ from .._design.design import Design
 from .._design.formula_text import quoted
 from .._design.model import MOST_COLUMNS, Model
 from .._design.nested import many_reject, nested_f_test
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 _SHUFFLES, _LEVEL = 20, 0.1
 _MOST_FEATURES, _MOST_SAMPLES = 50_000, 5000
@@ -65,8 +62,6 @@ def hidden_factors(
     >>> list(bs.hidden_factors(y, "~ group", {"group": list("ab") * 10}))
     ['hidden1']
     """
-    import pandas as pd
-
     method = choice(method, "method", ("robust", "sva"))
     matrix = as_matrix(y, "y", layer, allow_cells=False)
     if matrix.weights is None:

@@ -2,21 +2,18 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any, overload
+from typing import Any, overload
 
 import numpy as np
 
 from .. import _core
 from .._base.arrays import is_pandas
 from .._base.checks import listing
-from .._base.types import Array, ColumnLike, Frame, SameAnnData
+from .._base.types import Array, ColumnLike, Frame, SameAnnData, pd
 from .._data.labels import feature_order, labels_or_positions
 from .._data.matrix import is_anndata
 from .._data.missing import NO_ID, PERHAPS_NO_ID
 from .values import as_arrays, like
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 
 @overload
@@ -48,8 +45,6 @@ def average_replicates(y: Any, ids: Any = None, *, layer: str | None = None) -> 
     b  2.0  2.0
     a  5.0  5.0
     """
-    import pandas as pd
-
     matrix = as_arrays(y, layer)
     rows = len(matrix.values)
     if ids is None and (ids := matrix.features) is None:

@@ -3,17 +3,14 @@
 from __future__ import annotations
 
 import math
-from typing import TYPE_CHECKING, Any, overload
+from typing import Any, overload
 
 import numpy as np
 
 from .._base.arrays import Floats
 from .._base.checks import number_in
-from .._base.types import Array, Frame, MatrixLike, SameAnnData, keeps_form
+from .._base.types import Array, Frame, MatrixLike, SameAnnData, keeps_form, pd
 from .values import as_arrays, like, refuse
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 
 @keeps_form

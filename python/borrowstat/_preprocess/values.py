@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._base.arrays import Extremes, is_pandas, labelled_like
+from .._base.types import pd
 from .._data.matrix import Matrix, as_matrix, is_anndata
 
 Test = Callable[[Any], Any]
@@ -61,8 +62,6 @@ def like(y: Any, matrix: Matrix, values: NDArray[Any], features: Any = None) -> 
     if _is_vector(y, matrix):
         if features is None:
             return labelled_like(values.ravel(), y)
-        import pandas as pd
-
         return pd.Series(values.ravel(), features, name=getattr(y, "name", None))
     return (matrix if features is None else replace(matrix, features=features)).labelled(values)
 
