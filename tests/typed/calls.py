@@ -38,6 +38,9 @@ def forms_are_kept(array: Floats, frame: pd.DataFrame, cells: AnnData, other: Po
     assert_type(bs.tails.t_isf(0.05, [3, 4]), Floats)
     assert_type(bs.tails.chi2_sf(series, series), pd.Series[Any])
     assert_type(bs.tails.f_sf(array, 2, series), pd.Series[Any])
+    assert_type(bs.tails.t_sf(array.astype(np.float32), [3, 4]), Floats)
+    assert_type(bs.tails.f_isf(0.05, series.astype(int), array, log=False), pd.Series[Any])
+    assert_type(bs.tails.chi2_sf(series.index, np.int64(2)), Floats)
     assert_type(bs.tails.norm_logsf(frame), pd.DataFrame)
 
     assert_type(bs.log2(array, offset=1), Floats)

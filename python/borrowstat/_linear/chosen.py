@@ -3,12 +3,15 @@
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
 from .._base.arrays import Floats
 from .._base.checks import listing
 from .._base.results import Result
+from .._base.statuses import LINEAR
 from .._design.design import Design
 from .._design.model import Hypothesis, Solution
+from .._design.zeros import SolutionWithZeros
 from .._inference.tables import Term
 from .errors import Errors
 from .mixed import Components
@@ -62,6 +65,32 @@ class ChosenContrasts(Result):
 
     def sides(self, term: Term) -> Sides | None:
         return Sides.of(self.design, self.solution, self.hypothesis(term))
+
+    def status(self) -> NDArray[np.object_]:
+        solution, codes = self.solution, self.solution.status
+        is_partial = codes == LINEAR.code("not_estimable")
+        rows = [row for chosen in self.hypotheses for row in chosen.rows]
+        if rows and is_partial.any():
+            estimates = [pair[0] for pair in solution.estimates(np.array(rows))]
+            own = np.select(
+                [solution.df == 0, solution.s2 == 0],
+                [LINEAR.code("no_residual_df"), LINEAR.code("zero_variance")],
+            )
+            codes = np.where(is_partial & np.isfinite(estimates).all(axis=0), own, codes)
+            if len(rows) == 1 and (sides := self.sides(None)):
+                codes[is_partial & sides.in_one_only(solution)] = LINEAR.code("one_group_only")
+        names = LINEAR.names(codes)
+        if isinstance(solution, SolutionWithZeros):
+            names[solution.compares_zeros(self._tested())] = "all_zero"
+        return names
+
+    def _tested(self) -> list[Floats]:
+        """The contrasts of each chosen hypothesis or, if there is none, each coefficient."""
+        if self.hypotheses:
+            return [own.rows if own.joint is None else own.joint for own in self.hypotheses]
+        model, units = self.solution.model, np.eye(len(self.design.columns))
+        rows = (units[k] for columns in self.design.terms.values() for k in columns)
+        return [row[None] @ model.combinations.T for row in rows if model.can_estimate(row)]
 
     @property
     def sample_rows(self) -> Floats:

@@ -49,21 +49,12 @@ class Estimates(Summarised):
 
     @property
     def status(self) -> NDArray[np.object_]:
-        """``"ok"``, or why a feature could not be fitted in full or, once chosen, answered."""
-        codes = self._chosen.solution.status
-        is_partial = codes == LINEAR.code("not_estimable")
-        rows = [row for chosen in self._chosen.hypotheses for row in chosen.rows]
-        if rows and is_partial.any():
-            estimates = [pair[0] for pair in self._chosen.solution.estimates(np.array(rows))]
-            own = np.select(
-                [self.df_residual == 0, self.s2 == 0],
-                [LINEAR.code("no_residual_df"), LINEAR.code("zero_variance")],
-            )
-            codes = np.where(is_partial & np.isfinite(estimates).all(axis=0), own, codes)
-            if len(rows) == 1 and (sides := self._chosen.sides(None)):
-                is_alone = sides.in_one_only(self._chosen.solution)
-                codes[is_partial & is_alone] = LINEAR.code("one_group_only")
-        return LINEAR.names(codes)
+        """``"ok"``, or why a feature could not be fitted in full or, once chosen, answered.
+
+        With counts, ``"all_zero"`` marks a comparison of groups that are all zero: one of those
+        chosen or, until then, a coefficient.
+        """
+        return self._chosen.status()
 
     @property
     def correlation(self) -> float | None:

@@ -5,9 +5,6 @@ from __future__ import annotations
 import warnings
 from dataclasses import dataclass
 
-import numpy as np
-from numpy.typing import NDArray
-
 from .._base.arrays import Floats, as_vector
 from .._base.errors import BorrowstatWarning, InputError, Option
 from .._base.statuses import LINEAR
@@ -19,7 +16,6 @@ from .._design.blocks import Correlation, with_blocks
 from .._design.design import Design
 from .._design.model import Model
 from .._design.random_terms import Levels, finest_first, levels_of, term_name
-from .._design.zeros import SolutionWithZeros
 from .chosen import ChosenContrasts
 from .errors import Errors, SharedCorrelation
 from .estimates import Estimates
@@ -150,24 +146,6 @@ class LinearFit(Estimates):
     Attributes:
         features: The feature ids, if the matrix had any.
     """
-
-    @property
-    def status(self) -> NDArray[np.object_]:
-        """``"ok"``, or why a feature could not be fitted in full or, once chosen, answered.
-
-        With counts, ``"all_zero"`` marks a comparison of groups that are all zero: one of those
-        chosen or, until then, a coefficient.
-        """
-        names, chosen = super().status, self._chosen
-        if isinstance(solution := chosen.solution, SolutionWithZeros):
-            tested = [h.rows if h.joint is None else h.joint for h in chosen.hypotheses]
-            if not tested:
-                columns = np.eye(len(chosen.design.columns))
-                rows = (columns[k] for term in chosen.design.terms.values() for k in term)
-                model = solution.model
-                tested = [c[None] @ model.combinations.T for c in rows if model.can_estimate(c)]
-            names[solution.compares_zeros(tested)] = "all_zero"
-        return names
 
     def e_bayes(
         self,
