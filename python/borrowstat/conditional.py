@@ -7,7 +7,7 @@ folds or linked variants: to test, use `bs.cfdr`.
 
 import math
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,7 +16,7 @@ from . import _core, tails
 from ._base.arrays import Floats, as_vector
 from ._base.checks import listing, number_in
 from ._base.results import Result
-from ._base.types import FloatVector, Number, VectorLike
+from ._base.types import FloatVector, Number, VectorLike, pd
 from ._cfdr.conjunction import Conjunction, conjunction
 from ._cfdr.null import Null, parameters
 from ._cfdr.oracle import Oracle
@@ -24,9 +24,6 @@ from ._cfdr.views import estimated_cfdr, stratified_qq
 from ._data.labels import labelled_vector
 from ._data.vectors import aligned
 from ._inference.p_values import neg_log10_p_of_z
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 __all__ = [
     "Conjunction",

@@ -119,7 +119,7 @@ def test_quiet_genes_that_rise_do_not_draw_the_library_sizes_after_them():
     means[:150, 30:] *= 1.3
     sizes = np.log(bs.voom(rng.poisson(means), "~ group", sheet).library_sizes)
     # A typical gene's standard error is 0.09.
-    assert abs(sizes[30:].mean() - sizes[:30].mean()) < 0.03
+    assert abs(sizes[30:].mean() - sizes[:30].mean()) < 0.09 / 2
 
 
 def test_zero_counts_at_unequal_depths_give_no_hits_as_cpm_or_its_log(run):

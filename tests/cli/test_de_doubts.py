@@ -30,11 +30,11 @@ def test_shares_of_a_total_are_corrected_for_composition(run):
     amounts = 2**simulated.values
     amounts.loc[amounts.index[:50], simulated.samples["group"] == "treated"] *= 30
     save(amounts / amounts.sum() * 1e6, simulated.samples)
-    assert "most features move one way" not in run(f"{DE} --values intensities")
+    assert "overall level" not in run(f"{DE} --values intensities")
     assert 50 <= (results()["adj_p_value"] <= 0.05).sum() <= 57
     run(f"{DE} --values intensities --normalize none")
     assert (results()["adj_p_value"] <= 0.05).sum() > 500
-    assert "most features move one way" in record()["notes"][0]
+    assert "differ in their overall level" in record()["notes"][0]
 
 
 def test_a_code_stops_the_command(study, run):

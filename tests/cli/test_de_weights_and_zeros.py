@@ -53,7 +53,7 @@ def test_errors_of_weights_name_real_flags(study, run, monkeypatch):
     assert "--weights or --sample-weights, not" in run(f"{DE} --sample-weights --weights age", 1)
     survival = "de y.tsv sheet.tsv --time age --event arm -o out --sample-weights"
     assert "--sample-weights does not apply" in run(survival, 2)
-    monkeypatch.setattr("borrowstat._preprocess.sample_weights._MOST_STEPS", 1)
+    monkeypatch.setattr("borrowstat._design.variance_factors._MOST_STEPS", 1)
     assert "leave --sample-weights out" in run(f"{DE} --sample-weights", 1)
 
 

@@ -127,7 +127,7 @@ def test_large_studies_genotypes_and_sums_are_not_cells():
     assert len(bs.lm_fit(rng.binomial(2, 0.1, (50, 2000)), "~ g", sheet, values="as-is").s2) == 50
     thin = bs.pseudobulk(simulate(2, donors=120, each=10, depth=0.03), "donor")["all"]
     # Sums as thin as these pass only because of where they came from.
-    assert bs.differential(thin, "~ state").log.counts["samples"] == 120
+    assert bs.differential(thin, "~ state", values="intensities").log.counts["samples"] == 120
     with pytest.raises(bs.InputError, match="single cells"):
         bs.differential(thin.values, "~ state", thin.samples, values="counts")
 

@@ -76,7 +76,7 @@ def test_structural_zeros_match_their_definition(seed, kind, share):
     np.testing.assert_array_equal(find_structural(is_zero, Model.of(design)), expected)
     counts = np.vstack([rng.integers(1, 99, is_zero.shape) * ~is_zero, rng.poisson(50, (60, 12))])
     contrast = np.r_[-1.0, 1, np.zeros(design.shape[1] - 2)]
-    fit = bs.lm_fit(bs.voom(counts, design, library_sizes="tmm"), design).contrasts({"c": contrast})
+    fit = bs.lm_fit(bs.voom(counts, design), design).contrasts({"c": contrast})
     expected = [twin.compares_zeros(row, design, contrast) for row in is_zero]
     np.testing.assert_array_equal(np.isnan(fit.estimate()[:12]), expected)
 
@@ -85,7 +85,7 @@ def test_structural_zeros_match_their_definition(seed, kind, share):
 @given(seeds)
 def test_the_weights_match_their_definition(seed):
     counts, design = cell_types(seed, 80, 4)[0], np.eye(4)[np.repeat(range(4), 3)]
-    ours = bs.voom(counts, design, library_sizes="tmm")
+    ours = bs.voom(counts, design)
     assert_close(ours.weights, twin.voom_weights(counts, design, ours.library_sizes), 1e-9)
 
 
@@ -131,7 +131,7 @@ def test_edger_agrees_on_real_counts(shared):
     counts = read(shared / "data/rnaseq/counts.tsv.gz")
     counts = counts[bs.is_expressed(counts, min_cpm=0.5, min_samples=2, min_total=0)]
     design = read(shared / "expected/limma/inputs/design_rnaseq_means.tsv")
-    logged = bs.voom(counts, design)
+    logged = bs.voom(counts, design, library_sizes="tmm")
     expected = read(shared / "expected/sets-weights-factors/cases/voomlmfit_rnaseq.tsv.gz")
     fit = bs.lm_fit(logged, design)
     ours = pd.DataFrame({"sigma": np.sqrt(fit.s2), "df_residual": fit.df_residual}, counts.index)

@@ -42,7 +42,9 @@ def analyse(y, sheet, kind, **options):
 
 
 def p_values(analysis):
-    return analysis.table().set_index("term", append=True)["p_value"].rename(str).sort_index()
+    return (
+        analysis.table().astype({"term": str}).set_index("term", append=True).p_value.sort_index()
+    )
 
 
 @pytest.mark.parametrize("kind", KINDS)
@@ -109,7 +111,7 @@ def test_the_typed_options_are_the_plans_fields():
 @pytest.mark.parametrize(
     ("matrix", "expected", "options"),
     [
-        ("logs", "plain", {}),
+        ("logs", "sample_weights", {"weights": "weight"}),
         ("logs", "block", {"block": "donor"}),
         ("counts", "voom", {"values": "counts"}),
     ],

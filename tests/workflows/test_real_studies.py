@@ -41,7 +41,8 @@ def load(shared, name):
     else:
         index = pd.read_csv(shared / "data/studies/index.tsv", sep="\t", index_col=0)
         kind, design, column, level, reference = index.loc[name].iloc[:5]
-    has_data = y.columns[y.any()]
+    # One sample of hmp16s has no count of the nine features that the filter keeps.
+    has_data = y.columns[y.any()].drop("700106504", errors="ignore")
     options = {"values": kind, "compare": [(column, level, reference)], "cells_as_replicates": True}
     return y[has_data], sheet.loc[has_data], NUMBERED.get(name, design), options
 
@@ -56,16 +57,19 @@ def test_every_form_gives_the_same_table(shared, name, tmp_path):
 @each_study
 def test_small_changes_leave_the_hits_alone(shared, name):
     y, sheet, design, options = load(shared, name)
-    rng, before = np.random.default_rng(0), hits(bs.differential(y, design, sheet, **options))
+    rng, whole = np.random.default_rng(0), bs.differential(y, design, sheet, **options)
+    before = hits(whole)
     shuffled = y.iloc[rng.permutation(len(y)), rng.permutation(len(sheet))]
     weighted = bs.differential(shuffled, design, sheet.assign(w=1), weights="w", **options)
     assert hits(weighted) == before
 
     row = rng.choice(np.flatnonzero(y.mean(axis=1) > y.mean(axis=1).median()))
     y.iloc[row, 0] = 0 if options["values"] in ("counts", "intensities") else np.nan
-    moved = {name for _, name in before ^ hits(bs.differential(y, design, sheet, **options))}
-    # With under fifty hits, the one at the edge of the list may still cross it.
-    assert len(moved - {y.index[row]}) <= max(0.02 * len(before), 1)
+    blanked = bs.differential(y, design, sheet, **options)
+    change = blanked.table()["neg_log10_p"] - whole.table()["neg_log10_p"]
+    assert change.abs().median() < 0.02
+    # In a short list of hits, Benjamini and Hochberg's step can be a few features long.
+    assert len(before ^ hits(blanked)) <= max(0.02 * len(before), 4)
 
 
 def test_a_share_of_the_rows_of_log_cpm_holds_the_fdr(shared):

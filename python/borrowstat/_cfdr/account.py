@@ -2,69 +2,67 @@
 
 import numpy as np
 
+from .._base.log import Log
 from ..genome._places import Places
 from .conjunction import Conjunction
 from .result import CfdrResult, LocusComparison, VValues
 
 
-class Account:
-    """Its attributes are named as in a workflow's log."""
+def give_account(
+    result: VValues, loci: LocusComparison, places: Places, fdr: float, log: Log
+) -> None:
+    log.model += result.summary().without("hits").facts
+    log.counts["tested"] = result.n_tests
+    _add_v_values(result, log)
+    _add_loci(result, loci, places, fdr, log)
+    _add_hits(result, fdr, log)
+    log.findings += [fact.text for fact in log.model if fact.name == "inflation"]
 
-    def __init__(self, result: VValues, loci: LocusComparison, places: Places, fdr: float) -> None:
-        self.steps: list[str] = []
-        self.notes: list[str] = []
-        self.findings: list[str] = []
-        self.model = list(result.summary().without("hits").facts)
-        self.counts = {"tested": result.n_tests}
-        self._add_v_values(result)
-        self._add_loci(result, loci, places, fdr)
-        self._add_hits(result, fdr)
-        self.findings += [fact.text for fact in self.model if fact.name == "inflation"]
 
-    def _add_v_values(self, result: VValues) -> None:
-        what = "conjunctional v-values" if isinstance(result, Conjunction) else "v-values"
-        self.steps.append(
-            f"Computed {what} for {result.n_tests:,} variants, with chromosomes as folds, "
-            f"{'but without' if result.signs is None else 'and with'} the directions of effects."
-        )
-        if isinstance(result, CfdrResult):
-            self.notes += [
-                f"{count:,} variants have no {name}, and were ranked below the rest on it."
-                for name, count in result.missing_annotations.items()
-            ]
+def _add_v_values(result: VValues, log: Log) -> None:
+    what = "conjunctional v-values" if isinstance(result, Conjunction) else "v-values"
+    log.steps.append(
+        f"Computed {what} for {result.n_tests:,} variants, with chromosomes as folds, "
+        f"{'but without' if result.signs is None else 'and with'} the directions of effects."
+    )
+    if isinstance(result, CfdrResult):
+        log.notes += [
+            f"{count:,} variants have no {name}, and were ranked below the rest on it."
+            for name, count in result.missing_annotations.items()
+        ]
 
-    def _add_loci(self, result: VValues, loci: LocusComparison, places: Places, fdr: float) -> None:
-        gained = int(loci.found["missed_by_p"].sum())
-        self.counts |= {
-            "loci": len(loci.found),
-            "loci_by_p_alone": loci.n_by_p_alone,
-            "loci_missed_by_p": gained,
-            "loci_lost": len(loci.lost),
-            "loci_genome_wide": int(loci.found["genome_wide"].sum()),
-        }
-        unplaced = np.count_nonzero(~places.is_placed & ~np.isnan(result.neg_log10_v))
-        if unplaced == result.n_tests:
-            self.findings.append("No loci: the files give no positions.")
-            self.notes.append("There are no loci, since no variant has a position.")
-            return
-        if unplaced:
-            self.notes.append(
-                f"{unplaced:,} tested variants have no position, so they are in no locus."
-            )
-        self.steps.append(
-            f"Tested windows of {2 * places.reach / 1000:,.0f} kb, and joined signals within "
-            f"{places.reach / 1000:,.0f} kb into loci."
-        )
-        self.findings.append(
-            f"{len(loci.found):,} loci at FDR {fdr:g} among loci (p alone finds "
-            f"{loci.n_by_p_alone:,}: {gained:,} gained and {len(loci.lost):,} lost)"
-        )
 
-    def _add_hits(self, result: VValues, fdr: float) -> None:
-        hits, gained, lost = (int(x(fdr).sum()) for x in (result.hits, result.gained, result.lost))
-        by_p_alone = hits - gained + lost
-        self.counts |= {"hits": hits, "hits_by_p_alone": by_p_alone, "gained": gained, "lost": lost}
-        self.findings.append(
-            f"{hits:,} of {result.n_tests:,} variants at FDR {fdr:g} among variants (against p "
-            f"alone, {gained:,} gained and {lost:,} lost)"
-        )
+def _add_loci(result: VValues, loci: LocusComparison, places: Places, fdr: float, log: Log) -> None:
+    gained = int(loci.found["missed_by_p"].sum())
+    log.counts |= {
+        "loci": len(loci.found),
+        "loci_by_p_alone": loci.n_by_p_alone,
+        "loci_missed_by_p": gained,
+        "loci_lost": len(loci.lost),
+        "loci_genome_wide": int(loci.found["genome_wide"].sum()),
+    }
+    unplaced = np.count_nonzero(~places.is_placed & ~np.isnan(result.neg_log10_v))
+    if unplaced == result.n_tests:
+        log.findings.append("No loci: the files give no positions.")
+        log.notes.append("There are no loci, since no variant has a position.")
+        return
+    if unplaced:
+        log.notes.append(f"{unplaced:,} tested variants have no position, so they are in no locus.")
+    log.steps.append(
+        f"Tested windows of {2 * places.reach / 1000:,.0f} kb, and joined signals within "
+        f"{places.reach / 1000:,.0f} kb into loci."
+    )
+    log.findings.append(
+        f"{len(loci.found):,} loci at FDR {fdr:g} among loci (p alone finds "
+        f"{loci.n_by_p_alone:,}: {gained:,} gained and {len(loci.lost):,} lost)"
+    )
+
+
+def _add_hits(result: VValues, fdr: float, log: Log) -> None:
+    hits, gained, lost = (int(x(fdr).sum()) for x in (result.hits, result.gained, result.lost))
+    by_p_alone = hits - gained + lost
+    log.counts |= {"hits": hits, "hits_by_p_alone": by_p_alone, "gained": gained, "lost": lost}
+    log.findings.append(
+        f"{hits:,} of {result.n_tests:,} variants at FDR {fdr:g} among variants (against p "
+        f"alone, {gained:,} gained and {lost:,} lost)"
+    )

@@ -2,14 +2,13 @@
 
 from dataclasses import dataclass, fields
 from functools import partial
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from .. import _core
 from .._base.arrays import as_vector
 from .._base.errors import in_context
-from .._base.types import VectorLike
+from .._base.types import VectorLike, pd
 from .._data.vectors import aligned
 from .._inference.p_values import as_neg_log10
 from ..genome._loci import Loci
@@ -18,9 +17,6 @@ from .analysis import cfdr
 from .covariates import is_table
 from .result import CfdrResult, VValues
 from .types import EstimatorName, Folds, Inflation
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 # The Simes value that a window needs from each trait's own p-values. Without it, a locus of one
 # trait alone can pass on what it borrows.

@@ -1,15 +1,13 @@
 """The counts of small p-values in each stratum of a covariate, which a result keeps."""
 
 from itertools import pairwise
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from .. import _core, tails
+from .._base.types import pd
 from .covariates import Levels, span
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 Strata = tuple[tuple[Any, str, int, int], ...]
 """The covariate, the stratum, its tests, and those with a small p."""
@@ -35,8 +33,6 @@ def strata_of(analysis: "_core.CfdrAnalysis", names: list[Any], levels: list[Lev
 
 
 def enrichment(strata: Strata) -> "pd.DataFrame":
-    import pandas as pd
-
     table = pd.DataFrame(strata, columns=["covariate", "stratum", "tests", "small_p"])
     first = table[table["covariate"] == strata[0][0]]
     table = table[table["tests"] > 0].reset_index(drop=True)

@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from .. import _core
 from .._base.arrays import Mask, is_pandas
+from .._base.types import pd
 
 LEAVE_ONE_OUT = "leave-one-out"
 
@@ -70,8 +71,6 @@ def _distinct(values: Any, name: str) -> tuple[NDArray[Any], NDArray[Any], Mask]
         codes, firsts = _core.cfdr_encode(records, values.itemsize)
         labels = values[firsts]
         return codes, labels, labels != labels
-
-    import pandas as pd
 
     codes, distinct = pd.factorize(values.astype(object) if values.dtype.kind == "T" else values)
     return codes, np.asarray(distinct), np.zeros(len(distinct), bool)

@@ -11,7 +11,7 @@ from .._base.arrays import Floats, Mask
 from .._base.checks import listing, number_in
 from .._base.results import frozen
 from .._base.summary import Fact, Summarised
-from .._base.types import FloatVector, MaskVector
+from .._base.types import FloatVector, MaskVector, pd
 from .._data.labels import labelled_vector
 from .._data.vectors import aligned
 from .._inference.adjustment import p_adjust
@@ -22,8 +22,6 @@ from . import diagnostics
 from .types import ByTrait, Rows, Signs, SignVector
 
 if TYPE_CHECKING:
-    import pandas as pd
-
     from .._base.types import LabelsLike, VectorLike
 
 
@@ -172,8 +170,6 @@ class VValues(Summarised):
         return {f"{name}_value": 10.0**-neg_log10_v, f"neg_log10_{name}": neg_log10_v}
 
     def _agreement(self, rows: Rows) -> dict[str, Any]:
-        import pandas as pd
-
         columns = {}
         for trait, signs in self._signs.items():
             name = "effects_agree" if trait == "given" else f"effects_agree_{trait}"

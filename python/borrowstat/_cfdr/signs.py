@@ -5,6 +5,7 @@ import numpy as np
 from .. import _core
 from .._base.arrays import Floats, Mask, as_vector
 from .._base.checks import listing
+from .._base.log import Log
 from .._data.vectors import require_same_length
 from .._inference.p_values import is_above_half
 from .covariates import Covariate, is_table, refuse_shortlist, require_known, unpack
@@ -33,19 +34,20 @@ def unpack_signs(signs: object, traits: list[Covariate]) -> list[Covariate]:
 
 
 def usable_signs(
-    signs: dict[str, Signs], neg_log10_p: Floats, estimator: str, *, is_merged: bool
-) -> tuple[dict[str, Signs], list[str]]:
-    """For signs that nobody asked for: those that `cfdr` would not refuse, and notes on others."""
+    signs: dict[str, Signs], neg_log10_p: Floats, estimator: str, log: Log, *, is_merged: bool
+) -> dict[str, Signs]:
+    """For signs that nobody asked for: those that `cfdr` would not refuse."""
     if signs and estimator != "empirical":
-        return {}, [f"The {estimator} estimator cannot use the directions of effects."]
-    usable, notes = {}, []
+        log.notes.append(f"The {estimator} estimator cannot use the directions of effects.")
+        return {}
+    usable = {}
     for name, values in signs.items():
         vector = Covariate(name, f"the sign of the effects against {name}", values)
         try:
             usable[name] = encoded(vector, neg_log10_p, True, is_merged=is_merged)
         except ValueError as error:
-            notes.append(f"Some directions of effects were not used: {error}")
-    return usable, notes
+            log.notes.append(f"Some directions of effects were not used: {error}")
+    return usable
 
 
 def encoded(vector: Covariate, p: Floats, neg_log10: bool, *, is_merged: bool) -> Signs:

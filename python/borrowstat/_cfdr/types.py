@@ -1,15 +1,12 @@
 """The types of cFDR's arguments and results."""
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any, Literal, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
-from .._base.types import LabelsLike, VectorLike
-
-if TYPE_CHECKING:
-    import pandas as pd
+from .._base.types import LabelsLike, VectorLike, pd
 
 EstimatorName = Literal["empirical", "parametric", "kernel", "local-parametric", "local-kernel"]
 Inflation = float | Literal["median"]

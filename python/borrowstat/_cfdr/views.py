@@ -3,21 +3,17 @@
 from __future__ import annotations
 
 import math
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from .. import _core
 from .._base.arrays import as_floats, as_vector
-from .._base.types import FloatVector, VectorLike
+from .._base.types import FloatVector, VectorLike, pd
 from .._data.labels import labelled_vector
 from .._data.vectors import aligned, require_same_length
 from .._inference.p_values import as_neg_log10
 from .folds import fold_codes
 from .types import Folds
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 # A Q-Q curve keeps this many of its smallest p-values, and as many more at ranks that grow evenly.
 _QQ_POINTS = 1000
@@ -77,8 +73,6 @@ def stratified_qq(
     >>> points.given.unique().tolist(), int(points.tests[0])
     ([1.0, 0.01], 50000)
     """
-    import pandas as pd
-
     _, (p, given) = aligned(p=p, given=given)
     p, given = (
         as_neg_log10(values, name, neg_log10, of_every_test=True)

@@ -3,31 +3,25 @@
 from __future__ import annotations
 
 from collections import Counter
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from .._base.arrays import Mask
 from .._base.checks import listing
-
-if TYPE_CHECKING:
-    import pandas as pd
+from .._base.types import pd
 
 
 def is_missing(values: Any) -> Mask:
     """NaN, None, masked or blank."""
     if isinstance(values, np.ndarray) and values.dtype.kind in "biuf":
         return np.asarray(np.ma.filled(np.isnan(values), True))
-    import pandas as pd
-
     blank = [isinstance(value, str) and not value.strip() for value in values]
     return np.asarray(np.asarray(pd.isna(values)) | np.array(blank, dtype=bool))
 
 
 def as_levels(values: Any, name: str) -> pd.Categorical:
     """Values as a factor. A categorical keeps its order; text is sorted without regard to case."""
-    import pandas as pd
-
     if isinstance(values.dtype, pd.CategoricalDtype):
         factor = pd.Categorical(values).remove_unused_categories()
     else:

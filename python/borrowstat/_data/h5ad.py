@@ -6,10 +6,9 @@ import os
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
-if TYPE_CHECKING:
-    import pandas as pd
+from .._base.types import pd
 
 
 class Compressed(NamedTuple):
@@ -53,7 +52,6 @@ def open_h5ad(path: str | os.PathLike[str]) -> Iterator[Any]:
 
 
 def read_frame(group: Any) -> pd.DataFrame:
-    import pandas as pd
     from anndata.io import read_elem
 
     # It warns of older layouts, which it reads all the same.

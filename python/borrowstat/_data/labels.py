@@ -5,15 +5,13 @@ from __future__ import annotations
 import re
 from collections.abc import Collection, Hashable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from .._base.checks import listing
-
-if TYPE_CHECKING:
-    import pandas as pd
+from .._base.types import pd
 
 Key = TypeVar("Key", bound=Hashable)
 
@@ -31,8 +29,6 @@ class Matching:
 
     @classmethod
     def of(cls, wanted: Any, given: Any) -> Matching:
-        import pandas as pd
-
         wanted, given = (x if isinstance(x, pd.Index) else pd.Index(x) for x in (wanted, given))
         if given.is_unique:
             return cls(wanted, given, given.get_indexer(wanted))
@@ -55,8 +51,6 @@ class Matching:
 
 def repeated(labels: Any) -> list[Any]:
     """The labels that occur more than once."""
-    import pandas as pd
-
     index = pd.Index(labels)
     return list(index[index.duplicated()].unique())
 
@@ -105,16 +99,12 @@ def rival_namings(
 
 def is_default_index(index: pd.Index[Any]) -> bool:
     """Whether the labels are only the numbers 0, 1, 2, … that pandas gives when there are none."""
-    import pandas as pd
-
     if isinstance(index, pd.RangeIndex):
         return index.equals(pd.RangeIndex(len(index)))
     return index.dtype.kind in "iu" and np.array_equal(index, np.arange(len(index)))
 
 
 def labels_or_positions(given: pd.Index[Any] | None, count: int) -> pd.Index[Any]:
-    import pandas as pd
-
     return pd.RangeIndex(count) if given is None else given
 
 
@@ -124,8 +114,6 @@ def labelled_vector(
     """`values` as a Series if there are labels."""
     if labels is None:
         return values
-    import pandas as pd
-
     return pd.Series(values, labels, name=name, copy=False)
 
 

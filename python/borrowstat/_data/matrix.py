@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import sys
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,13 +12,10 @@ from numpy.typing import NDArray
 from .._base.arrays import MOST_VALUES, Mask, as_numbers, is_pandas
 from .._base.checks import listing
 from .._base.results import Result
-from .._base.types import FloatMatrix
+from .._base.types import FloatMatrix, pd
 from .cells import refuse_cells
 from .scale import sampling_step
 from .sparse import Sparse
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,8 +34,6 @@ class Matrix(Result):
         """`values`, of this matrix's shape, as a DataFrame if this matrix has labels."""
         if self.features is None and self.samples is None:
             return values
-        import pandas as pd
-
         return pd.DataFrame(values, self.features, self.samples, copy=False)
 
     def cell(self, feature: int, sample: int) -> str:

@@ -3,19 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from .._base.arrays import Mask, is_pandas
 from .._base.checks import listing
+from .._base.types import pd
 from .factors import is_missing
 from .labels import Matching, best_naming, is_default_index, repeated, rival_namings
 from .matrix import Matrix
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 
 class Samples:
@@ -49,8 +47,6 @@ class Samples:
 
     def order(self, labels: pd.Index[Any], name: str) -> NDArray[np.intp]:
         """Where each of the matrix's samples is among `labels`."""
-        import pandas as pd
-
         return self._match(pd.DataFrame(index=labels), name)[0]
 
     def column(self, given: Any, name: str) -> Any:
@@ -178,8 +174,6 @@ def _possible_ids(table: pd.DataFrame) -> dict[int | None, list[str]]:
 
 
 def as_sheet(sheet: Any) -> pd.DataFrame:
-    import pandas as pd
-
     if hasattr(type(sheet), "to_pandas"):
         sheet = sheet.to_pandas()
     if isinstance(sheet, pd.DataFrame):

@@ -5,7 +5,7 @@ from __future__ import annotations
 import itertools
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,9 +15,7 @@ from .._base.arrays import Floats
 from .._base.checks import counted, listing
 from .._base.errors import InputError, Option
 from .._base.results import Result
-
-if TYPE_CHECKING:
-    import pandas as pd
+from .._base.types import pd
 
 SetsLike = Mapping[Any, Iterable[Any]]
 
@@ -60,8 +58,6 @@ class GeneSets(Result, Mapping[str, list[str]]):
 
     @classmethod
     def of(cls, sets: SetsLike) -> GeneSets:
-        import pandas as pd
-
         if isinstance(sets, GeneSets):
             return sets
         if not isinstance(sets, Mapping) or any(isinstance(x, str) for x in sets.values()):
@@ -95,8 +91,6 @@ class GeneSets(Result, Mapping[str, list[str]]):
 
     def _pairs(self, ids: Any) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
         """The features, and the places of their ids here. A feature may list several."""
-        import pandas as pd
-
         own = pd.Series(as_ids(ids), dtype=object)
         is_list = own.str.contains(";|///") & (self._ids.get_indexer(pd.Index(own)) < 0)
         if is_list.any():
@@ -143,8 +137,6 @@ class GeneSets(Result, Mapping[str, list[str]]):
 
 def as_ids(values: Any) -> NDArray[np.object_]:
     """As text, with 7157 for 7157.0, and nothing for a missing value."""
-    import pandas as pd
-
     values = np.asarray(values, dtype=object)
     if pd.api.types.infer_dtype(values, skipna=False) == "string":
         return np.asarray(values)

@@ -51,12 +51,14 @@ def estimate_weights(
     logs = np.zeros(len(codes))
     search: Any = {"maxiter": _MOST_STEPS, "line_search": None, "jac_options": {"alpha": 1}}
     for method, tolerance in _STAGES:
-        result = root(update, logs, method=method, options=search | {"fatol": tolerance})
+        # If the start is the answer already, SciPy's test of the last step is inf/inf.
+        with np.errstate(invalid="ignore"):
+            result = root(update, logs, method=method, options=search | {"fatol": tolerance})
         logs = result.x
     if not result.success or np.ptp(logs) > _WIDEST:
         raise InputError(
-            "The sample weights do not settle. Check that no sample is there twice, or raise ",
-            Option("prior_features", ...),
-            ".",
+            "The sample weights do not settle. Check that no sample is there twice, or leave ",
+            Option("sample_weights"),
+            " out. In the function of that name, a larger prior_features may settle them.",
         )
     return np.exp(logs)

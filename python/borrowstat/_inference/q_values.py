@@ -11,11 +11,10 @@ from .. import _core
 from .._base.arrays import Floats, as_floats, labelled_like
 from .._base.checks import choice, number_in
 from .._base.results import Result
-from .._base.types import Array, Labelled, VectorLike
+from .._base.types import Array, Labelled, VectorLike, pd
 from .adjustment import p_adjust
 
 if TYPE_CHECKING:
-    import pandas as pd
     import typing_extensions
 
     # The default lets `QValues` be named bare. Python has such defaults from 3.13.

@@ -15,7 +15,7 @@ _FEWEST_FEATURES = 100
 _MOST_COEFFICIENTS = 20
 
 
-def one_way_shift(estimates: Floats, term: str = "this comparison") -> str | None:
+def one_way_shift(estimates: Floats, term: str) -> str | None:
     """What to tell the user if the median estimate is over one robust standard deviation from 0.
 
     Then five in six of the bulk have one sign. The plain share would not do: true changes in the
@@ -31,7 +31,7 @@ def one_way_shift(estimates: Floats, term: str = "this comparison") -> str | Non
     return (
         f"{share:.0%} of the estimates of {term} are {sign}, with a median of {median:.2g}. Unless "
         "nearly all features truly change, the samples differ in their overall level, and many "
-        "hits will be false. Use bs.differential, or bs.normalize before the fit."
+        "hits will be false."
     )
 
 
@@ -53,5 +53,6 @@ def warn_of_one_way_shift(chosen: ChosenContrasts) -> None:
             and model.can_estimate(contrast)
             and (words := one_way_shift(effects @ row, label))
         ):
+            words += " Use bs.differential, or bs.normalize before the fit."
             warnings.warn(words, BorrowstatWarning, stacklevel=3)
             return

@@ -20,6 +20,7 @@ from .._base.types import (
     MatrixLike,
     SheetLike,
     VectorLike,
+    pd,
 )
 from .._data.labels import labelled_vector
 from .._data.matrix import Matrix, as_matrix
@@ -29,13 +30,11 @@ from .._design.blocks import consensus, feature_correlations
 from .._design.design import Design
 from .._design.model import Model
 from .._design.random_terms import levels_of
+from .._design.variance_factors import estimate_weights
 from .._design.zeros import find_structural
-from .sample_weights import weights_afresh as estimate_weights
 from .stable import Controls, control_values, stable_factors
 
 if TYPE_CHECKING:
-    import pandas as pd
-
     from .._base.types import AnnDataLike
 
 LibrarySizes = Literal["stable", "tmm", "total"]
@@ -203,7 +202,9 @@ def voom(
         logged, trend = fitted(model)
     if sample_weights is False:
         return Voom(logged, sizes, trend[0], trend[1], trend[2], None)
-    each = estimate_weights(logged, model) if sample_weights is True else model.sample_weights
+    each = model.sample_weights
+    if sample_weights is True:
+        each = estimate_weights(logged, replace(model, sample_weights=np.ones(len(sizes))))
     logged = replace(logged, weights=np.asarray(logged.weights) * each)
     return Voom(logged, sizes, trend[0], trend[1], trend[2], each)
 

@@ -3,20 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, Literal, get_args, overload
+from typing import Literal, get_args
 
 import numpy as np
 
 from .. import _core
 from .._base.arrays import Floats
 from .._base.checks import choice
-from .._base.types import Array, Frame, MatrixLike, SameAnnData
+from .._base.types import MatrixLike, keeps_form
 from .._data.scale import LARGEST_LOG, Census, Values
 from .stable import Controls, control_values, stable_quantiles, stable_shifts, without_shifts
 from .values import as_arrays, like
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 Using = Literal["stable", "observed"]
 """What samples are compared on: the stable features that they share, or all that each has."""
@@ -26,7 +23,10 @@ Normalizer = Callable[[Values], Floats]
 _MISSING_FOR_STABLE = 0.02
 
 
-def normalize(y: MatrixLike, *, controls: Controls | None = None, layer: str | None = None) -> Any:
+@keeps_form
+def normalize(
+    y: MatrixLike, *, controls: Controls | None = None, layer: str | None = None
+) -> object:
     """Align the samples of log₂ values on their stable features, as `differential` does.
 
     That takes most features to be unchanged. If they are not, as in a pull-down, name some
@@ -47,25 +47,10 @@ def normalize(y: MatrixLike, *, controls: Controls | None = None, layer: str | N
     return like(y, matrix, without_shifts(matrix.values, control_values(matrix, controls)))
 
 
-@overload
-def quantile_normalize(
-    y: Array, *, using: Using | None = None, layer: str | None = None
-) -> Floats: ...
-@overload
-def quantile_normalize(
-    y: pd.Series[Any], *, using: Using | None = None, layer: str | None = None
-) -> pd.Series[float]: ...
-@overload
-def quantile_normalize(
-    y: Frame, *, using: Using | None = None, layer: str | None = None
-) -> pd.DataFrame: ...
-@overload
-def quantile_normalize(
-    y: SameAnnData, *, using: Using | None = None, layer: str | None = None
-) -> SameAnnData: ...
+@keeps_form
 def quantile_normalize(
     y: MatrixLike, *, using: Using | None = None, layer: str | None = None
-) -> Any:
+) -> object:
     """Give every sample the same distribution: the mean of their quantiles.
 
     Tied values get the target at their mean rank. As values go missing, each sample's map is
@@ -83,21 +68,8 @@ def quantile_normalize(
     )
 
 
-@overload
-def median_center(y: Array, *, using: Using | None = None, layer: str | None = None) -> Floats: ...
-@overload
-def median_center(
-    y: pd.Series[Any], *, using: Using | None = None, layer: str | None = None
-) -> pd.Series[float]: ...
-@overload
-def median_center(
-    y: Frame, *, using: Using | None = None, layer: str | None = None
-) -> pd.DataFrame: ...
-@overload
-def median_center(
-    y: SameAnnData, *, using: Using | None = None, layer: str | None = None
-) -> SameAnnData: ...
-def median_center(y: MatrixLike, *, using: Using | None = None, layer: str | None = None) -> Any:
+@keeps_form
+def median_center(y: MatrixLike, *, using: Using | None = None, layer: str | None = None) -> object:
     """Subtract each sample's median from its log values.
 
     If values are missing, a sample's own median depends on what it lacks. Its centre is then found

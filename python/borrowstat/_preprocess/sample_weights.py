@@ -2,11 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
-
 import numpy as np
 
-from .._base.arrays import Floats
 from .._base.checks import number_in
 from .._base.types import (
     ColumnLike,
@@ -18,7 +15,7 @@ from .._base.types import (
 )
 from .._data.factors import as_levels
 from .._data.labels import labelled_vector
-from .._data.matrix import FeatureSample, Matrix, as_matrix
+from .._data.matrix import FeatureSample, as_matrix
 from .._data.samples import Samples
 from .._data.scale import Scale, require_logs
 from .._design.design import Design
@@ -64,8 +61,3 @@ def sample_weights(
     groups = None if by is None else as_levels(known.column(by, "by"), "by").codes
     prior = number_in(prior_features, "prior_features", 0, np.inf, "[)")
     return labelled_vector(estimate_weights(matrix, model, groups, prior), matrix.samples)
-
-
-def weights_afresh(matrix: Matrix, model: Model) -> Floats:
-    """Weights to use in place of those that the model has."""
-    return estimate_weights(matrix, replace(model, sample_weights=np.ones(matrix.values.shape[1])))

@@ -33,9 +33,9 @@ def stable_shifts(logs: Values) -> Floats:
     return np.where(np.isnan(medians), np.nan, shifts)
 
 
-def stable_factors(amounts: Values, totals: Floats) -> Floats:
+def stable_factors(amounts: Values, start: Floats) -> Floats:
     """The same for unlogged amounts, whose zeros are left out. The geometric mean is 1."""
-    shifts = _core.stable_shifts(amounts, np.log2(totals), are_counts=True)
+    shifts = _core.stable_shifts(amounts, np.log2(start), are_counts=True)
     return np.asarray(np.exp2(shifts - shifts.mean()))
 
 
@@ -88,9 +88,8 @@ def without_shifts(logs: Values, controls: Values) -> Floats:
     else:
         # These are log(amount + c). Only the amounts are scaled, and all samples get one c back,
         # or a feature that is absent throughout would differ between the samples.
-        amounts = _above(controls, floors)
-        totals = np.nansum(amounts, axis=0)
-        factors = stable_factors(amounts, np.where(totals > 0, totals, totals.mean() or 1))
+        levels = np.exp2(np.nan_to_num(_core.sample_medians(controls)))
+        factors = stable_factors(_above(controls, floors), levels)
         result = np.log2(_above(logs, floors) / factors + np.exp2(floors.max()))
     # One value in all samples is a limit of the instrument, such as a Ct of 40.
     rows = np.flatnonzero(~_varies(logs))

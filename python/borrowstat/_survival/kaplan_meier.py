@@ -4,18 +4,14 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from .. import tails
 from .._base.checks import number_in
 from .._base.results import Result
-from .._base.types import ColumnLike, SheetLike
+from .._base.types import ColumnLike, SheetLike, pd
 from .outcome import read_groups, risk_sets
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 
 def kaplan_meier(
@@ -33,8 +29,6 @@ def kaplan_meier(
     >>> bs.kaplan_meier(time=[1, 2, 3, 4], event=[1, 0, 1, 0]).table.survival.tolist()
     [1.0, 0.75, 0.75, 0.375, 0.375]
     """
-    import pandas as pd
-
     z = float(tails.norm_isf((1 - number_in(confidence, "confidence", 0, 1, "()")) / 2))
     factor, times, ended = read_groups(group, samples, time, event)
     times, *counts = risk_sets(factor, times, ended)

@@ -4,17 +4,13 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from .. import tails
 from .._base.results import Result
-from .._base.types import ColumnLike, SheetLike
+from .._base.types import ColumnLike, SheetLike, pd
 from .outcome import read_groups, risk_sets
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 
 class NothingToCompare(ValueError):
@@ -35,8 +31,6 @@ def log_rank(
     >>> bs.log_rank(list("aaabbb"), time=[1, 2, 3, 4, 5, 6], event=[1, 1, 1, 1, 1, 0])
     LogRank: chi2 = 5.05 on 1 df, p = 0.0246
     """
-    import pandas as pd
-
     factor, times, ended = read_groups(group, samples, time, event)
     if len(factor.categories) < 2:
         raise ValueError(f"The test needs two groups, not only {factor.categories[0]!r}.")

@@ -3,18 +3,16 @@
 from __future__ import annotations
 
 import math
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from .._base.arrays import Floats, Mask, as_vector, is_pandas, require_squarable
 from .._base.checks import listing
+from .._base.types import pd
 from .._data.factors import as_levels
 from .._data.labels import is_default_index
 from .._data.samples import Samples, as_sheet
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 MOST_GROUPS = 100
 

@@ -11,7 +11,7 @@ import click
 
 import borrowstat as bs
 
-from ._run import Run, results_name, running
+from ._run import Run, running, table_name
 from ._terminal import as_flag
 
 # The options that the command uses itself. All others go to the workflow, which refuses any that
@@ -30,7 +30,7 @@ def run_cfdr(options: SimpleNamespace) -> None:
     paths = [options.sumstats, *options.given, *(path for path, _ in options.annotations)]
     traits = ["given"] if count == 1 else [f"given{k + 1}" for k in range(count)]
     keywords, reading = _workflow_options(options, traits), _reading_options(options, len(paths))
-    names = [results_name(options), "loci.tsv", "report.html"]
+    names = [table_name("results", options), "loci.tsv", "report.html"]
     with running(options, options.output, names, paths) as run:
         joined = _read(run, paths, reading, traits)
         with run.step("Computing v-values"):

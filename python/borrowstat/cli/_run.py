@@ -111,10 +111,6 @@ def table_name(stem: str, options: SimpleNamespace) -> str:
     return f"{stem}.parquet" if options.parquet else f"{stem}.tsv.gz"
 
 
-def results_name(options: SimpleNamespace) -> str:
-    return table_name("results", options)
-
-
 def _plain(value: Any) -> Any:
     if isinstance(value, Mapping):
         return {str(name): _plain(item) for name, item in value.items()}

@@ -5,7 +5,7 @@ from __future__ import annotations
 import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,14 +14,11 @@ from .. import _core
 from .._base.arrays import Floats, Mask, as_vector
 from .._base.checks import number_in
 from .._base.errors import BorrowstatWarning
-from .._base.types import LabelsLike, VectorLike
+from .._base.types import LabelsLike, VectorLike, pd
 from .._data.vectors import aligned, require_same_length
 from .._inference.filtering import refuse_filtered
 from .._inference.p_values import as_neg_log10, without_rounded_zeros
 from ._places import REACH, Places
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 
 def loci(
@@ -140,8 +137,6 @@ class Loci:
         return np.searchsorted(places, ends, "right") - np.searchsorted(places, starts)
 
     def table(self, p: Floats, neg_log10: bool, index: pd.Index[Any] | None) -> pd.DataFrame:
-        import pandas as pd
-
         lead_p = p[self.leads]
         spans = {"pos": self.places.pos[self.leads], "start": self.starts, "end": self.ends}
         columns = {

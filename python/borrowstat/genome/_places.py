@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from .._base.arrays import Floats, Mask, as_vector, is_pandas
 from .._base.checks import number_in
+from .._base.types import pd
 from ._chromosomes import aliases, natural_rank, plain_name
 
 REACH = 500_000
@@ -28,8 +29,6 @@ class Places:
 
     @classmethod
     def of(cls, chrom: Any, pos: Any, reach: float = REACH) -> Places:
-        import pandas as pd
-
         if pos is None or chrom is None:
             raise TypeError("Give the chromosome and the position of each test, not None.")
         places = as_vector(pos, "pos")

@@ -12,6 +12,7 @@ import numpy as np
 
 from .._base.arrays import Mask
 from .._base.errors import settled_by
+from .._base.log import Log
 from .._base.types import LabelsLike, VectorLike
 from .._data.vectors import aligned
 from ._chromosomes import plain_name
@@ -75,14 +76,14 @@ class Region:
 
 
 def exclusion(
-    regions: str | Region | Sequence[str | Region], places: Places
-) -> tuple[Mask | None, list[str], list[str]]:
-    """A mask of the variants in any region, unless there are no regions; the steps; the notes."""
+    regions: str | Region | Sequence[str | Region], places: Places, log: Log
+) -> Mask | None:
+    """A mask of the variants in any region, unless there are no regions."""
     if isinstance(regions, str | Region):
         regions = [regions]
     if not regions:
-        return None, [], []
-    excluded, steps, notes = np.zeros(len(places.pos), bool), [], []
+        return None
+    excluded = np.zeros(len(places.pos), bool)
     has_position = places.pos > 0
     for region in (Region.parse(x) if isinstance(x, str) else x for x in regions):
         is_within = _within(region, places)
@@ -95,10 +96,10 @@ def exclusion(
                 f"be found. Name the column of positions, or exclude all of {region.chrom}",
             )
         reason = f", {unplaced:,} of them for lack of a position" if unplaced else ""
-        steps.append(f"Excluded {is_within.sum():,} variants in {region.name}{reason}.")
+        log.steps.append(f"Excluded {is_within.sum():,} variants in {region.name}{reason}.")
         if not is_within.any():
-            notes.append(f"No variant lies in {region.name}.")
-    return excluded, steps, notes
+            log.notes.append(f"No variant lies in {region.name}.")
+    return excluded
 
 
 def _within(region: Region, places: Places) -> Mask:

@@ -1,7 +1,7 @@
 """Reads matrices, sample sheets and GWAS summary statistics as users have them; writes tables."""
 
+from .._base.source import Source
 from ._gene_sets import read_gene_sets, read_ids
-from ._source import Source
 from ._studies.study import Study, read_study
 from ._sumstats.gwas import Gwas, read_annotations, read_gwas
 from ._sumstats.join import JoinedGwas, join_gwas, read_gwas_pair

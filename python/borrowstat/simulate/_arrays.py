@@ -3,15 +3,13 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from .._base.checks import whole_number
 from .._base.results import Result
-
-if TYPE_CHECKING:
-    import pandas as pd
+from .._base.types import pd
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -57,8 +55,6 @@ def array_study(
     >>> bs.simulate.array_study(100, 10, 2).intensities.shape[1]
     12
     """
-    import pandas as pd
-
     probes = whole_number(probes, "probes", 20)
     tumours, normals = whole_number(tumours, "tumours", 2), whole_number(normals, "normals", 0)
     count, rng = tumours + normals, np.random.default_rng(seed)

@@ -3,16 +3,13 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from .._base.arrays import Floats
 from .._base.checks import number_in, whole_number
 from .._base.results import Result
-
-if TYPE_CHECKING:
-    import pandas as pd
+from .._base.types import pd
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -45,8 +42,6 @@ def two_groups(
     >>> bs.simulate.two_groups(500, 3, seed=1)
     TwoGroups: 500 features (50 changed), 6 samples
     """
-    import pandas as pd
-
     features = whole_number(features, "features", 1)
     per_group = whole_number(per_group, "per_group", 1)
     count = round(features * number_in(changed, "changed", 0, 1))

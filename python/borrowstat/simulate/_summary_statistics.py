@@ -2,15 +2,11 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 
 from .. import tails
 from .._base.checks import whole_number
-
-if TYPE_CHECKING:
-    import pandas as pd
+from .._base.types import pd
 
 # Human autosomes, in Mb.
 _LENGTHS = "248 242 198 190 181 171 159 145 138 134 135 133 114 107 102 90 83 80 59 64 47 51"
@@ -25,8 +21,6 @@ def summary_statistics(
     >>> list(trait), len(related)
     (['id', 'chrom', 'pos', 'effect_allele', 'other_allele', 'beta', 'p'], 5000)
     """
-    import pandas as pd
-
     count, rng = whole_number(variants, "variants", 1000), np.random.default_rng(seed)
     lengths = np.array(_LENGTHS.split(), np.int64) * 10**6
     ends = np.cumsum(lengths)

@@ -8,6 +8,7 @@ import pandas as pd
 from .._base.checks import listing
 from .._base.log import Log
 from .._gene_sets.result import SetTests
+from .._linear.one_way import one_way_shift
 
 Tables = Mapping[str, pd.DataFrame]
 
@@ -25,6 +26,8 @@ def tell_tests(tests: Tables, unnormalised: Tables, fdr: float, log: Log) -> Non
         if "estimate" in table:
             counts |= {"up": int((calls > 0).sum()), "down": int((calls < 0).sum())}
             line += f" ({counts['up']:,} up, {counts['down']:,} down)"
+            if shift := one_way_shift(table["estimate"].to_numpy(), name):
+                log.notes.insert(0, f"{shift} Compare them on stable features (normalize).")
         if name in unnormalised:
             others = _calls(unnormalised[name], fdr)
             counts["hits_unnormalized"] = int(np.count_nonzero(others))

@@ -8,9 +8,10 @@ import pandas as pd
 
 from .._base.arrays import Mask
 from .._base.checks import number_in
+from .._base.log import Analysis, Log, distinct
 from .._base.summary import Fact
 from .._cfdr import CfdrResult
-from .._cfdr.account import Account
+from .._cfdr.account import give_account
 from .._cfdr.conjunction import Conjunction
 from .._cfdr.result import compare_loci
 from .._cfdr.signs import usable_signs
@@ -24,11 +25,10 @@ from .._cfdr.variants import (
 )
 from ..genome._regions import Region, exclusion
 from ..io._sumstats.join import JoinedGwas, Trait, as_joined, renamed
-from ._log import Log, distinct
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class GwasAnalysis:
+class GwasAnalysis(Analysis):
     """The result of `conditional_fdr`.
 
     Attributes:
@@ -62,8 +62,8 @@ class GwasAnalysis:
         own = {name: values.array for name, values in self.found.items() if name not in leads}
         return pd.DataFrame({"locus": np.arange(1, len(self.found) + 1), **leads, **own})
 
-    def __repr__(self) -> str:
-        return str(self.log)
+    def _preview(self) -> pd.DataFrame:
+        return self.loci().set_index("locus").head(10)
 
 
 def conditional_fdr(
@@ -101,10 +101,11 @@ def conditional_fdr(
     joined = renamed(joined, distinct(joined.variants.columns, RESULT_COLUMNS.split()))
     variants, traits = joined.variants, joined.given
     places = places_of(variants, reach=1000 * clump_kb)
-    excluded, steps, notes = exclusion(exclude, places)
+    log = Log(joined.sources)
+    excluded = exclusion(exclude, places, log)
     known_signs = {} if ignore_signs else joined.signs()
     p = variants["neg_log10_p"].to_numpy()
-    signs, on_signs = usable_signs(known_signs, p, estimator, is_merged=len(traits) > 1)
+    signs = usable_signs(known_signs, p, estimator, log, is_merged=len(traits) > 1)
     result = cfdr_by_chromosome(
         variants,
         traits,
@@ -118,14 +119,13 @@ def conditional_fdr(
         estimator=estimator,
     )
     loci = compare_loci(result, places, fdr)
-
-    account = Account(result, loci, places, fdr)
-    log = Log(joined.sources, steps + account.steps, notes + on_signs + account.notes)
-    log.model, log.findings = account.model, account.findings
+    log.counts = {
+        "variants": len(variants),
+        "excluded": 0 if excluded is None else int(excluded.sum()),
+    }
+    give_account(result, loci, places, fdr, log)
     for name, source in zip(traits, joined.sources[1:], strict=False):
         log.model.append(Fact(f"file of {name}", source.path, f"{name}: {source.path}"))
-    n_excluded = 0 if excluded is None else int(excluded.sum())
-    log.counts = {"variants": len(variants), "excluded": n_excluded, **account.counts}
     variants = with_corrected_p(variants, traits, result)
     return GwasAnalysis(
         variants, traits, joined.annotations, excluded, result, loci.found, loci.lost, fdr, log

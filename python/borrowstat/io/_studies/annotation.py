@@ -11,8 +11,8 @@ import pyarrow as pa
 
 from ..._base.checks import listing
 from ..._base.errors import InputError
+from ..._base.source import Source
 from ..._data.missing import NO_NUMBER
-from .._source import Source
 from .._tables.cells import are_whole, is_id_heading, is_number, parse_numbers
 from .._tables.opening import open_table
 from .._tables.table import PathLike, Table

@@ -14,12 +14,12 @@ from numpy.typing import NDArray
 
 from ..._base.checks import counted, listing, whole_number
 from ..._base.errors import InputError, Option, settled_by
+from ..._base.source import Source
 from ..._base.summary import Fact, Summarised
 from ..._data.factors import as_levels
 from ..._data.h5ad import open_h5ad, read_frame
 from ..._data.matrix import is_anndata
 from ..._preprocess.cell_sums import sum_cells
-from .._source import Source
 from .study import Study
 
 if TYPE_CHECKING:

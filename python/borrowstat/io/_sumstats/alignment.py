@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from ... import _core
 from ..._base.arrays import Mask
 from ..._base.checks import counted
-from .._source import Source
+from ..._base.source import Source
 from .effects import (
     MISSING,
     SEQUENCE,

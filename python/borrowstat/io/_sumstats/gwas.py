@@ -14,8 +14,8 @@ import pyarrow.compute as pc
 from ..._base.arrays import Floats, Mask
 from ..._base.checks import choice, listing
 from ..._base.errors import settled_by
+from ..._base.source import Source
 from ..._base.threads import ordered_map
-from .._source import Source
 from .._tables.cells import (
     as_mask,
     as_text,

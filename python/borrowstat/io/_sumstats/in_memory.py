@@ -7,11 +7,10 @@ from typing import Any, Protocol
 import pandas as pd
 import pyarrow as pa
 
-from .._tables.opening import _cell_text, open_table
-from .._tables.table import HEAD_ROWS, Block, PathLike, Table
+from .._tables.opening import Columnar, open_table
+from .._tables.table import Block, PathLike, Table
 
 UNNAMED = "the table"
-_BLOCK_ROWS = 1 << 16
 
 
 class ArrowTable(Protocol):
@@ -56,20 +55,15 @@ def _as_arrow(column: Any) -> Any:
         return pa.array(column.astype("string"))
 
 
-class _InMemory(Table):
+class _InMemory(Columnar):
     def __init__(self, table: Any) -> None:
         super().__init__(UNNAMED)
         self._table = table
-        columns = [column[:HEAD_ROWS].to_pylist() for column in table.columns]
-        self.head = [table.column_names]
-        self.head += [[_cell_text(cell) for cell in row] for row in zip(*columns, strict=True)]
+        self.read_head(table.column_names)
 
-    def set_header(self, row: int) -> None:
-        super().set_header(0)
-
-    def _blocks(self, columns: list[int]) -> Iterator[Any]:
-        for start in range(0, len(self._table), _BLOCK_ROWS):
-            yield self._table.select(columns).slice(start, _BLOCK_ROWS)
+    def _blocks(self, columns: list[int], rows: int = 1 << 16) -> Iterator[Any]:
+        for start in range(0, len(self._table), rows):
+            yield self._table.select(columns).slice(start, rows)
 
     def _parse(self, block: Any, columns: list[int]) -> Block:
         return Block(columns, [_plain(column.combine_chunks()) for column in block.columns])

@@ -15,10 +15,10 @@ from numpy.typing import NDArray
 from ..._base.arrays import Mask
 from ..._base.checks import choice, counted, listing
 from ..._base.errors import in_context, settled_by
+from ..._base.source import Source
 from ..._data.labels import repeated
 from ...genome import GENOME_WIDE
 from ...genome._chromosomes import aliases, natural_rank
-from .._source import Source
 from .._tables.cells import as_mask
 from .alignment import align
 from .gwas import Gwas, read_gwas

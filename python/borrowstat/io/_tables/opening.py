@@ -35,7 +35,23 @@ def refuse_worksheet(path: PathLike, worksheet: str | None) -> None:
         raise ValueError(f"{path} is not a workbook, so it has no worksheet {worksheet!r}.")
 
 
-class _Parquet(Table):
+class Columnar(Table):
+    """A table whose blocks come from Arrow, with its header and types known."""
+
+    def read_head(self, names: list[str]) -> None:
+        first = next(self._blocks(list(range(len(names))), HEAD_ROWS), None)
+        columns = [] if first is None else [column.to_pylist() for column in first.columns]
+        rows = zip(*columns, strict=True)
+        self.head = [names, *([_cell_text(cell) for cell in row] for row in rows)]
+
+    def set_header(self, row: int) -> None:
+        super().set_header(0)
+
+    def _blocks(self, columns: list[int], rows: int = ...) -> Iterator[Any]:
+        raise NotImplementedError
+
+
+class _Parquet(Columnar):
     def __init__(self, path: Path) -> None:
         super().__init__(str(path))
         with self._open() as file:
@@ -43,13 +59,7 @@ class _Parquet(Table):
         # pandas stores its index last.
         index = (schema.pandas_metadata or {}).get("index_columns", [])
         self._fields = sorted(schema.names, key=lambda name: name not in index)
-        first = next(self._blocks(list(range(len(self._fields))), HEAD_ROWS), None)
-        columns = [] if first is None else [column.to_pylist() for column in first.columns]
-        self.head = [["" if name.startswith("__index_level_") else name for name in self._fields]]
-        self.head += [[_cell_text(cell) for cell in row] for row in zip(*columns, strict=True)]
-
-    def set_header(self, row: int) -> None:
-        super().set_header(0)
+        self.read_head(["" if name.startswith("__index_level_") else name for name in self._fields])
 
     def _blocks(self, columns: list[int], rows: int = 1 << 16) -> Iterator[Any]:
         names = [self._fields[column] for column in columns]

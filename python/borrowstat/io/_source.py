@@ -1,1 +1,0 @@
-from .._base.source import Source as Source
