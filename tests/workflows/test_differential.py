@@ -151,7 +151,7 @@ def test_memory_gets_the_checks_of_a_file():
         bs.differential(y, "~ group", sheet)
     untouched = y.copy()
     summed = pd.concat([y, y.sum().to_frame("__no_feature").T])
-    assert bs.differential(summed, "~ group", sheet).log.counts["features_read"] == 100
+    assert "1 dropped: summary row" in str(bs.differential(summed, "~ group", sheet))
     with pytest.raises(ValueError, match="Only in the matrix: s0"):
         analyse(y, sheet[1:], "counts")
     with pytest.raises(ValueError, match="sample sheet too"):

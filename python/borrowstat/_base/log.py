@@ -38,7 +38,12 @@ class Log:
     findings: list[str] = field(default_factory=list)
 
     def __str__(self) -> str:
-        return "\n".join([*self.steps, *(f"Note: {note}" for note in self.notes), *self.findings])
+        notes = [f"Note: {note}" for note in self.notes]
+        return "\n".join([*self._reading(), *self.steps, *notes, *self.findings])
+
+    def _reading(self) -> list[str]:
+        """The inputs of which there is something to say."""
+        return [str(source) for source in self.sources if source.dropped or source.notes]
 
 
 class Analysis:
@@ -53,7 +58,8 @@ class Analysis:
         return str(self.log)
 
     def _repr_html_(self) -> str:
-        parts = {"Found": self.log.findings, "Notes": self.log.notes, "Steps": self.log.steps}
+        log = self.log
+        parts = {"Found": log.findings, "Notes": log.notes, "Steps": log._reading() + log.steps}
         return as_html(parts, self._preview())
 
 

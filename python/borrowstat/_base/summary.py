@@ -75,6 +75,7 @@ def as_html(lists: Mapping[str, Sequence[str]], table: Any = None) -> str:
         if lines
     ]
     if table is not None:
-        parts.insert(1, table.to_html(max_rows=30, max_cols=20, float_format="{:.3g}".format))
+        rows = table.to_html(max_rows=30, max_cols=20, float_format="{:.3g}".format, border=0)
+        parts.insert(1, f'<div style="white-space: nowrap; overflow-x: auto">{rows}</div>')
     # Without these classes, a notebook takes text between dollar signs for mathematics.
     return f'<div class="tex2jax_ignore mathjax_ignore">{"".join(parts)}</div>'

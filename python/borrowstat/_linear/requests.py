@@ -119,9 +119,12 @@ def with_observed(table: pd.DataFrame, test: Inference, values: Floats) -> pd.Da
     if (sides := test.fit._chosen.sides(None)) is None:
         return table
     observed = sides.observed(values, None)
-    table = table.join(observed.astype({"n_level": "Int64", "n_reference": "Int64"}))
-    table.loc[table["only_in"].notna(), "status"] = "one_group_only"
+    for name, column in observed.astype({"n_level": "Int64", "n_reference": "Int64"}).items():
+        table[name] = column.array[table.index]
     alone = one_group_order(observed, test.ave_expr)
+    if not alone.size:
+        return table
+    table.loc[alone, "status"] = "one_group_only"
     place = np.full(len(table), len(alone))
     place[alone] = np.arange(len(alone))
     place[table.index[table["p_value"].notna()]] = -1

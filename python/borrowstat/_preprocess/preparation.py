@@ -12,7 +12,7 @@ from .._base.checks import choice, counted
 from .._base.errors import InputError, Option
 from .._base.log import Log
 from .._data.kinds import Kind
-from .._data.scale import LARGEST_LOG, Census
+from .._data.scale import LARGEST_LOG, Census, sampling_step
 from .background import normexp
 from .counts import Voom, is_expressed, voom
 from .normalization import median_center, normalize, quantile_normalize
@@ -211,7 +211,8 @@ def _normalized(logs: pd.DataFrame, how: Preparation, log: Log) -> pd.DataFrame:
         return logs
     controls = None if how.controls is None else control_mask(how.controls, logs.index, len(logs))
     result = pd.DataFrame(normalize(logs, controls=controls))
-    moves = result.mean() - logs.mean()
+    some = slice(None, None, sampling_step(len(logs)))
+    moves = result.iloc[some].mean() - logs.iloc[some].mean()
     log.steps.append(
         f"Moved the samples by {moves.min():.2f} to {moves.max():.2f}, to align "
         f"{_stable_words(controls)} (normalize)."

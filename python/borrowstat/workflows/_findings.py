@@ -35,9 +35,10 @@ def tell_tests(tests: Tables, unnormalised: Tables, fdr: float, log: Log) -> Non
             if changed >= max(_MUCH * np.count_nonzero(calls | others), _MANY):
                 line += f"; {counts['hits_unnormalized']:,} without normalising"
                 log.notes.append(
-                    f"{name}: normalising changes the call of {changed:,} features. It takes most "
-                    "features to be unchanged. If a shift of most may be real, as in a pull-down, "
-                    "name some that cannot change (controls), or do not normalise (normalize)."
+                    f"{name}: without normalising there are {np.count_nonzero(others):,} hits, and "
+                    f"{changed:,} calls differ. Normalising takes most features to be unchanged. "
+                    "If most may truly shift, as in a pull-down, name some that cannot change "
+                    "(controls), or do not normalise (normalize)."
                 )
         if "only_in" in table and len(alone := table["only_in"].dropna()):
             counts["one_group_only"] = len(alone)
@@ -52,9 +53,9 @@ def tell_tests(tests: Tables, unnormalised: Tables, fdr: float, log: Log) -> Non
 
 def _calls(table: pd.DataFrame, fdr: float) -> np.ndarray:
     """In the order of the features: 0, or for a hit its sign."""
-    calls = np.zeros(len(table), np.int8)
-    hits = table[table["adj_p_value"] <= fdr]
-    calls[hits.index] = np.where(hits["estimate"] < 0, -1, 1) if "estimate" in hits else 1
+    signs = np.where(table["estimate"] < 0, -1, 1) if "estimate" in table else 1
+    calls = np.empty(len(table), np.int8)
+    calls[table.index] = np.where(table["adj_p_value"] <= fdr, signs, 0)
     return calls
 
 
