@@ -33,10 +33,15 @@ fn stable_shifts<'py>(
     py: Python<'py>,
     y: MatrixIn<'py>,
     start: VectorIn<'py>,
-    are_counts: bool,
 ) -> PyResult<VectorOut<'py>> {
     let (y, start) = (y.view(), start.as_slice()?);
-    Ok(run(py, |workers| stable::shifts(y, start, are_counts, workers))?.into_pyarray(py))
+    Ok(run(py, |workers| stable::shifts(y, start, workers))?.into_pyarray(py))
+}
+
+#[pyfunction]
+fn robust_centre(py: Python<'_>, estimates: VectorIn<'_>, errors: VectorIn<'_>) -> PyResult<f64> {
+    let (estimates, errors) = (estimates.as_slice()?, errors.as_slice()?);
+    run(py, |_| stable::robust_centre(estimates, errors))
 }
 
 #[pyfunction]
@@ -126,6 +131,7 @@ pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(median_center, module)?)?;
     module.add_function(wrap_pyfunction!(shifted_moments, module)?)?;
     module.add_function(wrap_pyfunction!(stable_shifts, module)?)?;
+    module.add_function(wrap_pyfunction!(robust_centre, module)?)?;
     module.add_function(wrap_pyfunction!(levels_and_weights, module)?)?;
     module.add_function(wrap_pyfunction!(matched_quantiles, module)?)?;
     module.add_function(wrap_pyfunction!(through_knots, module)?)?;

@@ -5,14 +5,11 @@
 //! same features. A feature's weight falls as its variance grows, which leaves almost no say to
 //! those that truly change.
 
-use std::f64::consts::LOG2_E;
-
 use super::shared::{ROWS, count_and_mean, if_finite, moments};
 use crate::data::lanes::widest;
 use crate::data::matrix::Matrix;
 use crate::numerics::dense::{add_scaled, dot, scale, sum, sum_of_terms};
 use crate::numerics::quantiles::median;
-use crate::numerics::special::ln_each;
 use crate::runtime::error::{Result, ensure};
 use crate::runtime::memory;
 use crate::runtime::parallel::{Workers, ranges};
@@ -20,13 +17,13 @@ use crate::runtime::parallel::{Workers, ranges};
 /// A fixed number, so that the shifts are a continuous function of the values.
 const ROUNDS: usize = 12;
 const TOLERANCE: f64 = 1e-9;
+/// In robust standard deviations.
+const BIWEIGHT_REACH: f64 = 3.0;
 
 /// Goes from `start`, and keeps its mean within each set of samples that share features.
-/// If `are_counts`, the log₂ of the values are compared, and zeros are left out.
-pub fn shifts(y: Matrix, start: &[f64], are_counts: bool, workers: &Workers) -> Result<Vec<f64>> {
+pub fn shifts(y: Matrix, start: &[f64], workers: &Workers) -> Result<Vec<f64>> {
     ensure!(start.len() == y.samples(), "Give one shift for each sample.");
-    let blocks =
-        workers.try_map(ranges(y.features(), ROWS), |own| Block::of(y, own, are_counts))?;
+    let blocks = workers.try_map(ranges(y.features(), ROWS), |own| Block::of(y, own))?;
     let mut shifts = start.to_vec();
     let mut typical_variance = Round::of(&blocks, &shifts, 1.0, workers)?.typical_variance;
     for _ in 0..ROUNDS {
@@ -35,6 +32,39 @@ pub fn shifts(y: Matrix, start: &[f64], are_counts: bool, workers: &Workers) -> 
         typical_variance = round.typical_variance;
     }
     Ok(shifts)
+}
+
+/// Where the bulk of the `estimates` lies, by Tukey's biweight. It is 0 if there is no bulk.
+///
+/// Each is judged in its standard errors. Precise ones count more, but none more than the median.
+pub fn robust_centre(estimates: &[f64], errors: &[f64]) -> Result<f64> {
+    ensure!(estimates.len() == errors.len(), "Give one standard error for each estimate.");
+    let pairs = estimates.iter().copied().zip(errors.iter().copied());
+    let known = pairs.filter(|&(estimate, se)| (estimate / se).is_finite() && se.is_finite());
+    let known = memory::collect(estimates.len(), known)?;
+    if known.is_empty() {
+        return Ok(0.0);
+    }
+    let median_of = |value: &dyn Fn(f64, f64) -> f64| -> Result<f64> {
+        let values = known.iter().map(|&(estimate, se)| value(estimate, se));
+        Ok(median(&mut memory::collect(known.len(), values)?))
+    };
+    let mut centre = median_of(&|estimate, _| estimate)?;
+    let typical_se = median_of(&|_, se| se)?;
+    let spread = 1.4826 * median_of(&|estimate, se| (estimate - centre).abs() / se)?;
+    for _ in 0..ROUNDS {
+        let (mut total, mut weighted) = (0.0, 0.0);
+        for &(estimate, se) in &known {
+            let distance = (estimate - centre) / (BIWEIGHT_REACH * spread * se);
+            let root_weight = (1.0 - distance * distance).max(0.0) / se.max(typical_se);
+            total += root_weight * root_weight;
+            weighted += root_weight * root_weight * estimate;
+        }
+        if total > 0.0 {
+            centre = weighted / total;
+        }
+    }
+    Ok(centre)
 }
 
 /// Each feature's level and weight, in values whose shifts have been taken off.
@@ -73,13 +103,9 @@ struct Block {
 }
 
 impl Block {
-    fn of(y: Matrix, features: std::ops::Range<usize>, are_counts: bool) -> Result<Self> {
+    fn of(y: Matrix, features: std::ops::Range<usize>) -> Result<Self> {
         let mut rows = memory::zeros(features.len() * y.samples())?;
         y.copy_rows(features.start, &mut rows);
-        if are_counts {
-            ln_each(&mut rows);
-            scale(&mut rows, LOG2_E);
-        }
         let mut block = Self::default();
         memory::reserve(&mut block.complete, rows.len())?;
         for row in rows.chunks(y.samples()) {

@@ -23,7 +23,7 @@ def test_one_command_names_genes_and_tests_sets_of_their_symbols(study, run, plo
     y, sheet = study
     symbols, fit = (
         annotate(y),
-        bs.lm_fit(y := bs.normalize(y), "~ group", sheet).e_bayes(trend=True),
+        bs.lm_fit(y := bs.normalize(y, "~ group", sheet), "~ group", sheet).e_bayes(trend=True),
     )
     risen = fit.top_table(n=60).query("estimate > 0").index
     sets = {"RISEN": list(symbols[risen]), "ANY": list(symbols[:40])}
@@ -44,7 +44,7 @@ def test_one_command_names_genes_and_tests_sets_of_their_symbols(study, run, plo
 def test_the_trend_follows_the_log_of_a_count_and_still_may_come_before_the_files(study, run):
     y, sheet = study
     annotate(y, peptides=(counts := np.arange(len(y)) % 30 + 1))
-    fit = bs.lm_fit(bs.normalize(y), "~ group", sheet)
+    fit = bs.lm_fit(bs.normalize(y, "~ group", sheet), "~ group", sheet)
     for line, trend in [
         (f"{DE} --features genes.csv --trend peptides", np.log2(counts)),
         (DE.replace("de ", "de --trend "), True),

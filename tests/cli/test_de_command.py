@@ -25,8 +25,8 @@ def fit(y, sheet, design="~ group", **options):
     return bs.lm_fit(y, design, sheet, **options)
 
 
-def aligned(y, *arguments, **options):
-    return fit(bs.normalize(y), *arguments, **options)
+def aligned(y, sheet, design="~ group", **options):
+    return fit(bs.normalize(y, design, sheet), sheet, design, **options)
 
 
 LINEAR = {
@@ -81,7 +81,7 @@ def test_survival_from_raw_spots(run, plots):
     assert "Recode it to two values" in run(f"{line} --event-value dead", 1)
     save(y, sheet)
     run(f"{line} --event-value dead")
-    logs = bs.average_replicates(bs.normalize(bs.log2(bs.normexp(y), offset=16)))
+    logs = bs.average_replicates(bs.normalize(bs.log2(bs.normexp(y), offset=16), "~ age", sheet))
     cox = bs.cox_fit(logs, sheet, time="months", event="died", adjust="~ age")
     assert_same(results(), cox.top_table(n=None))
     assert "high (n = 21)" in page_text()[1]
@@ -162,7 +162,11 @@ def test_real_matrices(shared, run, name):
     run(f"de {matrix} {matrix.parent}/samples.tsv --design '{design}' {options} -o out")
     y = pd.read_csv(matrix, sep="\t", dtype={"feature_id": str}).set_index("feature_id")
     sheet = pd.read_csv(matrix.parent / "samples.tsv", sep="\t", index_col=0)
-    y = bs.voom(y[bs.is_expressed(y, design, sheet)], design, sheet) if options else bs.normalize(y)
+    y = (
+        bs.voom(y[bs.is_expressed(y, design, sheet)], design, sheet)
+        if options
+        else bs.normalize(y, design, sheet)
+    )
     table = fit(y, sheet, design).e_bayes(trend=not options).top_table(n=None)
     assert_same(results().sort_index(), table.sort_index())
 
@@ -200,7 +204,8 @@ def test_the_record_holds_the_summary_as_values(study, run):
 def test_the_folder_has_the_normalised_values_and_intervals(study, run, ending):
     y, sheet = study
     Path("controls.txt").write_text("id\r\n" + "\r\n".join(y.index[:40]))
-    run(f"{DE} --controls controls.txt {'--parquet' if ending == 'parquet' else ''}")
+    said = run(f"{DE} --controls controls.txt {'--parquet' if ending == 'parquet' else ''}")
+    assert "not among the features: id." in said
     read = pd.read_parquet if ending == "parquet" else lambda x: pd.read_csv(x, sep="\t")
     values, table = (read(f"out/{x}.{ending}").set_index("id") for x in ("normalized", "results"))
     np.testing.assert_allclose(values, bs.normalize(y, controls=y.index[:40]), 1e-12)

@@ -119,7 +119,7 @@ def test_quiet_genes_that_rise_do_not_draw_the_library_sizes_after_them():
     means[:150, 30:] *= 1.3
     sizes = np.log(bs.voom(rng.poisson(means), "~ group", sheet).library_sizes)
     # A typical gene's standard error is 0.09.
-    assert abs(sizes[30:].mean() - sizes[:30].mean()) < 0.09 / 2
+    assert abs(sizes[30:].mean() - sizes[:30].mean()) < 0.02
 
 
 def test_zero_counts_at_unequal_depths_give_no_hits_as_cpm_or_its_log(run):
@@ -151,7 +151,7 @@ def test_a_time_course_with_random_intercepts_gives_the_librarys_table(run, plot
     line = f"de y.tsv sheet.tsv --design '{design}' --term 'group:bs(time,df=3)' -o out"
     for option, correlation in (("--correlation consensus --no-report", "consensus"), ("", None)):
         run(f"{line} {option}")
-        fit = bs.lm_fit(bs.normalize(y), design, sheet, correlation=correlation)
+        fit = bs.lm_fit(bs.normalize(y, design, sheet), design, sheet, correlation=correlation)
         table = fit.e_bayes(trend=True).top_table("group:bs(time, df=3)", n=None)
         np.testing.assert_allclose(results()[table.columns], table, rtol=1e-9)
         assert ("report.html" in record()["outputs"]) == (not option)

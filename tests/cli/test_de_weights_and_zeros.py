@@ -27,7 +27,7 @@ def test_sample_weights_of_logs_are_the_librarys_and_are_shown(study, run):
     y, sheet = study[0].copy(), study[1]
     y.iloc[:, 3] += np.random.default_rng(0).normal(0, 2, len(y))
     save(y, sheet)
-    y = bs.normalize(y)
+    y = bs.normalize(y, "~ group", sheet)
     weights = bs.sample_weights(y, "~ group", sheet)
     assert f"({y.columns[3]}) to" in run(f"{DE} --sample-weights")
     assert_written(bs.lm_fit(y, "~ group", sheet, weights=weights), trend=True)

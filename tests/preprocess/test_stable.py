@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from scipy.stats import zscore
 
 import borrowstat as bs
 from borrowstat import _core
@@ -38,6 +39,38 @@ def test_stable_library_sizes_match_their_twin(seed, samples):
     logs = np.log2(np.where(counts > 0, counts, np.nan))
     sizes = bs.voom(counts, np.ones((samples, 1))).library_sizes
     np.testing.assert_allclose(np.log2(sizes), twin.shifts(logs, np.log2(counts.sum(0))), 0, 1e-6)
+
+
+@settings(max_examples=20)
+@given(seeds, st.sampled_from(["~ g + x", "~ 0 + g + x"]))
+def test_the_design_centres_each_difference_as_its_twin_does(seed, design):
+    y, rng = with_gaps(seed, 12)
+    sheet = {"g": list("abc") * 4, "x": rng.normal(size=12)}
+    blind = bs.normalize(y)
+    moderated = bs.lm_fit(blind, "~ g + x", sheet, values="as-is").e_bayes()
+    tests = [moderated.statistics(k) for k in (1, 2, 3)]
+    centres = [twin.biweight_centre(x.estimate[x.se > 0], x.se[x.se > 0]) for x in tests]
+    shifts = moderated.fit.design.to_numpy()[:, 1:] @ centres
+    assert_close(bs.normalize(y, design, sheet), blind - shifts + shifts.mean())
+
+
+@pytest.mark.parametrize("form", ["logs", "z-scores", "counts"])
+def test_many_small_rises_in_a_large_study_do_not_make_the_rest_fall(form):
+    rng, sheet = np.random.default_rng(5), {"g": ["a"] * 80 + ["b"] * 80}
+    y = rng.normal(8, 1, (4000, 1)) + rng.normal(0, 0.4, (4000, 160))
+    y[:800, 80:] += rng.uniform(0.2, 0.5, (800, 1))
+    y = {"logs": y, "z-scores": zscore(y, axis=1), "counts": rng.poisson(2**y)}[form]
+    kind = "counts" if form == "counts" else "log"
+    hits = bs.differential(y, "~ g", sheet, values=kind).table().query("adj_p_value < 0.05").index
+    assert np.sum(hits < 800) > 700 and np.mean(hits >= 800) < 0.06
+
+
+def test_one_sample_with_a_high_floor_shrinks_no_other_samples_changes():
+    y, _, is_changed = label_free(7, n=6, changed=0.1)
+    y["s0"] = y["s0"].where(y["s0"] > y["s0"].quantile(0.8))
+    logs = bs.normalize(y.fillna(y.min()))[is_changed & y.iloc[:, 1:].notna().all(axis=1)]
+    changes = logs.iloc[:, 6:].mean(axis=1) - logs.iloc[:, 1:6].mean(axis=1)
+    assert changes.median() == pytest.approx(2, rel=0.1)
 
 
 @pytest.mark.parametrize("normalize", [bs.median_center, bs.quantile_normalize, bs.normalize])

@@ -23,3 +23,13 @@ def slice_means(values, weights, slices):
     mass, area = (np.r_[0, np.cumsum(x[order])] for x in (weights, weights * values))
     edges = np.linspace(0, mass[-1], slices + 1)
     return np.diff(np.interp(edges, mass, area)) / np.diff(edges)
+
+
+def biweight_centre(estimates, se):
+    centre = np.median(estimates)
+    spread = np.median(abs(estimates - centre) / se)
+    for _ in range(12):
+        distance = (estimates - centre) / se / (3 * 1.4826 * spread)
+        weights = np.where(abs(distance) < 1, (1 - distance**2) ** 2, 0)
+        centre = np.average(estimates, weights=weights / np.maximum(se, np.median(se)) ** 2)
+    return centre

@@ -98,6 +98,13 @@ def test_the_kind_selects_the_plan(kind, defaults):
         plan.trend = True
 
 
+def test_centred_rows_get_no_trend_and_ids_may_have_several_levels():
+    y, sheet = simulate(0, "log", 100)
+    y.index = pd.MultiIndex.from_arrays([y.index, range(100)])
+    analysis = analyse(y.sub(y.mean(axis=1), axis=0).round(3), sheet, "log")
+    assert analysis.plan.trend is False and ("g7", 7) in analysis.table().index
+
+
 def test_the_typed_options_are_the_plans_fields():
     fields = {field.name for field in dataclasses.fields(bs.workflows.Plan)}
     assert set(Options.__annotations__) - {"preparation"} == fields - {"design"}

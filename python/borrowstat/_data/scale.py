@@ -66,6 +66,12 @@ def sampling_step(features: int) -> int:
     return -(-features // _SAMPLE[0])
 
 
+def has_centred_rows(logs: Values) -> bool:
+    """Whether the features' means are zero but for rounding, so that no trend can follow them."""
+    means = _core.shifted_moments(logs[:: sampling_step(len(logs))], np.zeros(logs.shape[1]))[1::3]
+    return bool(np.count_nonzero(np.abs(means) < 0.005) > np.count_nonzero(np.abs(means) >= 0.005))
+
+
 def require_logs(sample: Values, stated: Scale | None, *, any_measure: bool = False) -> None:
     """Stops if a `sample` of the features may not be logs, unless the user has `stated` otherwise.
 

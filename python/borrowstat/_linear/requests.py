@@ -124,7 +124,7 @@ def with_observed(table: pd.DataFrame, test: Inference, values: Floats) -> pd.Da
     alone = one_group_order(observed, test.ave_expr)
     if not alone.size:
         return table
-    table.loc[alone, "status"] = "one_group_only"
+    table.loc[table["only_in"].notna(), "status"] = "one_group_only"
     place = np.full(len(table), len(alone))
     place[alone] = np.arange(len(alone))
     place[table.index[table["p_value"].notna()]] = -1

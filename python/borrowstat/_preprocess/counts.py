@@ -171,7 +171,7 @@ def voom(
     named = Design.of(design, known, may_be_mixed=True)
     model, factors = Model.of(named.matrix), list(named.random.values())
     model.require_residual_df()
-    sizes = _library_sizes(matrix, known, sizes, library_sizes, controls)
+    sizes = _library_sizes(matrix, known, model, sizes, library_sizes, controls)
     span = None if span is None else number_in(span, "span", 0, 1, "(]")
     is_zero = np.equal(matrix.values, 0, order="C") if structural_zeros else None
     sheet = None if matrix.sheet is None else matrix.sheet.copy()
@@ -210,13 +210,21 @@ def voom(
 
 
 def _library_sizes(
-    counts: Matrix, known: Samples, totals: Floats, method: Any, controls: Controls | None
+    counts: Matrix,
+    known: Samples,
+    model: Model,
+    totals: Floats,
+    method: Any,
+    controls: Controls | None,
 ) -> Floats:
     is_stable = isinstance(method, str) and method.lower() == "stable"
     if is_stable:
-        values = control_values(counts, controls, are_counts=True)
-        own_totals = totals if controls is None else values.sum(axis=0, dtype=float)
-        return np.asarray(stable_factors(values, own_totals) * np.exp(np.log(totals).mean()))
+        if controls is None:
+            factors = stable_factors(counts.values, model, totals)
+        else:
+            values = control_values(counts, controls, are_counts=True)
+            factors = stable_factors(values, None, values.sum(axis=0, dtype=float))
+        return np.asarray(factors * np.exp(np.log(totals).mean()))
     if controls is not None:
         raise ValueError("controls= gives the library sizes, so leave library_sizes= out.")
     if isinstance(method, str):

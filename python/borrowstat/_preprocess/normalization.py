@@ -10,8 +10,11 @@ import numpy as np
 from .. import _core
 from .._base.arrays import Floats
 from .._base.checks import choice
-from .._base.types import MatrixLike, keeps_form
+from .._base.types import DesignLike, MatrixLike, SheetLike, keeps_form
+from .._data.samples import Samples
 from .._data.scale import LARGEST_LOG, Census, Values
+from .._design.design import Design
+from .._design.model import Model
 from .stable import Controls, control_values, stable_quantiles, stable_shifts, without_shifts
 from .values import as_arrays, like
 
@@ -25,12 +28,18 @@ _MISSING_FOR_STABLE = 0.02
 
 @keeps_form
 def normalize(
-    y: MatrixLike, *, controls: Controls | None = None, layer: str | None = None
+    y: MatrixLike,
+    design: DesignLike | None = None,
+    samples: SheetLike | None = None,
+    *,
+    controls: Controls | None = None,
+    layer: str | None = None,
 ) -> object:
     """Align the samples of log₂ values on their stable features, as `differential` does.
 
-    That takes most features to be unchanged. If they are not, as in a pull-down, name some
-    `controls` that are: their ids, or a mask. A floor such as log₂(0 + 1) stays a floor.
+    Give the `design` and `samples` that you will fit, so that many small changes in one direction
+    do not shift the samples. Most features must be unchanged. If they are not, as in a pull-down,
+    name some `controls` that are: their ids, or a mask. A floor such as log₂(0 + 1) stays a floor.
 
     >>> bs.normalize([[1, 3], [5, 7], [4, 9]], controls=[0, 1]).round(3)
     array([[2., 2.],
@@ -44,7 +53,10 @@ def normalize(
             f"y must hold logs, which are at most {LARGEST_LOG}, and not only NaN. Give "
             "intensities to log2 first, and counts to voom."
         )
-    return like(y, matrix, without_shifts(matrix.values, control_values(matrix, controls)))
+    model = None
+    if design is not None and controls is None:
+        model = Model.of(Design.of(design, Samples(matrix, samples), may_be_mixed=True).matrix)
+    return like(y, matrix, without_shifts(matrix.values, control_values(matrix, controls), model))
 
 
 @keeps_form

@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from .._base.arrays import Floats
-from .._base.checks import choice, counted
+from .._base.arrays import Floats, Mask
+from .._base.checks import choice, counted, listing
 from .._base.errors import InputError, Option
 from .._base.log import Log
 from .._data.kinds import Kind
@@ -17,7 +17,7 @@ from .background import normexp
 from .counts import Voom, is_expressed, voom
 from .normalization import median_center, normalize, quantile_normalize
 from .replicates import average_replicates
-from .stable import Controls, control_mask
+from .stable import Controls, control_mask, floors_of
 from .transforms import beta_to_m, log2
 
 Normalization = Literal["none", "quantile", "median", "stable", "tmm"]
@@ -113,9 +113,9 @@ def prepare_counts(
         raise ValueError("No feature has enough counts to test. Check that these are raw counts.")
     dropped = log.counts["features_with_low_counts"] = int(np.count_nonzero(~is_kept))
     log.steps.append(f"Left out {dropped:,} of {len(counts):,} features with too few counts.")
-    controls = None
-    if how.controls is not None:
-        controls = control_mask(how.controls, counts.index, len(counts))[is_kept]
+    controls = _controls(how.controls, counts, log)
+    if controls is not None:
+        controls = controls[is_kept]
         if not controls.any():
             raise InputError("All the ", Option("controls"), " have too few counts. Name others.")
     method: Any = "total" if how.normalize == "none" else how.normalize
@@ -133,7 +133,9 @@ def prepare_counts(
     return Prepared(y, "counts", np.flatnonzero(is_kept))
 
 
-def prepare_measures(values: pd.DataFrame, how: Preparation, log: Log) -> Prepared:
+def prepare_measures(
+    values: pd.DataFrame, how: Preparation, design: str, samples: pd.DataFrame, log: Log
+) -> Prepared:
     """For every kind but counts."""
     assert how.values is not None
     if (is_infinite := np.isinf(values.to_numpy())).any():
@@ -146,7 +148,7 @@ def prepare_measures(values: pd.DataFrame, how: Preparation, log: Log) -> Prepar
         log.steps.append(f"Turned beta values, kept {_BETA_CLIP} from 0 and 1, into M-values.")
     else:
         log.steps.append(f"Took the values as {'logs' if how.values == 'log' else 'they are'}.")
-    values = _normalized(values, how, log)
+    values = _normalized(values, how, design, samples, log)
     if not how.average_replicates:
         return Prepared(values, how.values, np.arange(len(values)))
     averaged = average_replicates(values)
@@ -198,7 +200,9 @@ def _usual_offset(intensities: Floats) -> float:
     return 1.0 if is_per_million and len(intensities) >= 100 else 0.0
 
 
-def _normalized(logs: pd.DataFrame, how: Preparation, log: Log) -> pd.DataFrame:
+def _normalized(
+    logs: pd.DataFrame, how: Preparation, design: str, samples: pd.DataFrame, log: Log
+) -> pd.DataFrame:
     using: Any = "observed" if how.classic else None
     if how.normalize == "quantile":
         log.steps.append("Normalised the samples to the same quantiles.")
@@ -209,18 +213,29 @@ def _normalized(logs: pd.DataFrame, how: Preparation, log: Log) -> pd.DataFrame:
     if how.normalize == "none":
         log.steps.append("Did not normalise the samples (normalize).")
         return logs
-    controls = None if how.controls is None else control_mask(how.controls, logs.index, len(logs))
-    result = pd.DataFrame(normalize(logs, controls=controls))
+    controls = _controls(how.controls, logs, log)
+    result = pd.DataFrame(normalize(logs, design, samples, controls=controls))
     some = slice(None, None, sampling_step(len(logs)))
     moves = result.iloc[some].mean() - logs.iloc[some].mean()
     log.steps.append(
         f"Moved the samples by {moves.min():.2f} to {moves.max():.2f}, to align "
         f"{_stable_words(controls)} (normalize)."
     )
+    if floors_of(logs.to_numpy()) is not None:
+        log.steps.append("Took each sample's lowest value as a floor, and made the floors equal.")
     return result
 
 
-def _stable_words(controls: NDArray[np.bool_] | None) -> str:
+def _controls(given: Controls | None, values: pd.DataFrame, log: Log) -> Mask | None:
+    if given is None:
+        return None
+    mask, absent = control_mask(given, values.index, len(values))
+    if absent:
+        log.notes.append(f"These controls are not among the features: {listing(absent)}.")
+    return mask
+
+
+def _stable_words(controls: Mask | None) -> str:
     if controls is None:
         return "the stable features that they share"
     return counted(int(controls.sum()), "control feature")

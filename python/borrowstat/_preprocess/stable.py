@@ -1,7 +1,8 @@
 """Compares samples on their stable features, so that neither missing values nor changes bias them.
 
 The core fits value = feature's level + sample's shift, with most weight on the features that then
-vary least. Here those shifts become library sizes, normalised logs and maps of quantiles.
+vary least. A design then shows the changes that were too small to raise a feature's variance.
+The shifts become library sizes, normalised logs and maps of quantiles.
 """
 
 from collections.abc import Collection
@@ -17,6 +18,8 @@ from .._data.labels import feature_order, labels_or_positions
 from .._data.matrix import Matrix
 from .._data.scale import Values
 from .._data.sets import as_ids
+from .._design.model import Model
+from .._design.nested import moderated_variances
 
 Controls = str | Collection[Any]
 """Features that are known not to change: their ids, or a mask."""
@@ -26,17 +29,46 @@ _MAP_ROUNDS = 6
 _PER_SLICE, _MOST_SLICES = 50, 50
 
 
-def stable_shifts(logs: Values) -> Floats:
-    """Each sample's shift. Their mean is that of the samples' medians. An empty sample has NaN."""
-    medians = _core.sample_medians(logs)
-    shifts = _core.stable_shifts(logs, np.nan_to_num(medians), are_counts=False)
-    return np.where(np.isnan(medians), np.nan, shifts)
+def stable_shifts(logs: Values, model: Model | None = None, start: Floats | None = None) -> Floats:
+    """Each sample's shift, with the mean of `start`: by default the medians, so NaN if empty."""
+    start = _core.sample_medians(logs) if start is None else start
+    shifts = _core.stable_shifts(logs, np.nan_to_num(start))
+    if model is not None:
+        shifts += _along_design(logs, shifts, model)
+    return np.where(np.isnan(start), np.nan, shifts)
 
 
-def stable_factors(amounts: Values, start: Floats) -> Floats:
+def stable_factors(amounts: Values, model: Model | None, start: Floats) -> Floats:
     """The same for unlogged amounts, whose zeros are left out. The geometric mean is 1."""
-    shifts = _core.stable_shifts(amounts, np.log2(start), are_counts=True)
+    with np.errstate(divide="ignore"):
+        shifts = stable_shifts(np.log2(amounts, dtype=float), model, np.log2(start))
     return np.asarray(np.exp2(shifts - shifts.mean()))
+
+
+def _along_design(logs: Values, shifts: Floats, model: Model) -> Floats:
+    """The further shifts that centre the bulk of each coefficient's estimates on zero.
+
+    Many small changes in one direction move the stable features too. In a large study that would
+    be several standard errors, and the unchanged features would all seem to move the other way.
+    """
+    rows = _differences(model)
+    fit = model.solve(logs - shifts)
+    sd = np.where(_varies(logs), np.sqrt(moderated_variances(fit.s2, fit.df)[0]), np.nan)
+    centres = [_core.robust_centre(estimates, se * sd) for estimates, se in fit.estimates(rows)]
+    return np.asarray(np.linalg.lstsq(rows, np.array(centres), rcond=None)[0] @ model.vectors)
+
+
+def _differences(model: Model) -> Floats:
+    """The coefficients as contrasts of the effects. Of means, as in ``~ 0 + group``, their
+    differences. There are none if the design has no constant, as with dye swaps."""
+    constant = model.vectors.mean(axis=1) * np.sqrt(model.vectors.shape[1])
+    is_estimable = [model.can_estimate(unit) for unit in np.eye(model.combinations.shape[1])]
+    rows = model.combinations.T[is_estimable]
+    levels = rows @ constant
+    is_mean = np.abs(levels) > 1e-7 * np.linalg.norm(rows, axis=1)
+    means = rows[is_mean] / levels[is_mean, None]
+    differences = np.vstack([rows[~is_mean], means[1:] - means[:1]])
+    return differences if np.isclose(constant @ constant, 1) else differences[:0]
 
 
 def control_values(
@@ -45,7 +77,7 @@ def control_values(
     """The rows of the `controls`, or all rows if there are none."""
     if controls is None:
         return matrix.values
-    values = matrix.values[control_mask(controls, matrix.features, len(matrix.values))]
+    values = matrix.values[control_mask(controls, matrix.features, len(matrix.values))[0]]
     is_measured = values > 0 if are_counts else np.isfinite(values)
     has_control = np.asarray(is_measured.any(axis=0))
     if not has_control.all():
@@ -58,15 +90,15 @@ def control_values(
     return values
 
 
-def control_mask(controls: Any, features: Any, count: int) -> Mask:
-    """From a mask, or from ids. A list such as that of housekeeping genes may have others too."""
+def control_mask(controls: Any, features: Any, count: int) -> tuple[Mask, list[str]]:
+    """Also the ids that are no features. A list such as that of housekeeping genes has some."""
     ids = as_ids(labels_or_positions(features, count))
     if np.asarray(controls).dtype == bool:
         labels = controls.index if is_pandas(controls, "Series") else None
         mask = np.asarray(controls)[feature_order(labels, features, "controls")]
         if mask.shape != (count,) or not mask.any():
             raise ValueError(f"A mask of controls needs {count:,} values, of which some are true.")
-        return mask
+        return mask, []
     wanted = as_ids([controls] if isinstance(controls, str) else list(controls))
     known = set(wanted)
     mask = np.array([name in known for name in ids])
@@ -76,21 +108,23 @@ def control_mask(controls: Any, features: Any, count: int) -> Mask:
             Option("controls"),
             f" ({listing(wanted, 4)}) is a feature. Their ids are like {listing(ids[:3])}.",
         )
-    return mask
+    return mask, sorted(known - set(ids[mask]))
 
 
-def without_shifts(logs: Values, controls: Values) -> Floats:
+def without_shifts(logs: Values, controls: Values, model: Model | None) -> Floats:
     """The `logs`, aligned on the stable ones among some of their rows, at their mean level."""
-    floors = _floors(logs)
+    floors = floors_of(logs)
     if floors is None:
-        shifts = stable_shifts(controls)
+        shifts = stable_shifts(controls, model)
         result = logs - (shifts - np.nanmean(shifts))
     else:
         # These are log(amount + c). Only the amounts are scaled, and all samples get one c back,
         # or a feature that is absent throughout would differ between the samples.
         levels = np.exp2(np.nan_to_num(_core.sample_medians(controls)))
-        factors = stable_factors(_above(controls, floors), levels)
-        result = np.log2(_above(logs, floors) / factors + np.exp2(floors.max()))
+        factors = stable_factors(_above(controls, floors), model, levels)
+        # A high c evens out the noise of shallow samples, but one poor sample must not set it.
+        offset = np.exp2(np.quantile(floors, 0.75))
+        result = np.log2(_above(logs, floors) / factors + offset)
     # One value in all samples is a limit of the instrument, such as a Ct of 40.
     rows = np.flatnonzero(~_varies(logs))
     rows = rows[np.isfinite(logs[rows]).sum(axis=1) > 1]
@@ -98,7 +132,7 @@ def without_shifts(logs: Values, controls: Values) -> Floats:
     return np.asarray(result)
 
 
-def _floors(logs: Values) -> Floats | None:
+def floors_of(logs: Values) -> Floats | None:
     """The log that stands for zero in each sample, if most samples repeat their lowest value."""
     lowest = np.fmin.reduce(logs, axis=0).astype(float)
     is_repeated = np.count_nonzero(logs == lowest, axis=0) > 1

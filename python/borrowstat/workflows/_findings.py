@@ -27,7 +27,7 @@ def tell_tests(tests: Tables, unnormalised: Tables, fdr: float, log: Log) -> Non
             counts |= {"up": int((calls > 0).sum()), "down": int((calls < 0).sum())}
             line += f" ({counts['up']:,} up, {counts['down']:,} down)"
             if shift := one_way_shift(table["estimate"].to_numpy(), name):
-                log.notes.insert(0, f"{shift} Compare them on stable features (normalize).")
+                log.notes.insert(0, f"{shift} Check the normalisation (normalize, controls).")
         if name in unnormalised:
             others = _calls(unnormalised[name], fdr)
             counts["hits_unnormalized"] = int(np.count_nonzero(others))

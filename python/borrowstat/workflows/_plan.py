@@ -16,6 +16,7 @@ from .._base.errors import InputError, Option, reworded
 from .._base.log import Log, distinct
 from .._base.summary import Fact
 from .._data.kinds import Kind, kind_of
+from .._data.scale import has_centred_rows
 from .._data.sets import GeneSets, SetsLike, best_id_column
 from .._design.blocks import Correlation
 from .._design.comparisons import Comparison, design_of, tested_terms
@@ -170,9 +171,11 @@ class Plan(Preparation):
 
     def for_study(self, study: Study) -> Self:
         """With the kind of values, and the defaults that it selects."""
-        kind = kind_of(study.values.to_numpy(), study.sources[0].path, self.values, study.kind)
+        values = study.values.to_numpy()
+        kind = kind_of(values, study.sources[0].path, self.values, study.kind)
         plan = self.for_values(kind, len(study.values))
-        has_trend = kind in ("intensities", "log", "beta") and not self.classic
+        has_trend = kind not in ("counts", "as-is") and not self.classic
+        has_trend = has_trend and not (kind == "log" and has_centred_rows(values))
         is_robust = kind == "intensities" and not self.classic
         return replace(
             plan,
@@ -225,7 +228,7 @@ class Plan(Preparation):
     def prepare(self, study: Study, log: Log, filter_by: str | None = None) -> Prepared:
         """Transform and normalise. Counts are filtered by the design, or by another."""
         if self.values != "counts":
-            return prepare_measures(study.values, self, log)
+            return prepare_measures(study.values, self, self.design, study.samples, log)
         # Voom estimates the correlation, and a known one is often one that it could not.
         block = self.block if self.correlation in (None, "consensus") else None
         options = {"design": self.design, "block": block, "sample_weights": self.sample_weights}

@@ -187,11 +187,9 @@ def _from_memory(data: Any, sheet: Any, layer: str | None, allow_cells: bool) ->
     matrix = as_matrix(data, "data", layer, allow_cells=allow_cells)
     if matrix.weights is not None:
         raise TypeError('Give the counts themselves, with values="counts", and not voom\'s result.')
-    ids, samples = (
-        labels_or_positions(matrix.features, len(matrix.values)),
-        _sheet_of(matrix, sheet),
-    )
-    text = pa.array(as_ids(ids.to_flat_index()), pa.string())
+    ids = labels_or_positions(matrix.features, len(matrix.values)).to_flat_index()
+    samples = _sheet_of(matrix, sheet)
+    text = pa.array(as_ids(ids), pa.string())
     described = {str(name): x.array for name, x in data.var.items()} if is_anndata(data) else {}
     raw = RawMatrix(TABLE, np.asarray(matrix.values), text, samples, described)
     return _study_of(raw, ids, f"The {type(data).__name__}", allow_cells)
@@ -201,7 +199,7 @@ def _sheet_of(matrix: Matrix, sheet: Any) -> pd.DataFrame:
     known = Samples(matrix, sheet)
     if known.sheet is None:
         raise ValueError("The data do not describe their samples. Give the sample sheet too.")
-    labels = labels_or_positions(known.labels, known.count)
+    labels = labels_or_positions(known.labels, known.count).to_flat_index()
     refuse_repeats(list(map(str, labels)), "the data")
     return known.sheet.set_axis(labels.rename(labels.name or known.sheet.index.name))
 
