@@ -25,7 +25,7 @@ def table_of(counts, design, **options):
 
 def counts_to_table(options):
     counts, design = simulate(20_000, 100 * options.scale)
-    job = f"Counts to the table (TMM, voom, fit), 20,000 × {len(design):,}"
+    job = f"Counts to the table (sizes, voom, fit), 20,000 × {len(design):,}"
     yield ours(job, lambda: table_of(counts, design), 9)[1]
     if not options.quick and has_r("limma", "edgeR"):
         t, seconds, memory = measure_r("library(edgeR)", R_JOB, counts=counts, design=design)

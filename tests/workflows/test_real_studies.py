@@ -68,8 +68,7 @@ def test_small_changes_leave_the_hits_alone(shared, name):
     blanked = bs.differential(y, design, sheet, **options)
     change = blanked.table()["neg_log10_p"] - whole.table()["neg_log10_p"]
     assert change.abs().median() < 0.02
-    # In a short list of hits, Benjamini and Hochberg's step can be a few features long.
-    assert len(before ^ hits(blanked)) <= max(0.02 * len(before), 4)
+    assert len(before ^ hits(blanked)) <= max(0.02 * len(before), 1)
 
 
 def test_a_share_of_the_rows_of_log_cpm_holds_the_fdr(shared):

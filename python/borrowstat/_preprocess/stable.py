@@ -25,6 +25,8 @@ Controls = str | Collection[Any]
 """Features that are known not to change: their ids, or a mask."""
 
 _MAP_ROUNDS = 6
+# This many coefficients bound the cost in a design with hundreds of pairs or plates.
+_MOST_CENTRED = 40
 # A slice of the quantile map averages about this many features.
 _PER_SLICE, _MOST_SLICES = 50, 50
 
@@ -54,8 +56,13 @@ def _along_design(logs: Values, shifts: Floats, model: Model) -> Floats:
     rows = _differences(model)
     fit = model.solve(logs - shifts)
     sd = np.where(_varies(logs), np.sqrt(moderated_variances(fit.s2, fit.df)[0]), np.nan)
-    centres = [_core.robust_centre(estimates, se * sd) for estimates, se in fit.estimates(rows)]
-    return np.asarray(np.linalg.lstsq(rows, np.array(centres), rcond=None)[0] @ model.vectors)
+    # A coefficient that rests on few samples, such as one pair's, has little to gain.
+    parts = (rows @ model.vectors) ** 2
+    effective_samples = parts.sum(axis=1) ** 2 / (parts**2).sum(axis=1)
+    chosen = np.argsort(-effective_samples.round(6), kind="stable")[:_MOST_CENTRED]
+    centres = np.zeros(len(rows))
+    centres[chosen] = [_core.robust_centre(x, se * sd) for x, se in fit.estimates(rows[chosen])]
+    return np.asarray(np.linalg.lstsq(rows, centres, rcond=None)[0] @ model.vectors)
 
 
 def _differences(model: Model) -> Floats:
