@@ -36,9 +36,29 @@ def test_shifts_match_their_twin(seed, samples):
 @given(seeds, st.integers(4, 7))
 def test_stable_library_sizes_match_their_twin(seed, samples):
     counts = np.nan_to_num(2 ** with_gaps(seed, samples)[0]).round()
-    logs = np.log2(np.where(counts > 0, counts, np.nan))
-    sizes = bs.voom(counts, np.ones((samples, 1))).library_sizes
-    np.testing.assert_allclose(np.log2(sizes), twin.shifts(logs, np.log2(counts.sum(0))), 0, 1e-6)
+    shifts = twin.shifts(np.log2(counts + 0.5), np.log2((counts + 0.5).sum(axis=0)))
+    sizes = np.log2(bs.voom(counts, np.ones((samples, 1))).library_sizes)
+    np.testing.assert_allclose(sizes - sizes.mean(), shifts - shifts.mean(), 0, 1e-6)
+
+
+def test_genes_with_hardly_a_read_do_not_draw_the_sizes_together():
+    rng, depths = np.random.default_rng(0), np.tile([1, 4], 4)
+    means = np.r_[rng.lognormal(4, 1, 1000), np.full(3000, 0.05)]
+    sizes = bs.voom(rng.poisson(np.outer(means, depths)), np.ones((8, 1))).library_sizes
+    np.testing.assert_allclose(sizes / sizes[0], depths, 0.03)
+
+
+@pytest.mark.parametrize("design", ["~ g * x", "~ 0 + g + g:x", "~ g + x + I(x**2)", None])
+def test_the_origin_of_a_covariate_changes_no_shift(design):
+    rng, g = np.random.default_rng(0), np.tile([0, 1], 20)
+    y, x = rng.normal(8, 0.4, (1000, 40)), rng.normal(0, 8, 40)
+    y[:200, g == 1] += 0.5
+
+    def normalized(x):
+        numbers = np.column_stack([np.ones(40), g, x, g * x])
+        return bs.normalize(y, design or numbers, {"g": np.where(g, "b", "a"), "x": x})
+
+    np.testing.assert_allclose(normalized(x + 2000), normalized(x), 0, 1e-6)
 
 
 @settings(max_examples=20)

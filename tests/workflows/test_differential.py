@@ -191,7 +191,11 @@ def test_survival_and_cell_types_take_data_in_memory(tmp_path):
 
     counts = np.random.default_rng(0).poisson(np.linspace(1, 5, 50)[:, None], (50, 120))
     obs = pd.DataFrame({"donor": list("abcdef") * 20, "state": ["ill", "well"] * 60}).rename(str)
-    forms = [(anndata.AnnData(counts.T, obs), None), (counts, obs), (sparse.csr_array(counts), obs)]
+    forms = [
+        (anndata.AnnData(counts.T, obs), None),
+        (counts, obs),
+        (sparse.coo_matrix(counts), obs),
+    ]
     forms.append((pd.DataFrame(counts, columns=obs.index), obs[::-1]))
     first, *others = (
         bs.workflows.differential_cells(cells, "~ state", own, pseudobulk="donor").table()

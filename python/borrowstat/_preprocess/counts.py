@@ -32,7 +32,7 @@ from .._design.model import Model
 from .._design.random_terms import levels_of
 from .._design.variance_factors import estimate_weights
 from .._design.zeros import find_structural
-from .stable import Controls, control_values, stable_factors
+from .stable import Controls, control_values, count_factors
 
 if TYPE_CHECKING:
     from .._base.types import AnnDataLike
@@ -171,12 +171,17 @@ def voom(
     named = Design.of(design, known, may_be_mixed=True)
     model, factors = Model.of(named.matrix), list(named.random.values())
     model.require_residual_df()
-    sizes = _library_sizes(matrix, known, model, sizes, library_sizes, controls)
     span = None if span is None else number_in(span, "span", 0, 1, "(]")
     is_zero = np.equal(matrix.values, 0, order="C") if structural_zeros else None
     sheet = None if matrix.sheet is None else matrix.sheet.copy()
     matrix = replace(matrix, sheet=sheet, is_zero=is_zero)
     zeros = find_structural(is_zero, model)
+    if isinstance(library_sizes, str) and library_sizes.lower() == "stable":
+        sizes = _stable_factors(matrix, named, zeros, controls) * np.exp(np.log(sizes).mean())
+    elif controls is not None:
+        raise ValueError("controls= gives the library sizes, so leave library_sizes= out.")
+    else:
+        sizes = _other_sizes(matrix, known, sizes, library_sizes)
 
     def fitted(model: Model) -> tuple[Matrix, list[Floats]]:
         mask, shape = None if zeros is None else zeros.ravel(), matrix.values.shape
@@ -209,24 +214,15 @@ def voom(
     return Voom(logged, sizes, trend[0], trend[1], trend[2], each)
 
 
-def _library_sizes(
-    counts: Matrix,
-    known: Samples,
-    model: Model,
-    totals: Floats,
-    method: Any,
-    controls: Controls | None,
+def _stable_factors(
+    counts: Matrix, design: Design, zeros: Mask | None, controls: Controls | None
 ) -> Floats:
-    is_stable = isinstance(method, str) and method.lower() == "stable"
-    if is_stable:
-        if controls is None:
-            factors = stable_factors(counts.values, model, totals)
-        else:
-            values = control_values(counts, controls, are_counts=True)
-            factors = stable_factors(values, None, values.sum(axis=0, dtype=float))
-        return np.asarray(factors * np.exp(np.log(totals).mean()))
-    if controls is not None:
-        raise ValueError("controls= gives the library sizes, so leave library_sizes= out.")
+    if controls is None:
+        return count_factors(counts.values, design, zeros)
+    return count_factors(control_values(counts, controls, are_counts=True), None, None)
+
+
+def _other_sizes(counts: Matrix, known: Samples, totals: Floats, method: Any) -> Floats:
     if isinstance(method, str):
         is_tmm = choice(method, "library_sizes", get_args(LibrarySizes)) == "tmm"
         return totals * _core.tmm_factors(counts.values, totals.tolist()) if is_tmm else totals

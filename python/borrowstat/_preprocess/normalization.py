@@ -14,7 +14,6 @@ from .._base.types import DesignLike, MatrixLike, SheetLike, keeps_form
 from .._data.samples import Samples
 from .._data.scale import LARGEST_LOG, Census, Values
 from .._design.design import Design
-from .._design.model import Model
 from .stable import Controls, control_values, stable_quantiles, stable_shifts, without_shifts
 from .values import as_arrays, like
 
@@ -53,10 +52,10 @@ def normalize(
             f"y must hold logs, which are at most {LARGEST_LOG}, and not only NaN. Give "
             "intensities to log2 first, and counts to voom."
         )
-    model = None
+    named = None
     if design is not None and controls is None:
-        model = Model.of(Design.of(design, Samples(matrix, samples), may_be_mixed=True).matrix)
-    return like(y, matrix, without_shifts(matrix.values, control_values(matrix, controls), model))
+        named = Design.of(design, Samples(matrix, samples), may_be_mixed=True)
+    return like(y, matrix, without_shifts(matrix.values, control_values(matrix, controls), named))
 
 
 @keeps_form

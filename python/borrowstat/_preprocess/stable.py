@@ -18,64 +18,44 @@ from .._data.labels import feature_order, labels_or_positions
 from .._data.matrix import Matrix
 from .._data.scale import Values
 from .._data.sets import as_ids
-from .._design.model import Model
-from .._design.nested import moderated_variances
+from .._design.design import Design
+from .centring import centring_shifts, varies
 
 Controls = str | Collection[Any]
 """Features that are known not to change: their ids, or a mask."""
 
 _MAP_ROUNDS = 6
-# This many coefficients bound the cost in a design with hundreds of pairs or plates.
-_MOST_CENTRED = 40
 # A slice of the quantile map averages about this many features.
 _PER_SLICE, _MOST_SLICES = 50, 50
 
 
-def stable_shifts(logs: Values, model: Model | None = None, start: Floats | None = None) -> Floats:
+def stable_shifts(
+    logs: Values, design: Design | None = None, start: Floats | None = None
+) -> Floats:
     """Each sample's shift, with the mean of `start`: by default the medians, so NaN if empty."""
     start = _core.sample_medians(logs) if start is None else start
     shifts = _core.stable_shifts(logs, np.nan_to_num(start))
-    if model is not None:
-        shifts += _along_design(logs, shifts, model)
+    if design is not None:
+        shifts += centring_shifts(logs, shifts, design)
     return np.where(np.isnan(start), np.nan, shifts)
 
 
-def stable_factors(amounts: Values, model: Model | None, start: Floats) -> Floats:
-    """The same for unlogged amounts, whose zeros are left out. The geometric mean is 1."""
-    with np.errstate(divide="ignore"):
-        shifts = stable_shifts(np.log2(amounts, dtype=float), model, np.log2(start))
+def stable_factors(logs: Values, design: Design | None, start: Floats) -> Floats:
+    """The same as factors, from and to the unlogged scale. Their geometric mean is 1."""
+    shifts = stable_shifts(logs, design, np.log2(start))
     return np.asarray(np.exp2(shifts - shifts.mean()))
 
 
-def _along_design(logs: Values, shifts: Floats, model: Model) -> Floats:
-    """The further shifts that centre the bulk of each coefficient's estimates on zero.
-
-    Many small changes in one direction move the stable features too. In a large study that would
-    be several standard errors, and the unchanged features would all seem to move the other way.
-    """
-    rows = _differences(model)
-    fit = model.solve(logs - shifts)
-    sd = np.where(_varies(logs), np.sqrt(moderated_variances(fit.s2, fit.df)[0]), np.nan)
-    # A coefficient that rests on few samples, such as one pair's, has little to gain.
-    parts = (rows @ model.vectors) ** 2
-    effective_samples = parts.sum(axis=1) ** 2 / (parts**2).sum(axis=1)
-    chosen = np.argsort(-effective_samples.round(6), kind="stable")[:_MOST_CENTRED]
-    centres = np.zeros(len(rows))
-    centres[chosen] = [_core.robust_centre(x, se * sd) for x, se in fit.estimates(rows[chosen])]
-    return np.asarray(np.linalg.lstsq(rows, centres, rcond=None)[0] @ model.vectors)
-
-
-def _differences(model: Model) -> Floats:
-    """The coefficients as contrasts of the effects. Of means, as in ``~ 0 + group``, their
-    differences. There are none if the design has no constant, as with dye swaps."""
-    constant = model.vectors.mean(axis=1) * np.sqrt(model.vectors.shape[1])
-    is_estimable = [model.can_estimate(unit) for unit in np.eye(model.combinations.shape[1])]
-    rows = model.combinations.T[is_estimable]
-    levels = rows @ constant
-    is_mean = np.abs(levels) > 1e-7 * np.linalg.norm(rows, axis=1)
-    means = rows[is_mean] / levels[is_mean, None]
-    differences = np.vstack([rows[~is_mean], means[1:] - means[:1]])
-    return differences if np.isclose(constant @ constant, 1) else differences[:0]
+def count_factors(counts: Values, design: Design | None, is_structural: Mask | None) -> Floats:
+    """From the logs that voom takes, less those that do not follow the depth: of structural
+    zeros, and of genes with hardly a read."""
+    amounts = np.add(counts, 0.5, dtype=float, order="C")
+    totals, is_read = amounts.sum(axis=0), amounts.mean(axis=1) >= 1.5
+    if is_structural is not None:
+        amounts[is_structural] = np.nan
+    if is_read.any():
+        amounts[~is_read] = np.nan
+    return stable_factors(np.log2(amounts, out=amounts), design, totals)
 
 
 def control_values(
@@ -118,22 +98,23 @@ def control_mask(controls: Any, features: Any, count: int) -> tuple[Mask, list[s
     return mask, sorted(known - set(ids[mask]))
 
 
-def without_shifts(logs: Values, controls: Values, model: Model | None) -> Floats:
+def without_shifts(logs: Values, controls: Values, design: Design | None) -> Floats:
     """The `logs`, aligned on the stable ones among some of their rows, at their mean level."""
     floors = floors_of(logs)
     if floors is None:
-        shifts = stable_shifts(controls, model)
+        shifts = stable_shifts(controls, design)
         result = logs - (shifts - np.nanmean(shifts))
     else:
         # These are log(amount + c). Only the amounts are scaled, and all samples get one c back,
         # or a feature that is absent throughout would differ between the samples.
         levels = np.exp2(np.nan_to_num(_core.sample_medians(controls)))
-        factors = stable_factors(_above(controls, floors), model, levels)
+        with np.errstate(divide="ignore"):
+            factors = stable_factors(np.log2(_above(controls, floors)), design, levels)
         # A high c evens out the noise of shallow samples, but one poor sample must not set it.
         offset = np.exp2(np.quantile(floors, 0.75))
         result = np.log2(_above(logs, floors) / factors + offset)
     # One value in all samples is a limit of the instrument, such as a Ct of 40.
-    rows = np.flatnonzero(~_varies(logs))
+    rows = np.flatnonzero(~varies(logs))
     rows = rows[np.isfinite(logs[rows]).sum(axis=1) > 1]
     result[rows] = logs[rows]
     return np.asarray(result)
@@ -152,13 +133,9 @@ def _above(logs: Values, floors: Floats) -> Floats:
     return np.asarray(np.exp2(floors) * np.expm1(np.log(2) * (logs - floors)))
 
 
-def _varies(y: Values) -> Mask:
-    return np.asarray(np.fmin.reduce(y, axis=1) < np.fmax.reduce(y, axis=1))
-
-
 def stable_quantiles(y: Values) -> Floats:
     """Maps each sample's quantiles to those of the levels of the features that it has."""
-    shifts, varying = stable_shifts(y), y[_varies(y)]
+    shifts, varying = stable_shifts(y), y[varies(y)]
     shifts = np.nan_to_num(shifts - np.nanmean(shifts))
     if not len(varying):
         return np.asarray(y - shifts)

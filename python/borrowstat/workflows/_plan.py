@@ -147,6 +147,8 @@ class Plan(Preparation):
     def of(cls, design: str | None, options: Any) -> Self:
         """Checks all that needs no data."""
         own = dict(options)
+        if unknown := own.keys() - Options.__optional_keys__:
+            raise TypeError(f"There is no option {min(unknown)!r}. bs.workflows.Plan lists them.")
         own = vars(own.pop("preparation", Preparation())) | own
         for name in ("compare", "contrast", "term"):
             given = own.get(name, ())

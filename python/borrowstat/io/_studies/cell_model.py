@@ -179,6 +179,7 @@ def as_cells(cells: Any, sheet: Any) -> Any:
         raise ValueError("A matrix of cells needs a table that describes them, as samples.")
     genes = labels_or_positions(matrix.features, len(matrix.values)).astype(str)
     values = cells if is_lazy(matrix.values) else matrix.values
+    values = values.tocsc() if hasattr(values, "tocsc") else values
     obs = obs.set_axis(pd.RangeIndex(len(obs)).astype(str))
     with warnings.catch_warnings(action="ignore"):  # Of ids that repeat.
         return AnnData(values.T, obs, pd.DataFrame(index=genes))

@@ -88,7 +88,8 @@ def pseudobulk(
         own = own.apply(_used_levels)
         small = len(dropped) if by is None else int((dropped[by].astype(str) == name).sum())
         notes = [f"Summed {own['n_cells'].sum():,} cells into {counted(len(own), 'sample')}."]
-        notes += [f"Dropped {counted(small, 'sum')} of fewer than {least} cells."] * (small > 0)
+        if small:
+            notes.append(f"Dropped {counted(small, 'sum')} of fewer than {least} cells.")
         roles = {"sample": ", ".join(names)} | ({} if by is None else {"by": by})
         counts = pd.DataFrame(part, var.index, own.index, copy=False)
         source = Source(path, "pseudobulk", len(var), {}, roles, tuple(notes))
