@@ -99,7 +99,7 @@ class Fitted:
 class Plan(Preparation):
     """What `differential` will do. Its fields, with those of `Preparation`, are the options.
 
-    Attributes:
+    Args:
         design: A formula; by default, the compared columns. If it has one term, that is tested.
         compare: Each a column, a level and its reference. Numbers there are taken as groups.
         contrast: Weighted sums of levels, such as ``"(b + c)/2 - a"``, or ``"late = b - a"``.

@@ -19,7 +19,8 @@ class StudyAnalysis(Fitted, Analysis):
         plan: The options, with the defaults that the kind of values selected.
         prepared: What was fitted: its ``values``, their ``kind`` before preparation, and any
             estimated ``sample_weights``.
-        design, samples: The formula and the sample sheet as they were fitted.
+        design: The formula as it was fitted, with any hidden factors.
+        samples: Likewise the sample sheet.
         features: The annotation, for the features that were fitted.
         variables: The sheet's columns that the model uses, the compared ones first.
         outcome: For survival, the columns of times and of events.
