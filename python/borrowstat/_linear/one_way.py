@@ -22,7 +22,9 @@ def one_way_shift(estimates: Floats, term: str) -> str | None:
     other direction can bring it down to what chance gives.
     """
     known = estimates[np.isfinite(estimates)]
-    if len(known) < _FEWEST_FEATURES:
+    # Counting signs is quick, and settles most calls.
+    lean = abs(np.count_nonzero(known > 0) - len(known) / 2)
+    if len(known) < _FEWEST_FEATURES or lean < 0.1 * len(known):
         return None
     median = np.median(known)
     if abs(median) <= max(1.4826 * np.median(np.abs(known - median)), 1e-9 * np.abs(known).max()):
@@ -48,11 +50,8 @@ def warn_of_one_way_shift(chosen: ChosenContrasts) -> None:
         row = model.combinations @ contrast
         # A group's mean, unlike a difference, is expected to have one sign.
         is_difference = abs(row @ constant) < 1e-7 * np.linalg.norm(row)
-        if (
-            is_difference
-            and model.can_estimate(contrast)
-            and (words := one_way_shift(effects @ row, label))
-        ):
+        words = one_way_shift(effects @ row, label)
+        if words and is_difference and model.can_estimate(contrast):
             words += " Use bs.differential, or bs.normalize before the fit."
             warnings.warn(words, BorrowstatWarning, stacklevel=3)
             return
