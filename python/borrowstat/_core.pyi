@@ -110,7 +110,7 @@ def moderate(
     s2: _Floats,
     df: _Floats,
     *,
-    likelihood: bool | None,
+    likelihood: bool,
     covariate: _Floats | None,
     robust: tuple[float, float] | None,
 ) -> tuple[Literal["moments", "likelihood", "none"], list[_Floats]]: ...

@@ -14,13 +14,13 @@ fn moderate<'py>(
     py: Python<'py>,
     s2: VectorIn<'py>,
     df: VectorIn<'py>,
-    likelihood: Option<bool>,
+    likelihood: bool,
     covariate: Option<VectorIn<'py>>,
     robust: Option<(f64, f64)>,
 ) -> PyResult<(&'static str, [VectorOut<'py>; 4])> {
     let (s2, df) = (s2.as_slice()?, df.as_slice()?);
     let options = Options {
-        estimator: likelihood.map(|it| if it { Estimator::Likelihood } else { Estimator::Moments }),
+        estimator: if likelihood { Estimator::Likelihood } else { Estimator::Moments },
         covariate: covariate.as_ref().map(|covariate| covariate.as_slice()).transpose()?,
         robust,
     };

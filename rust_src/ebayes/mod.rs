@@ -21,8 +21,7 @@ pub enum Estimator {
 }
 
 pub struct Options<'a> {
-    /// By default moments if the residual df are all equal, and otherwise likelihood.
-    pub estimator: Option<Estimator>,
+    pub estimator: Estimator,
     /// What the prior variance may depend on.
     pub covariate: Option<&'a [f64]>,
     /// For a robust prior, the lower and upper tails at which moments are winsorised.
@@ -51,9 +50,7 @@ pub fn moderate(s2: &[f64], df: &[f64], options: &Options, workers: &Workers) ->
     let (estimator, s2_prior, df_prior) = if variances.len() < 3 {
         (None, workers.tabulate(len, |g| if s2[g] > 0.0 { s2[g] } else { f64::NAN })?, vec![0.0])
     } else {
-        let usual = if variances.has_one_df() { Estimator::Moments } else { Estimator::Likelihood };
-        let estimator = options.estimator.unwrap_or(usual);
-        let prior = match (estimator, options.robust) {
+        let prior = match (options.estimator, options.robust) {
             (Estimator::Moments, None) => moments::fit(&variances, workers)?,
             (Estimator::Moments, Some(tails)) => winsorised::fit(&variances, tails, workers)?,
             (Estimator::Likelihood, None) => likelihood::fit(&variances, None, workers)?,
@@ -66,7 +63,7 @@ pub fn moderate(s2: &[f64], df: &[f64], options: &Options, workers: &Workers) ->
             let next = |(&s2, &df)| is_informative(s2, df).then(|| own.next()).flatten();
             memory::collect(len, s2.iter().zip(df).map(next).map(|own| own.unwrap_or(prior.df)))
         })?;
-        (Some(estimator), s2_prior, df_prior)
+        (Some(options.estimator), s2_prior, df_prior)
     };
 
     let (s0, d0) = (PerFeature(&s2_prior), PerFeature(&df_prior));

@@ -80,10 +80,6 @@ impl<'a> Variances<'a> {
         self.s2.len()
     }
 
-    pub fn has_one_df(&self) -> bool {
-        self.df_counts.iter().filter(|&&count| count > 0.0).count() == 1
-    }
-
     pub fn most_df(&self) -> f64 {
         self.df_counts.iter().rposition(|&count| count > 0.0).unwrap_or(0) as f64
     }

@@ -132,6 +132,14 @@ def test_classic_is_limma(matrix, expected, options):
     assert_close(table.loc[theirs.index, "p_value"], theirs["p_value"], 1e-8, relative=True)
 
 
+def test_classic_chooses_the_estimator_by_the_features_that_have_a_variance():
+    y, sheet = simulate(0, "log", 100)
+    y.iloc[0] = np.nan
+    assert analyse(y, sheet, "log", classic=True).result.estimator == "moments"
+    y.iloc[1, 0] = np.nan
+    assert analyse(y, sheet, "log", classic=True).result.estimator == "likelihood"
+
+
 def test_a_global_shift_gives_both_counts_and_controls_keep_it():
     y, sheet = simulate(0, "as-is", 500)
     y.iloc[:450, 12:18] += 1

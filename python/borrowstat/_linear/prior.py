@@ -13,6 +13,11 @@ from .._base.summary import Fact
 Estimator = Literal["moments", "likelihood"]
 
 
+def limmas_estimator(s2: Floats, df: Floats) -> Estimator:
+    """Moments if all the features that have a variance have the same df, as since limma 3.62."""
+    return "moments" if len(np.unique(df[(df > 0) & (s2 > 0)])) <= 1 else "likelihood"
+
+
 class StratumPrior(NamedTuple):
     """The prior of one error stratum. Its fields are as those of `ModeratedFit`."""
 

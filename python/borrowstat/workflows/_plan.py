@@ -29,6 +29,7 @@ from .._inference.full_table import ranked
 from .._linear.fit import LinearFit, lm_fit
 from .._linear.group_variances import GroupVariances
 from .._linear.moderated import ModeratedFit
+from .._linear.prior import limmas_estimator
 from .._linear.requests import has_direction, requests, same_contrast, with_observed
 from .._preprocess.counts import Voom
 from .._preprocess.hidden_factors import hidden_factors
@@ -288,7 +289,7 @@ class Plan(Preparation):
         trend = _covariate(features, self.trend, log) if isinstance(self.trend, str) else self.trend
         prior: dict[str, Any] = {"trend": trend, "robust": self.robust}
         if self.classic:
-            prior["estimator"] = "moments" if np.ptp(fit.df_residual) == 0 else "likelihood"
+            prior["estimator"] = limmas_estimator(fit.s2, fit.df_residual)
 
         @cache
         def moderated(variances: GroupVariances | None) -> ModeratedFit:
