@@ -78,6 +78,11 @@ class Model(Result):
     def vectors(self) -> Floats:
         return self.basis.reshape(self.rank, -1)
 
+    @property
+    def constant(self) -> Floats:
+        """The effects of a constant of unit length. A difference is orthogonal to them."""
+        return np.asarray(self.vectors.sum(axis=1) / np.sqrt(self.vectors.shape[1]))
+
     def require_residual_df(self) -> None:
         if (used := np.count_nonzero(self.sample_weights)) <= self.rank:
             raise ValueError(

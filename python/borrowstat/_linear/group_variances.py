@@ -38,13 +38,12 @@ def group_variances(matrix: Matrix, fit: LinearFit) -> GroupVariances | None:
         return None
     model, own = chosen.solution.model, chosen.hypothesis(None)
     tested = np.linalg.qr((own.rows if own.joint is None else own.joint).T)[0].T @ model.vectors
-    some = matrix
     factors = {name: as_levels(formula.data[name], name) for name in formula.levels}
     codes = {name: levels.codes for name, levels in factors.items()}
     if chosen.components is not None:
         for units, share in _units(fit):
             if _share_between(tested, units) > 0.5:
-                some, model, tested = _of_means(some, model, tested, units, share)
+                matrix, model, tested = _of_means(matrix, model, tested, units, share)
                 firsts = np.unique(units, return_index=True)[1]
                 codes = {k: x[firsts] for k, x in codes.items() if (x[firsts][units] == x).all()}
                 break
@@ -60,7 +59,7 @@ def group_variances(matrix: Matrix, fit: LinearFit) -> GroupVariances | None:
     if (testing <= _TOO_SMALL * pooling).all() and (pooling <= _TOO_LARGE * testing).all():
         return None
     try:
-        weights = estimate_weights(some, model, codes[factor])
+        weights = estimate_weights(matrix, model, codes[factor])
     except ValueError:
         return None
     variances = np.bincount(codes[factor], 1 / weights) / np.bincount(codes[factor])

@@ -42,7 +42,7 @@ def warn_of_one_way_shift(chosen: ChosenContrasts) -> None:
     design, solution, model = chosen.design, chosen.solution, chosen.solution.model
     some = np.s_[:: sampling_step(len(solution.s2))]
     effects = solution.effects.reshape(-1, model.rank + 1)[some, :-1][solution.status[some] == 0]
-    constant = model.vectors.sum(axis=1) / np.sqrt(len(design.matrix))
+    constant = model.constant
     terms = design.terms
     by_size = sorted((term for term in terms if terms[term]), key=lambda term: len(terms[term]))
     coefficients = (pair for term in by_size for pair in zip(*design.term(term), strict=True))

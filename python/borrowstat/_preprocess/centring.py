@@ -35,7 +35,7 @@ def centring_shifts(logs: Values, shifts: Floats, design: Design) -> Floats:
 def _differences(model: Model) -> Floats:
     """The coefficients as contrasts of the effects. Of means, as in ``~ 0 + group``, their
     differences. There are none if the design has no constant, as with dye swaps."""
-    constant = model.vectors.mean(axis=1) * np.sqrt(model.vectors.shape[1])
+    constant = model.constant
     is_estimable = [model.can_estimate(unit) for unit in np.eye(model.combinations.shape[1])]
     rows = model.combinations.T[is_estimable]
     levels = rows @ constant

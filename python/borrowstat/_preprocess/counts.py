@@ -32,7 +32,8 @@ from .._design.model import Model
 from .._design.random_terms import levels_of
 from .._design.variance_factors import estimate_weights
 from .._design.zeros import find_structural
-from .stable import Controls, control_values, count_factors
+from .controls import Controls, control_values
+from .stable import count_factors
 
 if TYPE_CHECKING:
     from .._base.types import AnnDataLike

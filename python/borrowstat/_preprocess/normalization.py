@@ -14,7 +14,8 @@ from .._base.types import DesignLike, MatrixLike, SheetLike, keeps_form
 from .._data.samples import Samples
 from .._data.scale import LARGEST_LOG, Census, Values
 from .._design.design import Design
-from .stable import Controls, control_values, stable_quantiles, stable_shifts, without_shifts
+from .controls import Controls, control_values
+from .stable import stable_quantiles, stable_shifts, without_shifts
 from .values import as_arrays, like
 
 Using = Literal["stable", "observed"]

@@ -14,10 +14,11 @@ from .._base.log import Log
 from .._data.kinds import Kind
 from .._data.scale import LARGEST_LOG, Census, sampling_step
 from .background import normexp
+from .controls import Controls, control_mask
 from .counts import Voom, is_expressed, voom
 from .normalization import median_center, normalize, quantile_normalize
 from .replicates import average_replicates
-from .stable import Controls, control_mask, floors_of
+from .stable import floors_of
 from .transforms import beta_to_m, log2
 
 Normalization = Literal["none", "quantile", "median", "stable", "tmm"]

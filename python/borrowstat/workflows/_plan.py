@@ -31,6 +31,7 @@ from .._linear.group_variances import GroupVariances
 from .._linear.moderated import ModeratedFit
 from .._linear.prior import limmas_estimator
 from .._linear.requests import has_direction, requests, same_contrast, with_observed
+from .._preprocess.controls import Controls
 from .._preprocess.counts import Voom
 from .._preprocess.hidden_factors import hidden_factors
 from .._preprocess.preparation import (
@@ -41,7 +42,6 @@ from .._preprocess.preparation import (
     prepare_measures,
 )
 from .._preprocess.sample_weights import sample_weights
-from .._preprocess.stable import Controls
 from .._preprocess.transforms import m_to_beta
 from .._survival.cox import CoxFit
 from ..io import Study
@@ -212,8 +212,7 @@ class Plan(Preparation):
     def run(self, study: Study, log: Log) -> Fitted:
         """Normalise, fit, moderate and rank."""
         prepared, plan = self.prepare(study, log), self
-        if self.hidden_factors:
-            found = self._find_hidden(study, prepared, log)
+        if self.hidden_factors and not (found := self._find_hidden(study, prepared, log)).empty:
             study = replace(study, samples=study.samples.join(found))
             plan = replace(self, design=" + ".join([self.design, *found.columns]))
             prepared = plan.prepare(study, Log(), filter_by=self.design)
