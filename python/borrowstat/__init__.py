@@ -22,8 +22,9 @@ from ._inference.q_values import QValues, q_values
 from ._inference.tables import FStatistics, TStatistics
 from ._linear.anova import Anova, anova
 from ._linear.estimates import Estimates
-from ._linear.fit import LinearFit, lm_fit
+from ._linear.fit import LinearFit
 from ._linear.inference import Inference
+from ._linear.lm_fit import lm_fit
 from ._linear.moderated import ModeratedFit
 from ._linear.t_test import TTest, t_test
 from ._preprocess.background import normexp

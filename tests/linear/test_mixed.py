@@ -55,7 +55,7 @@ def unbalanced(draw):
     y[rng.random(y.shape) < draw(st.sampled_from([0, 0.1]))] = np.nan
     weights = rng.lognormal(0, 0.7, y.shape) if draw(st.booleans()) else None
     formula = "~ group + time" + "".join(f" + (1|{name})" for name in names.split())
-    fit = bs.lm_fit(y, formula, sheet, weights=weights, values="log", as_written=True)
+    fit = bs.lm_fit(y, formula, sheet, weights=weights, values="log")
     design, factors = fit.design.to_numpy(), [sheet[name].to_numpy() for name in names.split()]
     own = [None] * 3 if weights is None else weights
     thetas = fit.variances()[["residual", *(f"(1|{name})" for name in names.split())]].to_numpy()

@@ -32,6 +32,8 @@ class Estimates(Summarised):
     features: pd.Index[Any] | None
     _samples: Samples
     _chosen: ChosenContrasts
+    _data: Matrix
+    """What was fitted, uncopied, since a test's own variance needs the residuals."""
 
     @property
     def ave_expr(self) -> Floats:

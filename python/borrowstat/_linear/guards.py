@@ -1,19 +1,13 @@
 """A fit that is given out only if the values and the design are what they were taken for."""
 
-import warnings
-from dataclasses import replace
-
-from .._base.errors import BorrowstatWarning
 from .._data.cells import refuse_cells
 from .._data.matrix import FeatureSample, Matrix, is_dask
 from .._data.scale import Scale, require_logs
 from .._design.codes import require_true_slopes
 from .._design.design import Design
 from .._design.model import Model, Solution
-from .._design.random_terms import finest_first
 from .._design.zeros import with_structural
 from .mixed import Components, MixedModel
-from .replicates import missing_intercepts
 from .weights import Weights
 
 
@@ -39,19 +33,9 @@ def guarded_mixed_fit(
     stated: Scale | None,
     *,
     allow_cells: bool,
-    as_written: bool,
 ) -> tuple[Solution, Components]:
     solution, components, sample = mixed.solve()
     _require_values(matrix, sample, stated, allow_cells)
-    if not as_written and (more := missing_intercepts(design, mixed, sample)):
-        warnings.warn(
-            f"Added {' and '.join(more)} to the model, since the samples in each such cell are "
-            f"more alike than it allowed for. Without that, many hits would be false (as_written).",
-            BorrowstatWarning,
-            stacklevel=3,
-        )
-        factors = finest_first({**mixed.factors, **more}, mixed.model.sample_weights > 0)
-        solution, components, _ = (mixed := replace(mixed, factors=factors)).solve()
     if design.possible_codes():
         require_true_slopes(design, sample, components.typical(), list(mixed.factors.values()))
     return solution, components

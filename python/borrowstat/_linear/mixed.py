@@ -41,8 +41,6 @@ class MixedModel(Result):
     factors: Mapping[str, Levels]
     """By falling number of levels."""
     is_structural: Mask | None
-    scales: Floats | None = None
-    """Each sample's relative variance, which the model's weights already hold."""
 
     @classmethod
     def of(
@@ -51,16 +49,14 @@ class MixedModel(Result):
         weights: Weights,
         model: Model,
         factors: Mapping[str, Levels],
-        scales: Floats | None,
     ) -> MixedModel:
         kept = Matrix(_lasting(matrix.values), weights=_lasting(weights), is_zero=matrix.is_zero)
-        return cls(kept, model, factors, find_structural(matrix.is_zero, model), scales)
+        return cls(kept, model, factors, find_structural(matrix.is_zero, model))
 
     def solve(self, priors: Floats | None = None) -> tuple[Solution, Components, FeatureSample]:
         """`priors` has a row for each feature, with the df and variance of each stratum."""
         y, weights = self.matrix.values, self.matrix.weights
-        scales = np.empty(0) if self.scales is None else self.scales
-        shared = self.model, np.concatenate(list(self.factors.values())), scales
+        shared = self.model, np.concatenate(list(self.factors.values()))
         own: dict[str, Any] = {"priors": priors, "is_structural": self.is_structural}
         if is_lazy(y) or is_lazy(weights):
             parts, sample = map_blocks(_fit, y, weights, *shared, **own)
@@ -175,7 +171,6 @@ def _fit(
     weights: Weights,
     model: Model,
     levels: Levels,
-    scales: Floats,
     *,
     priors: Floats | None,
     is_structural: Mask | None,
@@ -185,7 +180,7 @@ def _fit(
         y,
         weights,
         model,
-        (levels, scales),
+        (levels, np.empty(0)),
         priors=np.empty(0) if priors is None else priors.ravel(),
         is_structural=np.empty(0, bool) if is_structural is None else is_structural.ravel(),
         one_thread=one_thread,

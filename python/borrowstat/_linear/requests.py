@@ -7,15 +7,11 @@ import numpy as np
 import pandas as pd
 
 from .._base.arrays import Floats
-from .._base.checks import listing
 from .._base.log import Log
-from .._base.summary import Fact
-from .._data.matrix import as_matrix
 from .._design.comparisons import Comparison
 from .._design.design import Design
 from .._design.model import Hypothesis
 from .fit import LinearFit
-from .group_variances import GroupVariances, group_variances
 from .inference import Inference
 from .moderated import ModeratedFit
 from .sides import one_group_order
@@ -31,19 +27,6 @@ class Request:
     def of(self, moderated: ModeratedFit) -> ModeratedFit:
         """The fit, with this test chosen."""
         return moderated._of(moderated.fit._choosing(self.hypothesis))
-
-    def group_variances(self, y: object, fit: LinearFit, log: Log) -> GroupVariances | None:
-        found = group_variances(as_matrix(y), fit._choosing(self.hypothesis))
-        if found is not None:
-            each = dict(sorted(found.variances, key=lambda pair: -pair[1]))
-            told = listing(f"{level} {variance:.2f}" for level, variance in each.items())
-            log.steps.append(
-                f"For {self.name}, gave each {found.factor} its own multiple of the pooled "
-                f"variance (equal_variances): {told}."
-            )
-            name = f"variances for {self.name}"
-            log.model.append(Fact(name, each, f"{name}: {told}"))
-        return found
 
 
 def requests(

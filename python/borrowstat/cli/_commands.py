@@ -92,7 +92,6 @@ def borrowstat() -> None:
 @option("--weights", metavar="COLUMN", help="A weight for each sample.")
 @option("--sample-weights", is_flag=True, help="Estimate a weight for each sample.")
 @option("--equal-variances", is_flag=True, help="Pool the groups' variances even if they differ.")
-@option("--as-written", is_flag=True, help="Add no random intercept that the data call for.")
 @option("--hidden-factors", is_flag=True, help="Estimate unrecorded batches, and adjust for them.")
 @option("--seed", type=click.IntRange(0), metavar="N", help="For the number of hidden factors.")
 @option(

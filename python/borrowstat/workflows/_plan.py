@@ -5,7 +5,6 @@ A new option is a field of `Plan`, a key of `Options`, and a flag in ``cli/_comm
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cache
 from typing import Any, Self, TypedDict
 
 import numpy as np
@@ -26,8 +25,8 @@ from .._explore.findings import note_overlap
 from .._gene_sets.analysis import SetTest, gene_sets
 from .._gene_sets.result import SetTests
 from .._inference.full_table import ranked
-from .._linear.fit import LinearFit, lm_fit
-from .._linear.group_variances import GroupVariances
+from .._linear.fit import LinearFit
+from .._linear.lm_fit import lm_fit
 from .._linear.moderated import ModeratedFit
 from .._linear.prior import limmas_estimator
 from .._linear.requests import has_direction, requests, same_contrast, with_observed
@@ -72,7 +71,6 @@ class Options(PreparationOptions, total=False):
     weights: str | None
     sample_weights: bool
     equal_variances: bool
-    as_written: bool
     hidden_factors: bool
     seed: int
     trend: bool | str | None
@@ -105,7 +103,7 @@ class Plan(Preparation):
         compare: Each a column, a level and its reference. Numbers there are taken as groups.
         contrast: Weighted sums of levels, such as ``"(b + c)/2 - a"``, or ``"late = b - a"``.
         term: Terms or coefficients of the design.
-        block, correlation, weights, as_written: As for `lm_fit`, with columns of the sheet.
+        block, correlation, weights: As for `lm_fit`, with columns of the sheet.
         sample_weights: Estimate a weight for each sample, instead of giving `weights`.
         equal_variances: Pool the groups' variances even if that misleads a test, as when a small
             group is the noisy one. Otherwise each group then gets its own.
@@ -133,7 +131,6 @@ class Plan(Preparation):
     weights: str | None = None
     sample_weights: bool = False
     equal_variances: bool = False
-    as_written: bool = False
     hidden_factors: bool = False
     seed: int = 0
     trend: bool | str | None = None
@@ -264,7 +261,7 @@ class Plan(Preparation):
         log.model.append(Fact("sample_weights", each, f"sample weights: {span}"))
         return replace(prepared, sample_weights=weights)
 
-    def _fit(self, prepared: Prepared, samples: pd.DataFrame, variances: Any = None) -> LinearFit:
+    def _fit(self, prepared: Prepared, samples: pd.DataFrame) -> LinearFit:
         # Voom's weights hold the estimated ones already.
         estimated = None if isinstance(prepared.y, Voom) else prepared.sample_weights
         return lm_fit(
@@ -274,8 +271,6 @@ class Plan(Preparation):
             weights=estimated if self.weights is None else self.weights,
             block=self.block,
             correlation=self.correlation,
-            relative_variances=variances,
-            as_written=self.as_written or self.classic,
             values="as-is",
             cells_as_replicates=True,
         )
@@ -289,21 +284,9 @@ class Plan(Preparation):
         prior: dict[str, Any] = {"trend": trend, "robust": self.robust}
         if self.classic:
             prior["estimator"] = limmas_estimator(fit.s2, fit.df_residual)
-
-        @cache
-        def moderated(variances: GroupVariances | None) -> ModeratedFit:
-            own = fit if variances is None else self._fit(prepared, samples, variances.of(samples))
-            return own.e_bayes(**prior)
-
-        # Estimated weights tell the groups apart already, and one correlation needs one variance.
-        is_pooled = self.equal_variances or self.classic or self.sample_weights
-        is_pooled = is_pooled or self.correlation is not None
-        results, used = {}, set()
-        for request in requests(fit, self.compare, self.contrast, self.term, log):
-            variances = None if is_pooled else request.group_variances(prepared.y, fit, log)
-            results[request.name] = request.of(moderated(variances))
-            used.add(variances)
-        return moderated(used.pop() if len(used) == 1 else None), results
+        whole = fit.e_bayes(**prior)
+        asked = requests(fit, self.compare, self.contrast, self.term, log)
+        return whole, {request.name: request.of(whole) for request in asked}
 
     def _table(self, test: ModeratedFit, prepared: Prepared) -> pd.DataFrame:
         confidence = 0.95 if has_direction(test) else None
