@@ -82,13 +82,23 @@ def mixed_fit(
     y: _Matrix,
     weights: _Matrix | None,
     model: Model,
-    factors: tuple[_Indices, _Floats],
+    levels: _Indices,
     *,
     is_structural: NDArray[np.bool_],
     priors: _Floats,
     one_thread: bool,
 ) -> dict[str, NDArray[Any]]: ...
 def denominator_df(solution: Solution, spreads: _Floats, contrasts: _Floats) -> _Floats: ...
+def sandwiches(
+    y: _Matrix,
+    weights: _Matrix | None,
+    model: Model,
+    design: tuple[_Floats, _Indices],
+    fitted: Sequence[_Floats],
+    *,
+    one_thread: bool,
+) -> list[_Floats]: ...
+def moderate_own(sandwiches: Sequence[_Floats], pooled: Sequence[_Floats]) -> list[_Floats]: ...
 def set_members(sets: _Lists, features_of: _Lists, features: int) -> _Lists: ...
 def set_means(sets: _Lists, rows: _Floats, width: int) -> _Floats: ...
 def split_rows(text: bytes, separator: int) -> list[tuple[list[str], int]]: ...

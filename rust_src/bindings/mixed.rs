@@ -7,17 +7,14 @@ use super::linear::{ModelIn, SolutionIn};
 use super::threads::{limited, run};
 use crate::linear::mixed::{self, Layout, Study};
 
-/// The samples' levels, one factor after another, and their scales.
-type FactorsIn<'py> = (VectorIn<'py, u32>, VectorIn<'py>);
-
-/// The scales, `is_structural` and `priors` may be empty.
+/// `levels` holds one factor after another. `is_structural` and `priors` may be empty.
 #[pyfunction]
-#[pyo3(signature = (y, weights, model, factors, *, is_structural, priors, one_thread))]
+#[pyo3(signature = (y, weights, model, levels, *, is_structural, priors, one_thread))]
 fn mixed_fit<'py>(
     y: MatrixIn<'py>,
     weights: Option<MatrixIn<'py>>,
     model: ModelIn<'py>,
-    factors: FactorsIn<'py>,
+    levels: VectorIn<'py, u32>,
     is_structural: VectorIn<'py, bool>,
     priors: VectorIn<'py>,
     one_thread: bool,
@@ -27,8 +24,7 @@ fn mixed_fit<'py>(
         y: y.view(),
         weights: weights.as_ref().map(MatrixIn::view),
         model,
-        layout: &Layout::new(factors.0.as_slice()?, model.samples(), model.rank())?,
-        scales: factors.1.as_slice()?,
+        layout: &Layout::new(levels.as_slice()?, model.samples(), model.rank())?,
         is_structural: is_structural.as_slice()?,
         priors: priors.as_slice()?.as_chunks().0,
     };

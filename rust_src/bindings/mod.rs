@@ -15,6 +15,7 @@ mod loci;
 mod mixed;
 mod multitest;
 mod preprocess;
+mod sandwich;
 mod scale;
 mod sets;
 mod survival;
@@ -40,6 +41,7 @@ fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
     mixed::register(module)?;
     multitest::register(module)?;
     preprocess::register(module)?;
+    sandwich::register(module)?;
     scale::register(module)?;
     sets::register(module)?;
     survival::register(module)?;

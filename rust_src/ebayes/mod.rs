@@ -4,6 +4,8 @@ mod likelihood;
 pub mod log_odds;
 mod moments;
 mod outliers;
+pub mod own;
+mod own_prior;
 mod prior;
 mod variances;
 mod winsorised;

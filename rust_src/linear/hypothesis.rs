@@ -92,7 +92,7 @@ impl<'a> Fitted<'a> {
     /// For each of the consecutive `contrasts`, each feature's estimate and its unscaled standard
     /// error; NaN if it has none.
     pub fn contrasts(&self, contrasts: &[f64], workers: &Workers) -> Result<Vec<[Vec<f64>; 2]>> {
-        let units = self.units(contrasts)?;
+        let units = units(contrasts, self.rank())?;
         let mut errors = Vec::new();
         for (unit, size) in &units {
             let common = self.common_factor().unscaled_se(unit, &mut Vec::new()) * size;
@@ -125,7 +125,8 @@ impl<'a> Fitted<'a> {
     /// For each feature and then each of the `groups` of consecutive contrasts, whether it can
     /// estimate any of them.
     pub fn estimates_any(&self, groups: &[&[f64]], workers: &Workers) -> Result<Vec<bool>> {
-        let groups = groups.iter().map(|group| self.units(group)).collect::<Result<Vec<_>>>()?;
+        let groups =
+            groups.iter().map(|group| units(group, self.rank())).collect::<Result<Vec<_>>>()?;
         let own = self.for_irregular(groups.len(), workers, |scratch, _, factor, results| {
             for (result, group) in results.iter_mut().zip(&groups) {
                 *result = factor.rank() == self.rank()
@@ -144,27 +145,6 @@ impl<'a> Fitted<'a> {
         Ok(found)
     }
 
-    /// Each contrast over its largest entry, with that entry. This keeps squares in range,
-    /// whatever the units of the covariates.
-    fn units(&self, contrasts: &[f64]) -> Result<Vec<(Vec<f64>, f64)>> {
-        let fits = !contrasts.is_empty() && contrasts.len().is_multiple_of(self.rank());
-        ensure!(fits, "The contrasts do not fit the design.");
-        let unit = |contrast: &[f64]| {
-            let size = contrast.iter().fold(0.0, |most, x| x.abs().max(most));
-            (contrast.iter().map(|x| x / size).collect(), size)
-        };
-        Ok(contrasts.chunks(self.rank()).map(unit).collect())
-    }
-
-    pub(super) fn span_of(&self, contrasts: &[f64], stop: &Stop) -> Result<Orthonormal> {
-        let mut span = Orthonormal::new(self.rank(), self.rank());
-        for (mut unit, _) in self.units(contrasts)? {
-            span.extend(&mut unit, 1e-3 * UNOBSERVED);
-            stop.poll_at(span.rank())?;
-        }
-        Ok(span)
-    }
-
     /// Each feature's sum of squares and df for the part that it can estimate of each hypothesis,
     /// which is that some consecutive contrasts are zero. The sum is NaN if there is no such part.
     ///
@@ -174,7 +154,7 @@ impl<'a> Fitted<'a> {
         // Each hypothesis as orthonormal rows with their offsets, and whether it starts a chain.
         let mut hypotheses: Vec<(Vec<Vec<f64>>, bool)> = Vec::new();
         for (place, contrasts) in chains.iter().flat_map(|chain| chain.iter().enumerate()) {
-            let span = self.span_of(contrasts, stop)?;
+            let span = span_of(contrasts, rank, stop)?;
             hypotheses
                 .push((span.iter().map(|(row, _)| self.with_offset(row)).collect(), place == 0));
         }
@@ -258,6 +238,27 @@ impl<'a> Fitted<'a> {
         })?;
         Ok(results)
     }
+}
+
+/// Each contrast over its largest entry, with that entry. This keeps squares in range, whatever the
+/// units of the covariates.
+fn units(contrasts: &[f64], rank: usize) -> Result<Vec<(Vec<f64>, f64)>> {
+    let fits = !contrasts.is_empty() && contrasts.len().is_multiple_of(rank);
+    ensure!(fits, "The contrasts do not fit the design.");
+    let unit = |contrast: &[f64]| {
+        let size = contrast.iter().fold(0.0, |most, x| x.abs().max(most));
+        (contrast.iter().map(|x| x / size).collect(), size)
+    };
+    Ok(contrasts.chunks(rank).map(unit).collect())
+}
+
+pub(super) fn span_of(contrasts: &[f64], rank: usize, stop: &Stop) -> Result<Orthonormal> {
+    let mut span = Orthonormal::new(rank, rank);
+    for (mut unit, _) in units(contrasts, rank)? {
+        span.extend(&mut unit, 1e-3 * UNOBSERVED);
+        stop.poll_at(span.rank())?;
+    }
+    Ok(span)
 }
 
 type Take<'t> = &'t mut dyn FnMut(usize, Factor) -> Result<()>;

@@ -15,6 +15,7 @@
 //! 6. `variances` learns from the residuals how samples differ in variance, and how they are
 //!    correlated within blocks.
 //! 7. `mixed` gives each feature random intercepts of its own.
+//! 8. `sandwich` estimates the variance that a hypothesis draws on, should the model be wrong.
 //!
 //! `slopes` needs none of these: it regresses each feature on one covariate at a time.
 
@@ -22,6 +23,7 @@ mod design;
 pub mod hypothesis;
 mod least_squares;
 pub mod mixed;
+pub mod sandwich;
 mod slopes;
 mod solvers;
 mod tiles;

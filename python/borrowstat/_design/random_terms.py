@@ -86,3 +86,13 @@ def finest_first(factors: Mapping[str, Levels], is_used: NDArray[np.bool_]) -> d
         if len(firsts) < len(own):
             distinct.setdefault(firsts[own].tobytes(), (-len(firsts), name))
     return {name: factors[name] for _, name in sorted(distinct.values())}
+
+
+def nested_chain(factors: Mapping[str, Levels]) -> list[str]:
+    """Of factors that come finest first, some that each lie within the next, from the first on."""
+    chain = list(factors)[:1]
+    for name in list(factors)[1:]:
+        inner = factors[chain[-1]]
+        if np.unique([inner, factors[name]], axis=1).shape[1] == len(np.unique(inner)):
+            chain.append(name)
+    return chain

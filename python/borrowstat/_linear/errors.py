@@ -5,10 +5,13 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import ClassVar, NamedTuple
 
+import numpy as np
+
 from .._base.arrays import Floats
 from .._base.results import Result
 from .._base.summary import Fact
 from .._design.model import Model, Solution
+from .own_variance import Denominator, Units
 from .prior import Shrinkage, StratumPrior
 
 
@@ -47,15 +50,16 @@ class Errors(Result):
         return Moderation(solution, self, {"residual": prior}, s2, df)
 
     def of_test(
-        self, solution: Solution, s2: Floats, df: Floats, name: str, rows: Floats, effect: Floats
-    ) -> tuple[Floats, Floats]:
-        """The variance and df that the `effect` of some contrasts is tested against."""
-        return s2, df
+        self, solution: Solution, pooled: Denominator, name: str, rows: Floats, effect: Floats
+    ) -> tuple[Denominator, Units | None]:
+        """What the model tests the `effect` of some contrasts against, and what can check that."""
+        model = solution.model
+        levels = np.empty(0, np.uint32) if model.blocks is None else model.blocks
+        return pooled, Units(model, rows, levels, {"s2": solution.s2, "df": solution.df})
 
-    def fit_alike(self, y: Floats, model: Model, rows: Floats) -> tuple[Solution, Floats]:
-        """A fit of other values with errors of this kind, and the df of some contrasts in it."""
-        solution = model.solve(y)
-        return solution, solution.df
+    def fit_alike(self, y: Floats, model: Model) -> tuple[Solution, Errors]:
+        """A fit of other values with errors of this kind."""
+        return model.solve(y), self
 
 
 @dataclass(frozen=True, eq=False)

@@ -22,6 +22,7 @@ class LinearFit(Estimates):
     def e_bayes(
         self,
         *,
+        equal_variances: bool = False,
         trend: bool | VectorLike = False,
         robust: bool = False,
         estimator: Estimator = "moments",
@@ -31,9 +32,12 @@ class LinearFit(Estimates):
     ) -> ModeratedFit:
         """Shrink the residual variances towards a prior that all the features estimate.
 
-        With random intercepts, the variance between the levels of each has a prior too.
+        With random intercepts, the variance between the levels of each has a prior too. Each test
+        then takes the variance that its own contrast draws on, and shrinks that as well. So it
+        holds if a small group is noisier, or if subjects drift apart.
 
         Args:
+            equal_variances: Trust the model's variances instead. That is Smyth's test, as in limma.
             trend: Let the prior variance follow the mean (``True``), or one value per feature.
             robust: Keep outlying variances from distorting the prior, and shrink them less.
             estimator: ``"moments"``, or ``"likelihood"``, which limma takes if the residual df
@@ -47,7 +51,8 @@ class LinearFit(Estimates):
         >>> moderated.estimator, round(moderated.df_prior)
         ('moments', 4)
         """
-        return moderate(self, trend, robust, estimator, winsor_tails, proportion, effect_sd)
+        prior = trend, robust, estimator, winsor_tails
+        return moderate(self, equal_variances, *prior, proportion, effect_sd)
 
     def ordinary(self) -> Inference:
         """The classical t- and F-tests, in which each feature has only its own variance.

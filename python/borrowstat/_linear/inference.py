@@ -20,6 +20,7 @@ from .._inference.tables import FStatistics, Order, Ranked, Statistics, Term, TS
 from .calls import Strategy, make_calls
 from .chosen import ChosenContrasts
 from .estimates import Estimates
+from .own_variance import OwnVariances
 from .testing import Tester
 
 if TYPE_CHECKING:
@@ -32,8 +33,8 @@ class Inference(Ranked):
 
     Attributes:
         fit: The linear fit.
-        df_total: The df of each feature's tests. With random intercepts it is their limit, and
-            each test's own are in `statistics` and in its table.
+        df_total: The df of each feature's tests. A test that has its own variance, or random
+            intercepts, can have fewer; they are in `statistics`.
         threshold: The size that a true value must exceed; see `treat`.
     """
 
@@ -43,6 +44,7 @@ class Inference(Ranked):
     df_total: Floats
     threshold: float
     _kind: str
+    _own: OwnVariances | None
 
     @property
     def features(self) -> pd.Index[Any] | None:
@@ -104,7 +106,8 @@ class Inference(Ranked):
         True
         """
         threshold = number_in(threshold, "threshold", 0, math.inf, "[)")
-        return Inference(self.fit, self._chosen, self._s2, self.df_total, threshold, self._kind)
+        variances = self._s2, self.df_total
+        return Inference(self.fit, self._chosen, *variances, threshold, self._kind, self._own)
 
     def calls(
         self,
@@ -138,7 +141,8 @@ class Inference(Ranked):
     @property
     def _tester(self) -> Tester:
         chosen = self._chosen
-        return Tester(chosen.solution, self._s2, self.df_total, self.threshold, chosen.errors)
+        variances = self._s2, self.df_total
+        return Tester(chosen.solution, *variances, self.threshold, chosen.errors, self._own)
 
     def _last_columns(self, statistics: Statistics, order: Order) -> dict[str, Floats]:
         shown = self._chosen.errors.df_columns
@@ -156,4 +160,4 @@ class Inference(Ranked):
 
 
 def ordinary_tests(fit: Estimates) -> Inference:
-    return Inference(fit, fit._chosen, fit.s2, fit.df_residual, 0.0, "ordinary")
+    return Inference(fit, fit._chosen, fit.s2, fit.df_residual, 0.0, "ordinary", None)

@@ -21,10 +21,11 @@ from .._data.blockwise import map_blocks
 from .._data.matrix import FeatureSample, Matrix, is_lazy
 from .._data.sparse import Sparse
 from .._design.blocks import consensus, feature_correlations
-from .._design.model import Model, Solution
-from .._design.random_terms import Levels
+from .._design.model import MOST_COLUMNS, Model, Solution
+from .._design.random_terms import Levels, nested_chain
 from .._design.zeros import find_structural, marking_structural
 from .errors import Errors, Moderation
+from .own_variance import Denominator, Units
 from .prior import Shrinkage
 from .weights import Weights
 
@@ -124,10 +125,12 @@ class Components(Errors):
         return Moderation(solution, components, priors, solution.s2, df_total)
 
     def of_test(
-        self, solution: Solution, s2: Floats, df: Floats, name: str, rows: Floats, effect: Floats
-    ) -> tuple[Floats, Floats]:
-        df = _core.denominator_df(solution, self.spreads, rows.ravel())
-        is_known = (s2 > 0) & ~np.isnan(effect)
+        self, solution: Solution, pooled: Denominator, name: str, rows: Floats, effect: Floats
+    ) -> tuple[Denominator, Units | None]:
+        df, scale = (
+            _core.denominator_df(solution, self.spreads, rows.ravel()).reshape(-1, 2).T.copy()
+        )
+        is_known = (pooled.s2 > 0) & ~np.isnan(effect)
         df[~is_known] = np.nan
         empty = np.array(self.strata)[~self.df.any(axis=0)]
         if empty.size and is_known.any() and np.isnan(df).all():
@@ -136,13 +139,33 @@ class Components(Errors):
                 f"{listing(empty)}. A comparison between subjects needs more subjects than groups, "
                 "and one within subjects needs more repeats."
             )
-        return np.where(np.isnan(df), np.nan, s2), df
+        pooled = Denominator(np.where(np.isnan(df), np.nan, pooled.s2), df)
+        return pooled, self._units(solution, rows, scale)
 
-    def fit_alike(self, y: Floats, model: Model, rows: Floats) -> tuple[Solution, Floats]:
+    def _units(self, solution: Solution, rows: Floats, scale: Floats) -> Units | None:
+        """Crossed factors leave no pieces independent, so the sandwich takes them as fixed."""
+        model, factors = solution.model, self.mixed.factors
+        nested = nested_chain(factors)
+        if crossed := [levels for name, levels in factors.items() if name not in nested]:
+            added = sum(int(levels.max()) + 1 for levels in crossed)
+            if model.rank + added > MOST_COLUMNS:
+                return None
+            indicators = [np.eye(levels.max() + 1)[levels] for levels in crossed]
+            model = Model.of(np.hstack([*indicators, model.vectors.T]), model.sample_weights)
+            rows = np.pad(rows, [(0, 0), (added, 0)])
+            if not all(map(model.can_estimate, rows)):
+                return None
+            rows = rows @ model.combinations.T
+        variances = self.random_variances()
+        with np.errstate(all="ignore"):
+            ratios = np.column_stack([variances[name] / solution.s2 for name in nested])
+        levels = np.concatenate([factors[name] for name in nested])
+        return Units(model, rows, levels, {"ratios": ratios}, scale)
+
+    def fit_alike(self, y: Floats, model: Model) -> tuple[Solution, Errors]:
         mixed = replace(self.mixed, matrix=Matrix(y), model=model, is_structural=None)
         # Priors of no weight give the corrections that small studies need, and borrow nothing.
-        solution, components, _ = mixed.solve(np.zeros((len(y), len(self.strata), 2)))
-        return solution, _core.denominator_df(solution, components.spreads, rows.ravel())
+        return mixed.solve(np.zeros((len(y), len(self.strata), 2)))[:2]
 
     def median_shares(self) -> dict[str, float]:
         """Each factor's share of the variance that the fixed terms leave, in a typical feature."""
@@ -180,7 +203,7 @@ def _fit(
         y,
         weights,
         model,
-        (levels, np.empty(0)),
+        levels,
         priors=np.empty(0) if priors is None else priors.ravel(),
         is_structural=np.empty(0, bool) if is_structural is None else is_structural.ravel(),
         one_thread=one_thread,

@@ -15,6 +15,7 @@ from .._data.labels import feature_order
 from .._inference.tables import Order, Statistics, TStatistics
 from .estimates import Estimates
 from .inference import Inference
+from .own_variance import OwnVariances
 from .prior import Estimator, Shrinkage, StratumPrior
 
 
@@ -41,7 +42,7 @@ class ModeratedFit(Inference):
 
     @property
     def s2_post(self) -> Floats:
-        """The moderated variances."""
+        """The moderated variances, pooled over all the samples."""
         return self._s2
 
     def _last_columns(self, statistics: Statistics, order: Order) -> dict[str, Floats]:
@@ -66,6 +67,7 @@ class ModeratedFit(Inference):
 
 def moderate(
     fit: Estimates,
+    equal_variances: bool,
     trend: Any,
     robust: bool,
     estimator: str,
@@ -88,9 +90,11 @@ def moderate(
         priors.pop("residual"),
     )
     parts = {"moderated": True, "trend": covariate is not None, "robust": robust}
+    parts["equal variances"] = equal_variances
     kind = ", ".join(name for name, is_on in parts.items() if is_on)
+    own = None if equal_variances else OwnVariances(fit._data)
     return ModeratedFit(
-        fit, chosen, s2, df, 0.0, kind, *residual, covariate, priors, proportion, effect_sd
+        fit, chosen, s2, df, 0.0, kind, own, *residual, covariate, priors, proportion, effect_sd
     )
 
 

@@ -12,11 +12,14 @@ from numpy.typing import NDArray
 
 from .._base.arrays import Floats, Mask
 from .._base.types import MatrixLike
+from .._data.matrix import Matrix
 from .._design.model import Model
 from .._design.zeros import without_structural
 from .._inference.tables import Term
 from .errors import Errors
-from .estimates import Estimates
+from .inference import Inference
+from .own_variance import OwnVariances
+from .testing import Tester
 
 
 @dataclass(frozen=True)
@@ -26,23 +29,29 @@ class Scatter:
     _model: Model
     _errors: Errors
     _contrast: Floats
+    _equal_variances: bool
 
     def standard_errors(self, rows: Floats) -> tuple[Floats, Floats]:
         """For each row of values, the contrast's standard error and its df."""
-        solution, df = self._errors.fit_alike(rows, self._model, self._contrast)
-        return solution.estimates(self._contrast)[0][1] * np.sqrt(solution.s2), df
+        solution, errors = self._errors.fit_alike(rows, self._model)
+        own = None if self._equal_variances else OwnVariances(Matrix(rows))
+        estimate, unscaled_se = solution.estimates(self._contrast)[0]
+        tester = Tester(solution, solution.s2, solution.df, 0.0, errors, own)
+        s2, df, _ = tester.denominator("the sets", self._contrast, estimate)
+        return unscaled_se * np.sqrt(s2), df
 
 
 def unit_residuals(
-    fit: Estimates, term: Term, y: MatrixLike, layer: str | None, is_tested: Mask
+    tests: Inference, term: Term, y: MatrixLike, layer: str | None, is_tested: Mask
 ) -> tuple[NDArray[np.intp], Floats, Scatter]:
     """The tested features that have residuals, those at a standard error of 1, and their model."""
+    fit = tests.fit
     chosen, matrix = fit._chosen, fit._fitted_matrix(y, layer)
     model = chosen.solution.model
     if matrix.weights is not None:
         typical = (matrix.weights / matrix.weights.mean(axis=1, keepdims=True)).mean(axis=0)
         model = replace(model, sample_weights=model.sample_weights * typical)
-    scatter = Scatter(model, chosen.errors, chosen.hypothesis(term).rows)
+    scatter = Scatter(model, chosen.errors, chosen.hypothesis(term).rows, tests._own is None)
     residuals = chosen.fitted()
     np.subtract(without_structural(matrix, model), residuals, out=residuals)
     if not np.isfinite(residuals.sum()):

@@ -7,6 +7,7 @@ from .._base.arrays import Floats
 from .._design.model import Hypothesis, Solution
 from .._inference.tables import FStatistics, TStatistics, f_test
 from .errors import Errors
+from .own_variance import Denominator, OwnVariances
 
 
 @dataclass(frozen=True)
@@ -16,6 +17,8 @@ class Tester:
     df: Floats
     threshold: float
     errors: Errors
+    own: OwnVariances | None
+    """``None`` if the model's variances are taken as they are."""
 
     def test(self, hypothesis: Hypothesis) -> TStatistics | FStatistics:
         estimates = self.solution.estimates(hypothesis.rows)
@@ -36,11 +39,21 @@ class Tester:
                 f"A threshold applies to single contrasts, not to an F-test of {name}."
             )
         ss, df1 = self.solution.joint(contrasts)
-        s2, df2 = self.errors.of_test(self.solution, self.s2, self.df, name, contrasts, ss)
-        return f_test(name, estimates, ss, df1, s2, df2)
+        s2, df2, epsilon = self.denominator(name, contrasts, ss)
+        return f_test(name, estimates, ss, df1 * epsilon, s2 / epsilon, df2)
+
+    def denominator(self, name: str, rows: Floats, effect: Floats) -> Denominator:
+        if self.own and (known := self.own.known.get(rows.tobytes())):
+            return known
+        pooled = Denominator(self.s2, self.df)
+        pooled, units = self.errors.of_test(self.solution, pooled, name, rows, effect)
+        if self.own is None:
+            return pooled
+        self.own.known[rows.tobytes()] = found = self.own.of_test(self.solution, units, pooled)
+        return found
 
     def _t_test(self, name: str, row: Floats, estimate: Floats, unscaled_se: Floats) -> TStatistics:
-        s2, df = self.errors.of_test(self.solution, self.s2, self.df, name, row, estimate)
+        s2, df, _ = self.denominator(name, row, estimate)
         se = _core.standard_errors(unscaled_se, s2)
         t, p, neg_log10_p = _core.t_tests(estimate, se, df, self.threshold)
         return TStatistics(name, p, neg_log10_p, estimate, se, t, df, unscaled_se)

@@ -91,7 +91,7 @@ def borrowstat() -> None:
 )
 @option("--weights", metavar="COLUMN", help="A weight for each sample.")
 @option("--sample-weights", is_flag=True, help="Estimate a weight for each sample.")
-@option("--equal-variances", is_flag=True, help="Pool the groups' variances even if they differ.")
+@option("--equal-variances", is_flag=True, help="Pool the samples' variances, as limma does.")
 @option("--hidden-factors", is_flag=True, help="Estimate unrecorded batches, and adjust for them.")
 @option("--seed", type=click.IntRange(0), metavar="N", help="For the number of hidden factors.")
 @option(

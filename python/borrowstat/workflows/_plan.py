@@ -105,8 +105,7 @@ class Plan(Preparation):
         term: Terms or coefficients of the design.
         block, correlation, weights: As for `lm_fit`, with columns of the sheet.
         sample_weights: Estimate a weight for each sample, instead of giving `weights`.
-        equal_variances: Pool the groups' variances even if that misleads a test, as when a small
-            group is the noisy one. Otherwise each group then gets its own.
+        equal_variances: As for `e_bayes`.
         hidden_factors, seed: Add the result of `hidden_factors` to the design.
         trend, robust: As for `e_bayes`. The trend may be a column of the features' annotation. By
             default intensities get both, and logs and beta values the trend.
@@ -282,6 +281,7 @@ class Plan(Preparation):
         fit = self._fit(prepared, samples)
         trend = _covariate(features, self.trend, log) if isinstance(self.trend, str) else self.trend
         prior: dict[str, Any] = {"trend": trend, "robust": self.robust}
+        prior["equal_variances"] = self.equal_variances or self.classic
         if self.classic:
             prior["estimator"] = limmas_estimator(fit.s2, fit.df_residual)
         whole = fit.e_bayes(**prior)

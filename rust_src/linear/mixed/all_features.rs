@@ -23,7 +23,6 @@ pub fn fit(study: &Study, workers: &Workers) -> Result<MixedFit> {
             && [0, features * (factors + 1)].contains(&study.priors.len()),
         "Give a mark for each value, and a prior for each stratum of each feature."
     );
-    ensure!([0, study.y.samples()].contains(&study.scales.len()), "Give a scale for each sample.");
     match factors {
         1 => fit_with::<1>(study, workers),
         2 => fit_with::<2>(study, workers),

@@ -5,10 +5,10 @@
 //! for each factor. For its `Factor` B and z = UBc, hᵀI⁻¹h = Σ(zᵀTₖz/zᵀz)². U undoes any correction
 //! of the covariance, which the df do not see.
 
-use crate::linear::hypothesis::Fitted;
+use crate::linear::hypothesis::{Fitted, span_of};
 use crate::linear::solvers::factor::Whitener;
 use crate::linear::solvers::tolerances::UNOBSERVED;
-use crate::numerics::dense::{add_scaled, diagonalise, dot, identity};
+use crate::numerics::dense::{add_scaled, diagonalise, dot, identity, norm};
 use crate::runtime::error::{Result, ensure};
 use crate::runtime::parallel::Workers;
 
@@ -20,8 +20,9 @@ pub(super) fn spread_len(rank: usize, factors: usize) -> usize {
     1 + (1 + factors) * rank * (rank + 1) / 2
 }
 
-/// Each feature's denominator df for the hypothesis that the consecutive `contrasts` are zero; NaN
-/// if it has no test. Every feature of `fitted` must have a factor of its own.
+/// Each feature's denominator df for the hypothesis that the consecutive `contrasts` are zero, or
+/// NaN if it has no test; and then the factor that undoes the correction of its variance.
+/// Every feature of `fitted` must have a factor of its own.
 pub fn denominator_df(
     fitted: &Fitted,
     spreads: &[f64],
@@ -34,12 +35,12 @@ pub fn denominator_df(
         fitted.irregular().count() == features && len > 1 && spreads.len() == len * features,
         "The arrays of this fit do not belong together."
     );
-    let span = fitted.span_of(contrasts, stop)?;
+    let span = span_of(contrasts, rank, stop)?;
     let largest = contrasts.iter().fold(0.0, |most, x| x.abs().max(most));
     let contrasts: Vec<f64> = contrasts.iter().map(|x| x / largest).collect();
 
     type Scratch = (Whitener, Vec<f64>);
-    fitted.for_irregular(1, workers, |(whitener, axes): &mut Scratch, feature, factor, results| {
+    fitted.for_irregular(2, workers, |(whitener, axes): &mut Scratch, feature, factor, results| {
         let whitened = |contrast: &[f64], axes: &mut Vec<f64>| {
             factor.times(contrast, axes);
             axes.truncate(axes.len() - rank + factor.rank());
@@ -61,7 +62,10 @@ pub fn denominator_df(
             *axes = principal_axes(axes, factor.rank(), span.rank());
         }
         let spread = &spreads[feature * len..][..len];
-        results[0] = combined(axes.chunks(factor.rank().max(1)).map(|z| df_along(z, spread, rank)));
+        let axes = axes.chunks(factor.rank().max(1));
+        results[0] = combined(axes.clone().map(|z| df_along(z, spread, rank)));
+        let undone = |z: &[f64]| (norm(&symmetric_times(&spread[1..], z)) / norm(z)).powi(2);
+        results[1] = axes.clone().map(undone).sum::<f64>() / axes.len() as f64;
         Ok(())
     })
 }

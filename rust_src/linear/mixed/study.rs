@@ -10,9 +10,6 @@ pub struct Study<'a> {
     /// It has no blocks.
     pub model: &'a Model<'a>,
     pub layout: &'a Layout<'a>,
-    /// For each sample, what all its variances are multiplied by, the random ones too; or nothing.
-    /// The model's sample weights hold the inverses already.
-    pub scales: &'a [f64],
     /// By rows, the values that count for the effects but not for the variances; or nothing.
     pub is_structural: &'a [bool],
     /// For each feature, the df and variance of each stratum's prior; or nothing.

@@ -38,11 +38,11 @@ pub(super) struct Sums {
 impl Sums {
     /// Takes the sums of `self.feature`. Features with the same weights share the design's part.
     pub fn take(&mut self, study: &Study, stop: &Stop) -> Result<()> {
-        let Study { model, layout, scales, .. } = *study;
+        let Study { model, layout, .. } = *study;
         if self.feature.weights != self.prepared_for {
             self.prepared_for.clone_from(&self.feature.weights);
             self.gram_schmidt.prepare(model, &self.prepared_for, stop)?;
-            self.take_weights(model, layout, scales);
+            self.take_weights(model, layout);
             for column in 0..model.rank() {
                 stop.poll_at(column)?;
                 let own = &mut self.centred[column * model.samples()..][..model.samples()];
@@ -74,10 +74,8 @@ impl Sums {
         (self.observed - self.rank()) as f64
     }
 
-    fn take_weights(&mut self, model: &Model, layout: &Layout, scales: &[f64]) {
-        // A scale divides out of a sample's part in the random intercepts, as it does of its noise.
-        let mut weights = self.prepared_for.clone();
-        weights.iter_mut().zip(scales).for_each(|(weight, scale)| *weight *= scale);
+    fn take_weights(&mut self, model: &Model, layout: &Layout) {
+        let weights = &self.prepared_for;
         self.observed = weights.iter().filter(|&&weight| weight > 0.0).count();
         self.roots.clear();
         self.roots.extend(weights.iter().map(|weight| weight.sqrt()));

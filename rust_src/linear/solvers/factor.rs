@@ -82,6 +82,22 @@ impl Whitener {
         self.observed.reset(factor.rank(), factor.rank() + carried);
     }
 
+    /// Writes the independent contrasts of one whole `hypothesis`, and gives the length of each.
+    pub fn independent(
+        &mut self,
+        factor: Factor,
+        hypothesis: &Orthonormal,
+        contrasts: &mut Vec<f64>,
+        stop: &Stop,
+    ) -> Result<usize> {
+        let size = hypothesis.iter().next().map_or(1, |(row, _)| row.len());
+        self.reset(factor, size, size);
+        let rows = hypothesis.iter().map(|(row, _)| (row, row));
+        contrasts.clear();
+        contrasts.extend(self.add(factor, rows, stop)?.flatten());
+        Ok(size)
+    }
+
     /// The independent contrasts that a hypothesis adds to those so far, each as a combination of
     /// the carried values. It is given as orthonormal contrasts, each with the values that it carries.
     pub fn add<'h>(

@@ -114,13 +114,19 @@ impl<S: Simd> TileNormal<S> {
         Ok(())
     }
 
+    /// The first k + 1 effects of the k-th vector that is orthonormal under the weights.
+    #[inline(always)]
+    pub fn row(&self, k: usize) -> &[Lanes<S>] {
+        &self.inverse[k * (k + 1) / 2..][..=k]
+    }
+
     /// Writes the effects for the `products` XᵀWy, and gives the fitted sum of squares.
     #[inline(always)]
     pub fn solve(&self, products: &[Lanes<S>], effects: &mut [Lanes<S>]) -> Lanes<S> {
         let mut fitted = Lanes::zero(self.simd);
         effects.fill(fitted);
         for k in 0..self.rank {
-            let row = &self.inverse[k * (k + 1) / 2..][..=k];
+            let row = self.row(k);
             let along = lane_dot(self.simd, row, products) * self.is_observed[k];
             fitted += along * along;
             for (effect, &entry) in effects.iter_mut().zip(row) {

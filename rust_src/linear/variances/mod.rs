@@ -2,5 +2,6 @@
 
 pub mod correlation;
 pub mod feature;
+pub mod residuals;
 pub mod samples;
 mod spectrum;
