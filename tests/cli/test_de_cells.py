@@ -68,9 +68,9 @@ def test_null_cells_give_no_hits_unless_they_are_taken_as_replicates(run):
     run(BY_TYPE)
     assert (results()["adj_p_value"] < 0.05).sum() <= 1
     line = "de cells.h5ad --compare state ill well -o out --values counts"
-    assert re.search(r"with --pseudobulk\. .* pass --cells-as-replicates\.", run(line, 1))
+    assert re.search(r"with --pseudobulk donor\. .* pass --cells-as-replicates\.", run(line, 1))
     for values in ("as-is", "intensities --offset 1"):
-        assert "look like single cells" in run(f"{line} --cells-as-replicates --values {values}")
+        assert "taken as independent" in run(f"{line} --cells-as-replicates --values {values}")
         assert (results()["adj_p_value"] < 0.05).sum() > 50
     assert "by voom" in run(f"{line} --cells-as-replicates")
 
@@ -174,7 +174,7 @@ def test_counts_come_from_a_layer_and_all_types_may_be_summed(run):
         (f"{BY_TYPE} --compare state il well", 1, "no level 'il'"),
         (f"{BY_TYPE} --compare cell_type B T", 1, "leave --by out"),
         (f"{BY_TYPE} --design '~ donor + state'", 1, "No cell type can be tested"),
-        (f"{BY_TYPE} --cells-as-replicates", 2, "--cells-as-replicates does not apply"),
+        (f"{BY_TYPE} --id-column gene", 2, "--id-column does not apply"),
         (f"{BY_TYPE} cells.h5ad", 2, "Leave SHEET out"),
         ("de cells.h5ad --min-cells 3 --design '~ state' -o out", 2, "--min-cells needs"),
     ],

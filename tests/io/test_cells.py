@@ -67,11 +67,10 @@ def test_files_layers_and_raw_give_the_same_sums(layout, tmp_path, monkeypatch):
         for layer in (None, "counts", "raw"):
             assert as_sums(bs.pseudobulk(source, "donor", by="type", layer=layer)) == expected
     assert as_sums(bs.pseudobulk(lazy, "donor", by="type")) == expected
-    for call in (lambda: bs.io.read_study(path), lambda: bs.lm_fit(backed, "~ state")):
-        with pytest.raises(bs.InputError, match="320 single cells"):
-            call()
+    with pytest.raises(bs.InputError, match="same 'donor' are alike"):
+        bs.lm_fit(backed, "~ state", values="as-is")
     backed.file.close()
-    assert bs.io.read_study(path, cells_as_replicates=True).values.shape == (400, 320)
+    assert bs.io.read_study(path).values.shape == (400, 320)
 
 
 @pytest.mark.parametrize("bad", [-1, 0.5, np.nan, np.inf])
@@ -92,51 +91,6 @@ def test_the_sheet_has_what_is_constant_within_sums():
     assert sums.varying == ("size",)
     with pytest.raises(bs.InputError, match="No sum has 10 cells"):
         bs.pseudobulk(simulate(0), "size")
-
-
-@pytest.mark.parametrize("layout", LAYOUTS)
-@pytest.mark.parametrize("is_logged", [False, True])
-def test_cells_are_refused_before_they_are_made_dense(layout, is_logged, monkeypatch):
-    cells = simulate(1)
-    if is_logged:
-        cells.X = np.log1p(cells.X / cells.X.sum(axis=1, keepdims=True) * 1e4)
-    cells.X = layout(cells.X)
-    calls = [
-        lambda **own: bs.lm_fit(cells, "~ state", values="as-is", **own),
-        lambda **own: bs.lm_fit(cells.X.T, "~ state", cells.obs, values="as-is", **own),
-        lambda **own: bs.anova(cells, "~ state", values="as-is", **own),
-        lambda **own: bs.t_test(cells, "state", "ill", "well", values="as-is", **own),
-        lambda **own: bs.is_expressed(cells, "~ state", **own),
-        lambda **own: bs.voom(cells, "~ state", **own),
-    ]
-    for call in calls[: 4 if is_logged else 6]:
-        call(cells_as_replicates=True)
-    for kind in LAYOUTS[2:]:
-        monkeypatch.setattr(kind, "toarray", None)
-    for call in calls:
-        with pytest.raises(bs.InputError, match="single cells") as caught:
-            call()
-        assert bs.Option("pseudobulk") in caught.value.options
-
-
-def test_large_studies_genotypes_and_sums_are_not_cells():
-    rng, sheet = np.random.default_rng(2), {"g": ["a", "b"] * 1000}
-    bulk = rng.negative_binomial(3, 3 / (3 + rng.lognormal(0, 3.5, (300, 1))), (300, 2000))
-    assert (bulk == 0).mean() > 0.4
-    assert len(bs.voom(bulk, "~ g", sheet).trend) == 300
-    assert len(bs.lm_fit(rng.binomial(2, 0.1, (50, 2000)), "~ g", sheet, values="as-is").s2) == 50
-    thin = bs.pseudobulk(simulate(2, donors=120, each=10, depth=0.03), "donor")["all"]
-    # Sums as thin as these pass only because of where they came from.
-    assert bs.differential(thin, "~ state", values="intensities").log.counts["samples"] == 120
-    with pytest.raises(bs.InputError, match="single cells"):
-        bs.differential(thin.values, "~ state", thin.samples, values="counts")
-
-
-def test_real_bulk_counts_are_not_cells_however_many(shared):
-    counts = pd.read_csv(shared / "data/rnaseq/counts.tsv.gz", sep="\t", index_col=0).to_numpy()
-    # A twentieth of the depth is about a million reads.
-    shallow = np.random.default_rng(0).binomial(np.tile(counts[::20], 100), 0.05)
-    assert bs.is_expressed(shallow, min_samples=10).any()
 
 
 def test_sums_hold_the_fdr_and_cells_do_not():

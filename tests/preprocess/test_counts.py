@@ -42,7 +42,38 @@ def test_the_filter_keeps_what_the_smallest_group_shows(seed):
     cpm = counts / counts.sum(axis=0) * 1e6
     reaches = cpm >= 10 / np.median(counts.sum(axis=0)) * 1e6
     expected = (reaches.sum(axis=1) >= 3) & (counts.sum(axis=1) >= 15)
-    np.testing.assert_array_equal(bs.is_expressed(counts, "~ g", {"g": list("aaabbbbb")}), expected)
+    kept = bs.is_expressed(counts, "~ g", {"g": list("aaabbbbb")}, min_share=0)
+    np.testing.assert_array_equal(kept, expected)
+
+
+def sparse_counts(seed):
+    """600 taxa in 60 samples. Five are in every sample, and the others in about a fifth."""
+    rng = np.random.default_rng(seed)
+    counts = rng.poisson(rng.lognormal(2, 1, (600, 60)) * (rng.random((600, 60)) < 0.2))
+    counts[:5] = rng.poisson(30, (5, 60))
+    return counts, {"g": list("ab") * 30}
+
+
+def test_the_filter_is_lowered_only_until_it_keeps_most_reads():
+    counts, sheet = sparse_counts(0)
+    assert bs.is_expressed(counts, "~ g", sheet, min_share=0).sum() == 5
+    assert bs.is_expressed(counts, "~ g", sheet, min_samples=24).sum() == 5
+    assert bs.is_expressed(counts, "~ g", sheet, min_cpm=5000).sum() == 5
+    for share in (0.5, 0.8):
+        kept = bs.is_expressed(counts, "~ g", sheet, min_share=share)
+        assert share <= np.median(counts[kept].sum(axis=0) / counts.sum(axis=0)) < share + 0.17
+    deep = simulate(0, 2000)
+    usual = bs.is_expressed(deep, DESIGN, min_share=0)
+    assert not usual.all() and (bs.is_expressed(deep, DESIGN) == usual).all()
+
+
+def test_a_sample_of_rare_features_is_analysed_or_the_filter_is_blamed():
+    counts, sheet = sparse_counts(1)
+    counts[:, 7], counts[-1] = 0, 0
+    counts[-1, 7] = 900
+    assert bs.differential(counts, "~ g", sheet, values="counts").log.counts["samples"] == 60
+    with pytest.raises(ValueError, match=r"\(7\)\. If a filter chose them, it kept too few"):
+        bs.voom(counts[bs.is_expressed(counts, "~ g", sheet, min_share=0)], "~ g", sheet)
 
 
 def test_voom_passes_its_weights_on_and_nulls_are_near_uniform():

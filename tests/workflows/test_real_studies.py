@@ -41,16 +41,17 @@ def load(shared, name):
     else:
         index = pd.read_csv(shared / "data/studies/index.tsv", sep="\t", index_col=0)
         kind, design, column, level, reference = index.loc[name].iloc[:5]
-    # One sample of hmp16s has no count of the nine features that the filter keeps.
-    has_data = y.columns[y.any()].drop("700106504", errors="ignore")
-    options = {"values": kind, "compare": [(column, level, reference)], "cells_as_replicates": True}
+    has_data = y.columns[y.any()]
+    options = {"values": kind, "compare": [(column, level, reference)]}
+    if name == "kang_cells":
+        options["cells_as_replicates"] = True
     return y[has_data], sheet.loc[has_data], NUMBERED.get(name, design), options
 
 
 @each_study
 def test_every_form_gives_the_same_table(shared, name, tmp_path):
     y, sheet, design, options = load(shared, name)
-    forms = in_each_form(y, sheet, tmp_path, cells_as_replicates=True)
+    forms = in_each_form(y, sheet, tmp_path)
     assert_identical_tables(forms, design, **options)
 
 
@@ -69,6 +70,37 @@ def test_small_changes_leave_the_hits_alone(shared, name):
     change = blanked.table()["neg_log10_p"] - whole.table()["neg_log10_p"]
     assert change.abs().median() < 0.02
     assert len(before ^ hits(blanked)) <= max(0.02 * len(before), 1)
+
+
+@pytest.mark.parametrize(
+    ("name", "design", "unit"),
+    [
+        ("kang_cells", "~ group_id", "sample_id"),
+        ("flu", "~ Condition + Hours", "Subject"),
+        ("mouse16s", "~ diet", "mouseID"),
+    ],
+)
+def test_cells_and_repeats_are_stopped_without_their_block(shared, name, design, unit):
+    y, sheet, _, options = load(shared, name)
+    options.pop("cells_as_replicates", None)
+    with pytest.raises(bs.InputError, match=rf"Add \(1\|{unit}\)"):
+        bs.differential(y, design, sheet, **options)
+
+
+def test_sparse_counts_of_one_site_give_true_hits_and_hold_the_fdr(shared):
+    counts, sheet, *_ = load(shared, "hmp16s")
+    counts = counts.loc[:, sheet["site"] == "Subgingival_plaque"].to_numpy(int)
+    rng, group, true, shares = np.random.default_rng(0), np.tile([0, 1], 27), [], []
+    for _ in range(20):
+        changes, falls_in = rng.random(len(counts)) < 0.1, rng.integers(2, size=len(counts))
+        is_thinned = changes[:, None] & np.equal.outer(falls_in, group)
+        y = rng.binomial(rng.permutation(counts, axis=1), np.where(is_thinned, 1 / 8, 1))
+        found = hits(bs.differential(y, "~ group", {"group": group}, values="counts"))
+        is_true = changes[[row for _, row in found]]
+        true.append(is_true.sum())
+        shares.append((~is_true).sum() / max(len(found), 1))
+    assert np.mean(true) > 10
+    assert np.mean(shares) < 0.05 + 2 * np.std(shares) / np.sqrt(19)
 
 
 def test_a_share_of_the_rows_of_log_cpm_holds_the_fdr(shared):

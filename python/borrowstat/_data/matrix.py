@@ -13,7 +13,6 @@ from .._base.arrays import MOST_VALUES, Mask, as_numbers, is_pandas
 from .._base.checks import listing
 from .._base.results import Result
 from .._base.types import FloatMatrix, pd
-from .cells import refuse_cells
 from .scale import sampling_step
 from .sparse import Sparse
 
@@ -29,6 +28,8 @@ class Matrix(Result):
     """The weights that came with the values, if any."""
     is_zero: Mask | None = None
     """Which values were counts of zero, if a fit is to look for structural ones."""
+    cells_as_replicates: bool = False
+    """Whether the samples were stated to be independent."""
 
     def labelled(self, values: NDArray[Any]) -> FloatMatrix:
         """`values`, of this matrix's shape, as a DataFrame if this matrix has labels."""
@@ -82,11 +83,10 @@ def as_matrix(
 ) -> Matrix:
     """Reads an array, DataFrame, AnnData or result of voom. One vector is one feature.
 
-    If `lazy`, a sparse matrix stays sparse. A dask array stays one too, and the caller must then
-    look for cells in it.
+    If `lazy`, a sparse matrix stays sparse, and a dask array stays one.
     """
     if is_anndata(y):
-        return _from_anndata(y, name, layer, lazy, allow_cells)
+        return _from_anndata(y, name, layer, lazy)
     if layer is not None:
         raise ValueError(f"layer= chooses a layer of an AnnData, but {name} is not one.")
     if isinstance(held := getattr(y, "_matrix", None), Matrix):
@@ -96,9 +96,8 @@ def as_matrix(
     if is_pandas(y, "Series"):
         return Matrix(_two_dimensional(y, name), samples=y.index)
     if is_pandas(y, "DataFrame"):
-        values = _two_dimensional(frame_values(y, name), name, allow_cells=allow_cells)
-        return Matrix(values, y.index, y.columns)
-    return Matrix(_two_dimensional(y, name, lazy, allow_cells))
+        return Matrix(_two_dimensional(frame_values(y, name), name), y.index, y.columns)
+    return Matrix(_two_dimensional(y, name, lazy))
 
 
 def frame_values(frame: pd.DataFrame, name: str) -> NDArray[np.floating[Any]]:
@@ -120,37 +119,23 @@ def frame_values(frame: pd.DataFrame, name: str) -> NDArray[np.floating[Any]]:
     return values
 
 
-def _from_anndata(data: Any, name: str, layer: str | None, lazy: bool, allow_cells: bool) -> Matrix:
+def _from_anndata(data: Any, name: str, layer: str | None, lazy: bool) -> Matrix:
     layers = [key for key in data.layers if key is not None]
     if layer is not None and layer not in layers:
         raise ValueError(f"{name} has no layer {layer!r}. It has: {listing(layers) or 'none'}.")
     values = data.X if layer is None else data.layers[layer]
     if values is None:
         raise ValueError(f"{name}.X is empty. Choose one of its layers: {listing(layers)}.")
-    values = _two_dimensional(values, name, lazy, allow_cells, samples_in_rows=True)
-    return Matrix(values.T, data.var_names, data.obs_names, data.obs)
+    return Matrix(_two_dimensional(values, name, lazy).T, data.var_names, data.obs_names, data.obs)
 
 
-def _two_dimensional(
-    values: Any,
-    name: str,
-    lazy: bool = False,
-    allow_cells: bool = True,
-    *,
-    samples_in_rows: bool = False,
-) -> Any:
+def _two_dimensional(values: Any, name: str, lazy: bool = False) -> Any:
     if is_dask(values):
         if np.isnan(values.size):
             raise ValueError(f"The size of {name} is unknown. Call its compute_chunk_sizes().")
         if lazy and values.ndim == 2 and values.size > 0 and len(values) <= MOST_VALUES:
             return values
         values = values.compute()
-    is_sparse = hasattr(type(values), "toarray")
-    is_stored = is_sparse or hasattr(type(values), "to_memory") or hasattr(type(values), "chunks")
-    if not is_stored:
-        values = as_numbers(values, name)
-    if not allow_cells and len(values.shape) == 2:
-        refuse_cells(values, name, samples_in_rows=samples_in_rows)
     if hasattr(type(values), "to_memory"):
         values = values.to_memory()
     if lazy and hasattr(type(values), "tocsr") and values.ndim == 2 and 0 not in values.shape:

@@ -50,7 +50,7 @@ def anova(
     """
     if ss_type not in get_args(SumsOfSquares):
         raise ValueError(f"ss_type must be 1, 2 or 3, not {ss_type!r}.")
-    matrix = as_matrix(y, "y", layer, lazy=True, allow_cells=cells_as_replicates)
+    matrix = as_matrix(y, "y", layer, lazy=True)
     known = Samples(matrix, samples)
     design = Design.of(formula, known)
     terms = design.terms
@@ -60,9 +60,8 @@ def anova(
     sample_weights, value_weights = read_weights(weights, y, matrix, known)
     model = Model.of(columns, sample_weights)
     model.require_residual_df()
-    full = guarded_fit(
-        matrix, value_weights, design, model, values, allow_cells=cells_as_replicates
-    )
+    sheet = None if cells_as_replicates or matrix.cells_as_replicates else known.sheet
+    full = guarded_fit(matrix, value_weights, design, model, values, sheet)
     LINEAR.warn(full.status)
     nested = {term: with_and_without(design, columns, model, term, ss_type) for term in terms}
     found = _sums_of_squares(matrix, value_weights, full, nested, is_sequential=ss_type == 1)

@@ -1,11 +1,14 @@
 """A fit that is given out only if the values and the design are what they were taken for."""
 
-from .._data.cells import refuse_cells
-from .._data.matrix import FeatureSample, Matrix, is_dask
+from __future__ import annotations
+
+from .._base.types import pd
+from .._data.matrix import FeatureSample, Matrix
 from .._data.scale import Scale, require_logs
 from .._design.codes import require_true_slopes
 from .._design.design import Design
 from .._design.model import Model, Solution
+from .._design.replicates import require_replicates
 from .._design.zeros import with_structural
 from .mixed import Components, MixedModel
 from .weights import Weights
@@ -17,12 +20,14 @@ def guarded_fit(
     design: Design,
     model: Model,
     stated: Scale | None,
-    *,
-    allow_cells: bool = True,
+    sheet: pd.DataFrame | None,
 ) -> Solution:
+    """With a `sheet`, the samples must be replicates by all that it says."""
     solution, sample = model.solve_and_sample(matrix.values, weights)
-    _require_values(matrix, sample, stated, allow_cells)
+    _require_values(matrix, sample, stated)
     require_true_slopes(design, sample, model)
+    blocks = [] if model.blocks is None else [model.blocks]
+    require_replicates(sample.values, sheet, design, model.sample_weights > 0, blocks)
     return with_structural(solution, matrix, weights)
 
 
@@ -31,20 +36,17 @@ def guarded_mixed_fit(
     design: Design,
     mixed: MixedModel,
     stated: Scale | None,
-    *,
-    allow_cells: bool,
+    sheet: pd.DataFrame | None,
 ) -> tuple[Solution, Components]:
     solution, components, sample = mixed.solve()
-    _require_values(matrix, sample, stated, allow_cells)
+    _require_values(matrix, sample, stated)
     if design.possible_codes():
         require_true_slopes(design, sample, components.typical(), list(mixed.factors.values()))
+    is_used = mixed.model.sample_weights > 0
+    require_replicates(sample.values, sheet, design, is_used, mixed.factors.values())
     return solution, components
 
 
-def _require_values(
-    matrix: Matrix, sample: FeatureSample, stated: Scale | None, allow_cells: bool
-) -> None:
-    if is_dask(matrix.values) and not allow_cells:
-        refuse_cells(sample.values, "y")
+def _require_values(matrix: Matrix, sample: FeatureSample, stated: Scale | None) -> None:
     # Only voom's values come with weights, and they are logs.
     require_logs(sample.values, stated if matrix.weights is None else stated or "as-is")

@@ -54,7 +54,8 @@ def lm_fit(
         values: ``"as-is"`` tests values that look like counts or unlogged intensities, which are
             otherwise refused. So does ``"log"``, unless they are too large to be logs. With
             ``"as-is"`` there is also no warning when nearly all estimates of a term move one way.
-        cells_as_replicates: Go on even if the samples look like single cells; see `pseudobulk`.
+        cells_as_replicates: Go on even if a column that the model leaves out shows the samples to
+            be cells or repeats of fewer units, such as donors.
         layer: The layer of an AnnData to fit instead of ``X``.
 
     >>> study = bs.simulate.two_groups(seed=1)
@@ -64,8 +65,9 @@ def lm_fit(
       group: control, treated (baseline control)
       terms: group, age
     """
-    matrix = as_matrix(y, "y", layer, lazy=True, allow_cells=cells_as_replicates)
+    matrix = as_matrix(y, "y", layer, lazy=True)
     known = Samples(matrix, samples)
+    sheet = None if cells_as_replicates or matrix.cells_as_replicates else known.sheet
     named = Design.of(design, known, may_be_mixed=True)
     sample_weights, value_weights = read_weights(weights, y, matrix, known)
     model = Model.of(named.matrix, sample_weights)
@@ -75,16 +77,12 @@ def lm_fit(
     errors = Errors()
     if grouping and correlation is None:
         mixed = MixedModel.of(matrix, value_weights, model, grouping)
-        solution, errors = guarded_mixed_fit(
-            matrix, named, mixed, values, allow_cells=cells_as_replicates
-        )
+        solution, errors = guarded_mixed_fit(matrix, named, mixed, values, sheet)
     else:
         for blocks in factors.values():
             model, each = with_blocks(model, matrix, value_weights, blocks, correlation or 0)
             errors = SharedCorrelation(model.correlation, each)
-        solution = guarded_fit(
-            matrix, value_weights, named, model, values, allow_cells=cells_as_replicates
-        )
+        solution = guarded_fit(matrix, value_weights, named, model, values, sheet)
     LINEAR.warn(solution.status)
     chosen = ChosenContrasts(named, solution, errors)
     if values != "as-is":

@@ -16,6 +16,8 @@ from .._data.factors import as_levels, find_level
 from .._data.matrix import FeatureSample, as_matrix
 from .._data.samples import Samples
 from .._data.scale import Scale, require_logs
+from .._design.design import Design
+from .._design.replicates import require_replicates
 from .._inference.tables import SingleTest, TStatistics
 
 
@@ -44,17 +46,18 @@ def t_test(
         equal_variances: Pool the two variances (Student) rather than keep them apart (Welch).
         pair: The column, or the labels, that pair each sample with one of the other level.
         values: ``"as-is"`` tests values that have the size of raw counts or intensities.
-        cells_as_replicates: Go on even if the samples look like single cells; see `pseudobulk`.
+        cells_as_replicates: As for `lm_fit`.
         layer: The layer of an AnnData to test instead of ``X``.
 
     >>> result = bs.t_test([1.0, 2.0, 4.0, 7.0], list("aabb"), "b", "a", equal_variances=True)
     >>> result.statistics().t.round(3)
     array([2.53])
     """
-    matrix = as_matrix(y, "y", layer, allow_cells=cells_as_replicates)
+    matrix = as_matrix(y, "y", layer)
     if matrix.weights is not None:
         raise ValueError("t_test cannot use voom's weights. Use lm_fit(...).ordinary() instead.")
-    require_logs(FeatureSample.of(matrix.values).values, values, any_measure=True)
+    sample = FeatureSample.of(matrix.values).values
+    require_logs(sample, values, any_measure=True)
     known, name = Samples(matrix, samples), group if isinstance(group, str) else "group"
     factor = as_levels(known.column(group, "group"), name)
     first, second = (
@@ -72,6 +75,10 @@ def t_test(
             f"There are no residual df for a {kind} t-test of {sizes[0]} against {sizes[1]} "
             "samples. Add replicates."
         )
+    if pair is None and not cells_as_replicates:
+        sides = np.equal.outer(factor.codes, factor.codes[[first[0], second[0]]])
+        design = Design(np.column_stack([sides.any(axis=1), sides[:, 0]]) * 1.0, ("both", name))
+        require_replicates(sample, known.sheet, design, sides.any(axis=1), terms=[name])
     (estimate, se, df, mean), status = _core.two_groups(
         matrix.values,
         first.tolist(),

@@ -50,6 +50,7 @@ def is_expressed(
     min_cpm: float | None = None,
     min_samples: int | None = None,
     min_total: float = 15,
+    min_share: float = 0.8,
     cells_as_replicates: bool = False,
     layer: str | None = None,
 ) -> Mask: ...
@@ -62,6 +63,7 @@ def is_expressed(
     min_cpm: float | None = None,
     min_samples: int | None = None,
     min_total: float = 15,
+    min_share: float = 0.8,
     cells_as_replicates: bool = False,
     layer: str | None = None,
 ) -> pd.Series[bool]: ...
@@ -73,6 +75,7 @@ def is_expressed(
     min_cpm: float | None = None,
     min_samples: int | None = None,
     min_total: float = 15,
+    min_share: float = 0.8,
     cells_as_replicates: bool = False,
     layer: str | None = None,
 ) -> Any:
@@ -86,13 +89,17 @@ def is_expressed(
         min_samples: How many samples must reach it. By default the size of the smallest group
             (one over the largest leverage), of which only 70% counts beyond ten.
         min_total: The least count over all samples.
-        cells_as_replicates: Go on even if the samples look like single cells; see `pseudobulk`.
+        min_share: The share of the median sample's reads to keep. If the defaults of `min_cpm` and
+            `min_samples` keep less, as of sparse counts, both are lowered together, at most to one
+            count in three samples; and no sample is left empty. With 0, this is edgeR's filter.
+        cells_as_replicates: Has no effect here; see `lm_fit`.
         layer: The layer of an AnnData to use instead of ``X``.
 
     >>> bs.is_expressed([[0, 1, 0, 2], [0, 0, 40, 50], [90, 80, 70, 60]], min_samples=2)
     array([False,  True,  True])
     """
-    matrix, known, sizes = _read_counts(counts, samples, layer, cells_as_replicates)
+    matrix, known, sizes = _read_counts(counts, samples, layer)
+    known.require(sizes > 0, "no counts at all")
     if min_samples is not None:
         needed = float(whole_number(min_samples, "min_samples", 0))
     elif design is None:
@@ -103,14 +110,20 @@ def is_expressed(
         model = Model.of(Design.of(design, known, may_be_mixed=True).matrix)
         smallest = 1 / (model.vectors**2).sum(axis=0).max()
         needed = min(smallest, 10 + 0.7 * (smallest - 10)) - 1e-9
-    least = (
-        10 / float(np.median(sizes)) * 1e6
-        if min_cpm is None
-        else number_in(min_cpm, "min_cpm", 0, 1e6),
-        needed,
-        number_in(min_total, "min_total", 0, np.inf),
-    )
-    keep = _core.is_expressed(matrix.values, sizes.tolist(), least)
+    ten_counts = 10 / float(np.median(sizes)) * 1e6
+    cpm = ten_counts if min_cpm is None else number_in(min_cpm, "min_cpm", 0, 1e6)
+    total = number_in(min_total, "min_total", 0, np.inf)
+    share = number_in(min_share, "min_share", 0, 1)
+    may_lower = share > 0 and min_cpm is None and min_samples is None
+    for scale in np.geomspace(1, 0.1, 25) if may_lower else [1]:
+        least = scale * cpm, max(scale * needed, min(needed, 3)), total
+        keep = _core.is_expressed(matrix.values, sizes.tolist(), least)
+        reads = matrix.values.sum(axis=0, dtype=float, where=keep[:, None])
+        if np.median(reads / sizes) >= share:
+            break
+    if may_lower and keep.any():
+        # A sample needs a count to have a library size, so it keeps its commonest feature.
+        keep[matrix.values[:, reads == 0].argmax(axis=0)] = True
     return labelled_vector(keep, matrix.features)
 
 
@@ -124,7 +137,8 @@ def tmm_factors(counts: MatrixLike, *, layer: str | None = None) -> Any:
     >>> bs.tmm_factors([[10, 20], [30, 60], [50, 100]])
     array([1., 1.])
     """
-    matrix, _, sizes = _read_counts(counts, None, layer, allow_cells=True)
+    matrix, known, sizes = _read_counts(counts, None, layer)
+    _require_reads(known, sizes)
     return labelled_vector(_core.tmm_factors(matrix.values, sizes.tolist()), matrix.samples)
 
 
@@ -159,7 +173,7 @@ def voom(
             They are multiplied into the result's weights, so do not pass them to `lm_fit` too.
         structural_zeros: Leave the zeros that the design fits exactly, as in a group that is all
             zero, out of the variances, here and in `lm_fit`. ``False`` is limma's voom.
-        cells_as_replicates: Go on even if the samples look like single cells; see `pseudobulk`.
+        cells_as_replicates: As for `lm_fit`, to which the result carries it.
         layer: The layer of an AnnData to use instead of ``X``.
 
     >>> counts = np.random.default_rng(1).poisson(np.linspace(5, 500, 300)[:, None], (300, 6))
@@ -168,14 +182,15 @@ def voom(
     >>> len(fit.e_bayes().top_table(n=None))
     300
     """
-    matrix, known, sizes = _read_counts(counts, samples, layer, cells_as_replicates)
+    matrix, known, sizes = _read_counts(counts, samples, layer)
+    _require_reads(known, sizes)
     named = Design.of(design, known, may_be_mixed=True)
     model, factors = Model.of(named.matrix), list(named.random.values())
     model.require_residual_df()
     span = None if span is None else number_in(span, "span", 0, 1, "(]")
     is_zero = np.equal(matrix.values, 0, order="C") if structural_zeros else None
     sheet = None if matrix.sheet is None else matrix.sheet.copy()
-    matrix = replace(matrix, sheet=sheet, is_zero=is_zero)
+    matrix = replace(matrix, sheet=sheet, is_zero=is_zero, cells_as_replicates=cells_as_replicates)
     zeros = find_structural(is_zero, model)
     if isinstance(library_sizes, str) and library_sizes.lower() == "stable":
         sizes = _stable_factors(matrix, named, zeros, controls) * np.exp(np.log(sizes).mean())
@@ -273,11 +288,9 @@ class Voom(Result):
         )
 
 
-def _read_counts(
-    counts: Any, sheet: Any, layer: str | None, allow_cells: bool
-) -> tuple[Matrix, Samples, Floats]:
+def _read_counts(counts: Any, sheet: Any, layer: str | None) -> tuple[Matrix, Samples, Floats]:
     """The counts, their samples, and each sample's total."""
-    matrix = as_matrix(counts, "counts", layer, allow_cells=allow_cells)
+    matrix = as_matrix(counts, "counts", layer)
     values, samples = matrix.values, Samples(matrix, sheet)
     lowest, highest, _, missing = extremes = Extremes.of(values)
     if missing or lowest < 0 or highest == np.inf:
@@ -299,5 +312,13 @@ def _read_counts(
         np.asarray(values[k : k + 1024], float, order="C") for k in range(0, len(values), 1024)
     )
     totals = np.sum([block.sum(axis=0) for block in blocks], axis=0)
-    samples.require(totals > 0, "no counts at all")
     return matrix, samples, totals
+
+
+def _require_reads(samples: Samples, totals: Floats) -> None:
+    if not totals.all():
+        raise ValueError(
+            f"These features leave some samples no counts at all ({samples.names(totals == 0)}). "
+            "If a filter chose them, it kept too few, as the classic one does of sparse counts: "
+            "use the default filter. If not, leave those samples out."
+        )

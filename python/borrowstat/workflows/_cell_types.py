@@ -76,6 +76,7 @@ def differential_cells(
     min_cells: int = 10,
     quantity: str | None = None,
     features: Features | None = None,
+    cells_as_replicates: bool = False,
     **options: Unpack[Options],
 ) -> CellTypeAnalysis:
     """Sum cells by donor and test each cell type, as ``borrowstat de --pseudobulk`` does.
@@ -92,6 +93,7 @@ def differential_cells(
         min_cells: Sums of fewer cells are dropped.
         quantity: The layer to sum instead of ``X``, or ``"raw"``.
         features, options: As for `differential`.
+        cells_as_replicates: Take the sums as independent, whatever their other columns show.
 
     >>> sheet = {"donor": list("abcdef") * 20, "state": ["ill", "well"] * 60}
     >>> counts = np.random.default_rng(1).poisson(np.linspace(1, 5, 50)[:, None], (50, 120))
@@ -108,6 +110,7 @@ def differential_cells(
         notes: list[str] = []
         try:
             study, comparisons, own_design = model.for_type(name, notes)
+            study = replace(study, cells_as_replicates=cells_as_replicates)
             own_plan = replace(plan, design=own_design, compare=comparisons)
             # Each type's warnings are in its notes.
             with warnings.catch_warnings(action="ignore", category=BorrowstatWarning):

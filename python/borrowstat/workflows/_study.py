@@ -3,15 +3,21 @@
 from __future__ import annotations
 
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from typing import Unpack
 
+import numpy as np
+
 from .._base.checks import require_column
 from .._base.log import Log, noting_warnings
 from .._base.types import MatrixLike, SheetLike
-from .._design.comparisons import columns_in, design_of, note_slopes, with_groups
+from .._data.matrix import FeatureSample
+from .._design.comparisons import columns_in, design_of, note_slopes, tested_terms, with_groups
+from .._design.formula_text import quoted
+from .._design.random_terms import term_name
+from .._design.replicates import require_replicates
 from .._explore.findings import check_samples, note_unexplained, overview_of
 from .._inference.full_table import ranked
 from .._survival.cox import CoxTest, cox_fit
@@ -60,7 +66,7 @@ def analyse(study: Study, plan: Plan) -> StudyAnalysis:
     samples, comparisons = with_groups(study.samples, plan.compare, log)
     study = replace(study, samples=samples)
     plan = replace(plan, compare=tuple(comparisons)).for_samples(samples).for_study(study)
-    fitted = _told(lambda plan, log: plan.run(study, log), plan, log)
+    fitted = _told(lambda plan, log: plan.run(study, log), study, plan, log)
     return _described(study, plan, fitted, None, log)
 
 
@@ -113,13 +119,44 @@ def survival(
         tests = {"survival": ranked(fit).drop(columns=["wald_p_value", "lr_p_value"])}
         return Fitted(prepared, plan.design, sheet, fit, {"survival": fit}, tests, {})
 
-    return _described(study, plan, _told(run, plan, log), (time, event), log)
+    fitted = _told(run, study, plan, log, [f"I({quoted(time)})"])
+    return _described(study, plan, fitted, (time, event), log)
 
 
-def _told(run: Callable[[Plan, Log], Fitted], plan: Plan, log: Log) -> Fitted:
-    """Runs the plan and tells what it found, beside what it finds without normalising."""
+def _judge_replicates(
+    study: Study, plan: Plan, fitted: Fitted, log: Log, outcome: Sequence[str]
+) -> None:
+    """Stops if the sheet shows that the samples are not replicates, or says what is assumed."""
+    if study.cells_as_replicates:
+        log.notes.append(
+            "The samples were taken as independent, whatever the sheet shows. If several come "
+            "from one donor, many hits may be false."
+        )
+        return
+    sheet, block = fitted.samples, [term_name([plan.block])] if plan.block else []
+    design = design_of(" + ".join([fitted.design, *block, *outcome]), sheet)
+    terms = () if plan.contrast else tested_terms(design, plan.compared, outcome or plan.term)
+    is_used = np.ones(len(sheet), bool) if plan.weights is None else sheet[plan.weights] > 0
+    sample = FeatureSample.of(fitted.prepared.values.to_numpy()).values
+    require_replicates(sample, sheet, design, np.asarray(is_used), design.random.values(), terms)
+    shared = f", but for {' and '.join(design.random_terms)}" if design.random else ""
+    log.steps.append(f"Took the samples as independent replicates{shared}.")
+
+
+def _told(
+    run: Callable[[Plan, Log], Fitted],
+    study: Study,
+    plan: Plan,
+    log: Log,
+    outcome: Sequence[str] = (),
+) -> Fitted:
+    """Runs the plan and tells what it found, beside what it finds without normalising.
+
+    `outcome` is the term that is tested, if the design does not hold it.
+    """
     with noting_warnings(log):
         fitted = run(plan, log)
+    _judge_replicates(study, plan, fitted, log, outcome)
     unnormalised = {}
     if plan.normalize != "none":
         # This only informs, so it is no error if the study cannot be fitted so.
@@ -140,11 +177,6 @@ def _described(
     log.model += fitted.result.summary().without("terms").facts
     design, overview = design_of(fitted.design, samples), overview_of(prepared.values)
     note_slopes(design, log)
-    if study.cells_as_replicates and study.sources[0].format != "pseudobulk":
-        log.notes.append(
-            "The samples were taken as independent, even if they look like single cells. If "
-            "several come from one donor, many hits may be false."
-        )
     named = [*plan.compared, *columns_in(design), plan.block, outcome and outcome[1]]
     variables = tuple(x for x in dict.fromkeys(named) if x and x in study.samples)
     quality = check_samples(

@@ -8,7 +8,6 @@ import pyarrow as pa
 
 from ..._base.checks import listing
 from ..._base.errors import settled_by
-from ..._data.cells import refuse_cells
 from ..._data.h5ad import Compressed, as_stored, open_h5ad, read_frame
 from .formats import Format
 from .raw import RawMatrix, choose_samples
@@ -17,7 +16,7 @@ from .sheet import Sheet
 _MOST_VALUES = 4 * 10**9
 
 
-def read_h5ad(path: Path, sheet: Sheet | None, layer: str | None, allow_cells: bool) -> RawMatrix:
+def read_h5ad(path: Path, sheet: Sheet | None, layer: str | None) -> RawMatrix:
     notes: list[str] = []
     with open_h5ad(path) as file:
         layers = list(file.get("layers", ()))
@@ -29,8 +28,6 @@ def read_h5ad(path: Path, sheet: Sheet | None, layer: str | None, allow_cells: b
                 f"{listing(layers) or 'none'}. Choose one",
             )
         node = file["layers"][layer] if layer else file["X"]
-        if not allow_cells:
-            refuse_cells(node, str(path), samples_in_rows=True)
         obs, var = read_frame(file["obs"]), read_frame(file["var"])
         chosen, samples = choose_samples(str(path), obs, sheet, notes)
         if len(chosen) * len(var) > _MOST_VALUES:

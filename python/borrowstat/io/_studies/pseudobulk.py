@@ -93,9 +93,7 @@ def pseudobulk(
         roles = {"sample": ", ".join(names)} | ({} if by is None else {"by": by})
         counts = pd.DataFrame(part, var.index, own.index, copy=False)
         source = Source(path, "pseudobulk", len(var), {}, roles, tuple(notes))
-        studies[name] = Study(
-            counts, own, var.copy(), "counts", (source,), cells_as_replicates=True
-        )
+        studies[name] = Study(counts, own, var.copy(), "counts", (source,))
     return Pseudobulk(studies, dropped.reset_index(drop=True), unlabelled, varying, least)
 
 

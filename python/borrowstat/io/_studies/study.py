@@ -18,7 +18,6 @@ from ..._base.checks import counted, listing
 from ..._base.errors import InputError, Option
 from ..._base.log import distinct
 from ..._base.source import Source
-from ..._data.cells import refuse_cells
 from ..._data.labels import labels_or_positions
 from ..._data.matrix import Matrix, as_matrix, is_anndata
 from ..._data.samples import Samples
@@ -127,7 +126,7 @@ def read_study(
         matrix_worksheet, sheet_worksheet: The worksheet of a workbook. The default is the first
             that holds a table.
         decimal: The decimal mark, ``"."`` or ``","``, if the files leave it in doubt.
-        cells_as_replicates: Go on even if the samples look like single cells; see `pseudobulk`.
+        cells_as_replicates: As for `lm_fit`. The study carries it to `differential`.
 
     >>> from pathlib import Path
     >>> _ = Path("y.csv").write_text("gene;a;b\\n007;1,5;2,5\\n")
@@ -144,7 +143,7 @@ def read_study(
     elif transcripts is not None:
         raise InputError(Option("transcripts"), " is for a folder from Salmon or kallisto.")
     elif first_bytes(path).startswith(b"\x89HDF"):
-        raw = read_h5ad(path, sheet, quantity, cells_as_replicates)
+        raw = read_h5ad(path, sheet, quantity)
     elif is_r_data(path):
         if isinstance(saved := load_r_data(path), pd.DataFrame):
             refuse_worksheet(path, matrix_worksheet)
@@ -156,7 +155,8 @@ def read_study(
         table = open_table(matrix_path, matrix_worksheet)
         raw = read_matrix_table(table, sheet, id_column, quantity, decimal, long)
     ids = pd.Index(raw.ids.to_pandas(), name=raw.roles.get("id") or None)
-    study = _study_of(raw, ids, str(matrix_path), cells_as_replicates, is_summed=bool(transcripts))
+    study = _study_of(raw, ids, str(matrix_path), is_summed=bool(transcripts))
+    study = replace(study, cells_as_replicates=cells_as_replicates)
     if sheet is None:
         return study
     roles = {"sample": str(raw.samples.index.name or "")}
@@ -171,20 +171,19 @@ def as_study(
     if isinstance(data, str | os.PathLike):
         raise TypeError("Give a matrix, or what bs.io.read_study reads from this file.")
     if not isinstance(data, Study):
-        study = _from_memory(data, sheet, layer, cells_as_replicates)
+        study = _from_memory(data, sheet, layer)
     elif layer is not None:
         raise ValueError("A study has one matrix. Choose it with read_study's quantity=.")
     else:
-        values, is_vouched = data.values, cells_as_replicates or data.cells_as_replicates
-        if not is_vouched:
-            refuse_cells(values.to_numpy(), data.sources[0].path)
+        values = data.values
         matrix = Matrix(values.to_numpy(), values.index, values.columns, data.samples)
-        study = replace(data, samples=_sheet_of(matrix, sheet), cells_as_replicates=is_vouched)
+        study = replace(data, samples=_sheet_of(matrix, sheet))
+    study = replace(study, cells_as_replicates=cells_as_replicates or study.cells_as_replicates)
     return study if features is None else study.with_features(features)
 
 
-def _from_memory(data: Any, sheet: Any, layer: str | None, allow_cells: bool) -> Study:
-    matrix = as_matrix(data, "data", layer, allow_cells=allow_cells)
+def _from_memory(data: Any, sheet: Any, layer: str | None) -> Study:
+    matrix = as_matrix(data, "data", layer)
     if matrix.weights is not None:
         raise TypeError('Give the counts themselves, with values="counts", and not voom\'s result.')
     ids = labels_or_positions(matrix.features, len(matrix.values)).to_flat_index()
@@ -192,7 +191,7 @@ def _from_memory(data: Any, sheet: Any, layer: str | None, allow_cells: bool) ->
     text = pa.array(as_ids(ids), pa.string())
     described = {str(name): x.array for name, x in data.var.items()} if is_anndata(data) else {}
     raw = RawMatrix(TABLE, np.asarray(matrix.values), text, samples, described)
-    return _study_of(raw, ids, f"The {type(data).__name__}", allow_cells)
+    return _study_of(raw, ids, f"The {type(data).__name__}")
 
 
 def _sheet_of(matrix: Matrix, sheet: Any) -> pd.DataFrame:
@@ -216,22 +215,18 @@ def _joined(features: pd.DataFrame, more: pd.DataFrame) -> pd.DataFrame:
     return pd.concat([features, more.set_axis(names, axis=1)], axis=1)
 
 
-def _study_of(
-    raw: RawMatrix, ids: "pd.Index[Any]", name: str, allow_cells: bool, *, is_summed: bool = False
-) -> Study:
+def _study_of(raw: RawMatrix, ids: "pd.Index[Any]", name: str, *, is_summed: bool = False) -> Study:
     dropped = Counter[str]()
     keep = _features(raw, dropped)
     if not keep.any():
         raise ValueError(f"{name} has no data rows for features.")
     features = pd.DataFrame(raw.features, ids)[keep]
     raw.values = raw.values if keep.all() else raw.values[keep]
-    if not allow_cells:
-        refuse_cells(raw.values, name)
     kind = "counts" if is_summed else _kind(raw)
     notes = (*raw.notes, *_doubts(raw, raw.ids.filter(keep)))
     source = Source(name, raw.format.name, len(ids), dict(+dropped), raw.roles, notes)
     values = pd.DataFrame(raw.values, features.index, raw.samples.index.rename(None), copy=False)
-    return Study(values, raw.samples, features, kind, (source,), allow_cells)
+    return Study(values, raw.samples, features, kind, (source,))
 
 
 def _features(raw: RawMatrix, dropped: Counter[str]) -> Mask:
