@@ -113,6 +113,7 @@ def test_slopes_missing_values_and_a_donor_in_both_groups_hide_nothing():
     y, sheet = repeats(10, 4, 0.5)
     assert refusal(y, "~ age", sheet.assign(age=np.repeat(np.linspace(20, 70.5, 10), 4)))
     y[np.random.default_rng(0).random(y.shape) < 0.2], y[0], y[1] = np.nan, np.nan, 3
+    y[2] *= 1e300
     sheet.loc[0, "state"], sheet.loc[9, "donor"] = "ill", None
     assert "Add (1|donor)" in refusal(y, "~ state", sheet)
 

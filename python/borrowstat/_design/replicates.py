@@ -126,6 +126,8 @@ def _residuals(values: Floats, basis: Floats) -> Floats:
     """Scaled so that, for independent samples, their cross-product is the residual projection."""
     is_seen = np.isfinite(values)
     values[~is_seen] = 0
+    # So that no square overflows.
+    values /= np.maximum(np.abs(values).max(axis=1, keepdims=True), 1e-300)
     means = values.sum(axis=1, keepdims=True) / np.maximum(is_seen.sum(axis=1, keepdims=True), 1)
     values = np.where(is_seen, values, means)
     residuals = values - values @ basis.T @ basis

@@ -136,11 +136,12 @@ def _judge_replicates(
     sheet, block = fitted.samples, [term_name([plan.block])] if plan.block else []
     design = design_of(" + ".join([fitted.design, *block, *outcome]), sheet)
     terms = () if plan.contrast else tested_terms(design, plan.compared, outcome or plan.term)
-    is_used = np.ones(len(sheet), bool) if plan.weights is None else sheet[plan.weights] > 0
+    weights = np.ones(len(sheet)) if plan.weights is None else sheet[plan.weights].to_numpy(float)
     sample = FeatureSample.of(fitted.prepared.values.to_numpy()).values
-    require_replicates(sample, sheet, design, np.asarray(is_used), design.random.values(), terms)
+    require_replicates(sample, sheet, design, weights > 0, design.random.values(), terms)
     shared = f", but for {' and '.join(design.random_terms)}" if design.random else ""
-    log.steps.append(f"Took the samples as independent replicates{shared}.")
+    # The fit stays the last step, which the report takes for its subtitle.
+    log.steps.insert(-1, f"Took the samples as independent replicates{shared}.")
 
 
 def _told(
