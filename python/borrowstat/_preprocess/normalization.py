@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Callable
 from typing import Literal, get_args
 
@@ -9,12 +10,15 @@ import numpy as np
 
 from .. import _core
 from .._base.arrays import Floats
-from .._base.checks import choice
+from .._base.checks import choice, counted
+from .._base.errors import BorrowstatWarning
 from .._base.types import DesignLike, MatrixLike, SheetLike, keeps_form
+from .._data.matrix import Matrix
 from .._data.samples import Samples
 from .._data.scale import LARGEST_LOG, Census, Values
 from .._design.design import Design
 from .controls import Controls, control_values
+from .detection import beyond_shared_detection
 from .stable import stable_quantiles, stable_shifts, without_shifts
 from .values import as_arrays, like
 
@@ -41,22 +45,48 @@ def normalize(
     do not shift the samples. Most features must be unchanged. If they are not, as in a pull-down,
     name some `controls` that are: their ids, or a mask. A floor such as log₂(0 + 1) stays a floor.
 
+    If some groups of the design lack more values of low abundance than others, the others lose
+    theirs too, and a warning gives the count. Otherwise unchanged features would seem to differ.
+
     >>> bs.normalize([[1, 3], [5, 7], [4, 9]], controls=[0, 1]).round(3)
     array([[2., 2.],
            [6., 6.],
            [5., 8.]])
     """
     matrix = as_arrays(y, layer)
+    values, masked = aligned_and_masked(matrix, design, samples, controls)
+    if masked:
+        warnings.warn(masking_words(masked), BorrowstatWarning, stacklevel=2)
+    return like(y, matrix, values)
+
+
+def aligned_and_masked(
+    matrix: Matrix, design: DesignLike | None, samples: SheetLike | None, controls: Controls | None
+) -> tuple[Floats, int]:
+    """The values of `normalize`, and how many of them it made missing."""
     census = Census.of(matrix.values)
     if not census.finite or census.highest > LARGEST_LOG:
         raise ValueError(
             f"y must hold logs, which are at most {LARGEST_LOG}, and not only NaN. Give "
             "intensities to log2 first, and counts to voom."
         )
-    named = None
-    if design is not None and controls is None:
-        named = Design.of(design, Samples(matrix, samples), may_be_mixed=True)
-    return like(y, matrix, without_shifts(matrix.values, control_values(matrix, controls), named))
+    logs, guides = matrix.values, control_values(matrix, controls)
+    if design is None:
+        return without_shifts(logs, guides, None), 0
+    named = Design.of(design, Samples(matrix, samples), may_be_mixed=True)
+    is_masked, masked = beyond_shared_detection(logs, guides, named), 0
+    if is_masked is not None:
+        logs, masked = np.where(is_masked, np.nan, logs), int(is_masked.sum())
+    if controls is None:
+        return without_shifts(logs, logs, named), masked
+    return without_shifts(logs, guides, None), masked
+
+
+def masking_words(masked: int) -> str:
+    return (
+        f"Masked {counted(masked, 'value')} of low abundance in the groups that detect more, so "
+        "that all groups have the same detection limit."
+    )
 
 
 @keeps_form

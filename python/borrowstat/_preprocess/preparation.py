@@ -16,10 +16,11 @@ from .._data.scale import LARGEST_LOG, Census, sampling_step
 from .background import normexp
 from .controls import Controls, control_mask
 from .counts import Voom, is_expressed, voom
-from .normalization import median_center, normalize, quantile_normalize
+from .normalization import aligned_and_masked, masking_words, median_center, quantile_normalize
 from .replicates import average_replicates
 from .stable import floors_of
 from .transforms import beta_to_m, log2
+from .values import as_arrays
 
 Normalization = Literal["none", "quantile", "median", "stable", "tmm"]
 
@@ -215,9 +216,14 @@ def _normalized(
         log.steps.append("Did not normalise the samples (normalize).")
         return logs
     controls = _controls(how.controls, logs, log)
-    result = pd.DataFrame(normalize(logs, design, samples, controls=controls))
+    matrix = as_arrays(logs, None)
+    values, masked = aligned_and_masked(matrix, design, samples, controls)
+    result = pd.DataFrame(matrix.labelled(values))
+    if masked:
+        log.counts["values_masked"] = masked
+        log.steps.append(masking_words(masked))
     some = slice(None, None, sampling_step(len(logs)))
-    moves = result.iloc[some].mean() - logs.iloc[some].mean()
+    moves = (result.iloc[some] - logs.iloc[some].to_numpy()).mean()
     log.steps.append(
         f"Moved the samples by {moves.min():.2f} to {moves.max():.2f}, to align "
         f"{_stable_words(controls)} (normalize)."
