@@ -24,7 +24,7 @@ def read(study, name):
     return pd.read_csv(FOLDER / study / name, sep="\t", index_col=0, dtype={0: str})
 
 
-def analysed(comparison, **options):
+def analysed(comparison):
     """The ranked table of the two groups' samples, with each feature's true direction."""
     study, level, _, reference = comparison.split()
     samples = read(study, "samples.tsv")
@@ -33,7 +33,7 @@ def analysed(comparison, **options):
     kind = "log" if study == "affy_spikein" else "intensities"
     with warnings.catch_warnings(action="ignore", category=bs.BorrowstatWarning):
         analysis = bs.differential(
-            y, samples=samples, compare=[("group", level, reference)], values=kind, **options
+            y, samples=samples, compare=[("group", level, reference)], values=kind
         )
     return analysis.table().join(read(study, "truth.tsv")["direction"])
 
@@ -48,6 +48,13 @@ def score(table):
     return f"{np.sum(is_hit & is_true)}/{np.sum(is_hit & ~is_true)} [{best}]"
 
 
+def one_group_only(table):
+    """How many of the first ten that one group alone has are truly higher there."""
+    top = table[table["only_in"].notna() & table["direction"].notna()].head(10)
+    is_true = top["direction"] * (top["n_level"] - top["n_reference"]) > 0
+    return f"{is_true.sum()} of {len(top)}"
+
+
 def in_brackets(cell):
     found = re.search(r"\[(\d+)\]", cell)
     return int(found[1]) if found else np.nan
@@ -57,11 +64,14 @@ def main():
     cells = pd.read_csv(FOLDER / "peers.tsv", sep="\t", index_col=0)[PEERS]
     # The peers' file has the hits at FDR 0.01 as well.
     cells = cells.replace(r" \d+/\d+ ", " ", regex=True)
-    cells.insert(0, "borrowstat", [score(analysed(name)) for name in cells.index])
+    tables = [analysed(name) for name in cells.index]
+    cells.insert(0, "borrowstat", list(map(score, tables)))
     found = cells.map(in_brackets)
     ours, best = found["borrowstat"], found[PEERS].max(axis=1)
     is_near = best - ours <= np.maximum(0.1 * best, 3)
-    print(cells.assign(near_best=np.where(is_near, "yes", "NO")).to_string())
+    cells["near_best"] = np.where(is_near, "yes", "NO")
+    cells["one_group_only"] = list(map(one_group_only, tables))
+    print(cells.to_string())
     print("\nSums of the brackets, on the comparisons that each peer has:")
     for peer in PEERS:
         print(f"  {ours[found[peer].notna()].sum():,} v {found[peer].sum():,.0f} for {peer}")

@@ -17,8 +17,8 @@ from .._design.design import Design
 from .._design.model import Model
 from .stable import floors_of, stable_shifts
 
-# A curve is a step function on this many bins of equal counts: finer than a feature's noise.
-_BINS, _ROUNDS = 128, 200
+# A curve is linear between this many quantiles, which lie closer than a feature's noise.
+_KNOTS, _ROUNDS = 128, 200
 
 
 def beyond_shared_detection(logs: Values, controls: Values, design: Design) -> Mask | None:
@@ -29,20 +29,22 @@ def beyond_shared_detection(logs: Values, controls: Values, design: Design) -> M
     used = np.flatnonzero(~np.isnan(shifts))
     if len(used) < 2:
         return None
-    edges, curves = detection_curves(controls[:, used] - shifts[used])
+    knots, curves = detection_curves(controls[:, used] - shifts[used])
     fitted, groups = _explained(curves, design, used)
     excess = 1 - fitted.min(axis=0) / fitted
     if excess.max(axis=1).sum() < 0.5:
         return None
     aligned = logs[:, used] - shifts[used]
     is_masked = np.zeros(logs.shape, bool)
-    chances = excess[np.arange(len(used)), np.searchsorted(edges, aligned)]
+    chances = np.transpose(
+        [np.interp(x, knots, own) for x, own in zip(aligned.T, excess, strict=True)]
+    )
     is_masked[:, used] = _thinned(aligned, chances) & ~_highest_in_groups(aligned, groups)
     return is_masked if is_masked.any() else None
 
 
 def detection_curves(aligned: Floats) -> tuple[Floats, Floats]:
-    """The bins' inner edges, and each sample's chance to detect a value in each bin.
+    """Some levels of abundance, and each sample's chance to detect a value at each.
 
     All samples draw their values from one distribution, and see those above a random limit, whose
     distribution is the sample's own. Its integral is the curve, which so can be hard or soft, and
@@ -50,14 +52,12 @@ def detection_curves(aligned: Floats) -> tuple[Floats, Floats]:
     """
     is_seen = ~np.isnan(aligned)
     features = np.count_nonzero(is_seen.any(axis=1))
-    edges = np.quantile(aligned[is_seen], np.arange(1, _BINS) / _BINS)
-    # A further first bin holds the values that are lower than any that was seen.
-    bins = (np.searchsorted(edges, x[~np.isnan(x)]) + 1 for x in aligned.T)
-    seen = np.array([np.bincount(x, minlength=_BINS + 1) for x in bins]) / features
+    knots = np.quantile(aligned[is_seen], (np.arange(_KNOTS) + 0.5) / _KNOTS)
+    seen = np.array([_binned(x[~np.isnan(x)], knots) for x in aligned.T]) / features
     missing = 1 - is_seen.sum(axis=0)[:, None] / features
-    values = np.full(_BINS + 1, 1 / (_BINS + 1))
+    values = np.full(_KNOTS + 1, 1 / (_KNOTS + 1))
     # A limit lies just below one of the bins, or above them all.
-    limits = np.tile(missing / (_BINS + 2), _BINS + 2)
+    limits = np.tile(missing / (_KNOTS + 2), _KNOTS + 2)
     limits[:, :1] += 1 - missing
     for _ in range(_ROUNDS):
         curves = limits.cumsum(axis=1)[:, :-1]
@@ -67,7 +67,16 @@ def detection_curves(aligned: Floats) -> tuple[Floats, Floats]:
         support[:, :-1] += _ratio(seen, curves)[:, ::-1].cumsum(axis=1)[:, ::-1]
         limits *= support
         values = (seen + per_lost * lost).mean(axis=0)
-    return edges, limits.cumsum(axis=1)[:, 1:-1]
+    return knots, limits.cumsum(axis=1)[:, 1:-1]
+
+
+def _binned(x: Floats, knots: Floats) -> Floats:
+    """Each value is shared between the two knots around it, so that the counts move smoothly. A
+    further first bin is for the values that are lower than any that was seen."""
+    place = np.interp(np.sort(x), knots, np.arange(1, _KNOTS + 1))
+    below = np.minimum(place.astype(int), _KNOTS - 1)
+    shares = np.append(below + 1 - place, place - below)
+    return np.bincount(np.append(below, below + 1), shares, _KNOTS + 1).astype(float)
 
 
 def _ratio(above: Floats, below: Floats) -> Floats:
@@ -76,8 +85,9 @@ def _ratio(above: Floats, below: Floats) -> Floats:
 
 def _explained(curves: Floats, design: Design, used: NDArray[np.intp]) -> tuple[Floats, Floats]:
     """The part of the curves that follows the design, and the group of each sample."""
-    # Losses that strike all levels alike bias nothing.
-    curves = np.maximum(curves / curves[:, -1:], 1e-9)
+    # Losses that strike all levels alike bias nothing, so a curve is taken relative to its plateau.
+    plateaus = curves[:, -_KNOTS // 4 :].mean(axis=1, keepdims=True)
+    curves = (curves / plateaus).clip(1e-9, 1)
     # One poor sample must not set the limit of all.
     curves = np.maximum(curves, np.partition(curves, 1, axis=0)[1])
     mean = curves.mean(axis=0)
