@@ -13,9 +13,9 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from omics_studies import BETWEEN, changes, labelled, two_groups
 
 import borrowstat as bs
+from omics_studies import BETWEEN, changes, labelled, two_groups
 
 SPLITS = 20
 STUDIES = {"spike-ins/ramus_ups1": [3, 13], "studies/somascan": [6, 80], "studies/flu": [100]}

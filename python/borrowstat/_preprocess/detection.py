@@ -25,7 +25,8 @@ def beyond_shared_detection(logs: Values, controls: Values, design: Design) -> M
     """The values to mask, if any. The curves are those of `controls`: all of `logs`, or some."""
     if not np.isnan(controls.min()) or floors_of(logs) is not None:
         return None
-    shifts = stable_shifts(controls)
+    # The features near the limit would bias the shifts, and masking would then confirm that bias.
+    shifts = stable_shifts(_upper_half(controls), design if controls is logs else None)
     used = np.flatnonzero(~np.isnan(shifts))
     if len(used) < 2:
         return None
@@ -41,6 +42,12 @@ def beyond_shared_detection(logs: Values, controls: Values, design: Design) -> M
     )
     is_masked[:, used] = _thinned(aligned, chances) & ~_highest_in_groups(aligned, groups)
     return is_masked if is_masked.any() else None
+
+
+def _upper_half(logs: Values) -> Values:
+    rows = logs[~np.isnan(logs).all(axis=1)]
+    levels = np.nanmean(rows, axis=1, dtype=float)
+    return np.asarray(rows[levels >= np.median(levels)])
 
 
 def detection_curves(aligned: Floats) -> tuple[Floats, Floats]:
