@@ -17,7 +17,9 @@ def test_a_pull_down_lists_what_only_the_bait_has(run):
     in_bait, in_control = y.iloc[:, 4:].count(axis=1), y.iloc[:, :4].count(axis=1)
     alone = y.index[(in_bait > 0) & (in_control == 0)]
     table = results()
-    assert table["n_level"].to_dict() == in_bait.to_dict()
+    tested = pd.read_csv("out/normalized.tsv.gz", sep="\t", index_col=0)[y.columns[4:]]
+    assert table["n_level"].to_dict() == tested.count(axis=1).to_dict()
+    assert f"Masked {in_bait.sum() - table['n_level'].sum():,} values" in told
     listed = table[table["only_in"] == "bait"]
     assert set(listed.index) == set(alone) and set(listed["status"]) == {"one_group_only"}
     assert listed["n_level"].is_monotonic_decreasing and listed["p_value"].isna().all()

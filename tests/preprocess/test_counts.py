@@ -67,6 +67,11 @@ def test_the_filter_is_lowered_only_until_it_keeps_most_reads():
     assert not usual.all() and (bs.is_expressed(deep, DESIGN) == usual).all()
 
 
+def test_classic_keeps_edgers_filter():
+    counts, sheet = sparse_counts(0)
+    assert len(bs.differential(counts, "~ g", sheet, values="counts", classic=True).table()) == 5
+
+
 def test_a_sample_of_rare_features_is_analysed_or_the_filter_is_blamed():
     counts, sheet = sparse_counts(1)
     counts[:, 7], counts[-1] = 0, 0

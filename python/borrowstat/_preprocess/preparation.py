@@ -110,7 +110,8 @@ def prepare_counts(
     log: Log,
     **voom_options: Any,
 ) -> Prepared:
-    is_kept = np.asarray(is_expressed(counts, filter_by, samples, cells_as_replicates=True))
+    edgers: dict[str, Any] = {"min_share": 0} if how.classic else {}
+    is_kept = np.asarray(is_expressed(counts, filter_by, samples, **edgers))
     if not is_kept.any():
         raise ValueError("No feature has enough counts to test. Check that these are raw counts.")
     dropped = log.counts["features_with_low_counts"] = int(np.count_nonzero(~is_kept))
@@ -127,7 +128,6 @@ def prepare_counts(
         library_sizes=method,
         controls=controls,
         structural_zeros=not how.classic,
-        cells_as_replicates=True,
         **voom_options,
     )
     sizes = {"total": "the totals", "tmm": "TMM"}.get(method, _stable_words(controls))

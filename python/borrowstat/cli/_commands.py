@@ -134,7 +134,7 @@ def borrowstat() -> None:
     metavar="N",
     help="Drop sums of fewer cells (10 by default).",
 )
-@option("--cells-as-replicates", is_flag=True, help="Test samples that look like single cells.")
+@option("--cells-as-replicates", is_flag=True, help="Take all the samples as independent.")
 @option("--time", metavar="COLUMN", help="Screen for survival, with these times.")
 @option("--event", metavar="COLUMN", help="1 for an event, and 0 for censoring.")
 @option("--event-value", metavar="LEVEL", help="What marks an event instead, such as dead.")
