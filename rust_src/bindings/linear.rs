@@ -116,14 +116,18 @@ fn block_correlation<'py>(
 }
 
 #[pyfunction]
+#[pyo3(signature = (y, weights, model, *, one_thread))]
 fn residual_shares<'py>(
     py: Python<'py>,
     y: MatrixIn<'py>,
     weights: Option<MatrixIn<'py>>,
     model: ModelIn<'py>,
+    one_thread: bool,
 ) -> PyResult<[VectorOut<'py>; 2]> {
     let (y, weights, model) = (y.view(), weights.as_ref().map(MatrixIn::view), model.view()?);
-    let sums = run(py, |workers| linear::residual_shares(y, weights, &model, workers))?;
+    let sums = run(py, |workers| {
+        linear::residual_shares(y, weights, &model, &limited(workers, one_thread))
+    })?;
     Ok(sums.map(|sums| sums.into_pyarray(py)))
 }
 

@@ -36,7 +36,7 @@ def estimate_weights(
     def update(logs: Floats) -> Floats:
         factors = np.exp(logs.clip(-_WIDEST, _WIDEST))
         weighted = replace(model, sample_weights=model.sample_weights * factors, blocks=None)
-        found, expected = _core.residual_shares(y, matrix.weights, weighted)
+        found, expected = _core.residual_shares(y, matrix.weights, weighted, one_thread=False)
         if not expected.any():
             raise ValueError(
                 "Sample weights need features that vary, with two residual df or more. Add "

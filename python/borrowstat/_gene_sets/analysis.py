@@ -81,7 +81,9 @@ def gene_sets(
             "Sets are tested for a direction, which takes one contrast and no threshold. Choose "
             f"one of {own.term} with compare() or contrasts(), and leave treat() out."
         )
-    kept, residuals, scatter = unit_residuals(tests, term, y, layer, ~np.isnan(own.p_value))
+    kept, residuals, scatter = unit_residuals(
+        tests, term, y, layer, ~np.isnan(own.p_value), pooled=test == "self-contained"
+    )
     genes = Genes.of(ids, labels_or_positions(tests.features, len(own.t)), kept)
     members = sets._members(genes.ids, genes.every_id)
     with np.errstate(divide="ignore", invalid="ignore"):

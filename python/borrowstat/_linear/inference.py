@@ -20,7 +20,7 @@ from .._inference.tables import FStatistics, Order, Ranked, Statistics, Term, TS
 from .calls import Strategy, make_calls
 from .chosen import ChosenContrasts
 from .estimates import Estimates
-from .own_variance import OwnVariances
+from .own_variance import Denominator, OwnVariances
 from .testing import Tester
 
 if TYPE_CHECKING:
@@ -141,8 +141,8 @@ class Inference(Ranked):
     @property
     def _tester(self) -> Tester:
         chosen = self._chosen
-        variances = self._s2, self.df_total
-        return Tester(chosen.solution, *variances, self.threshold, chosen.errors, self._own)
+        pooled = Denominator(self._s2, self.df_total)
+        return Tester(chosen.solution, pooled, self.threshold, chosen.errors, self._own)
 
     def _last_columns(self, statistics: Statistics, order: Order) -> dict[str, Floats]:
         shown = self._chosen.errors.df_columns

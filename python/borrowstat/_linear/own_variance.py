@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -15,6 +16,7 @@ from .._data.matrix import Matrix, is_lazy
 from .._design.model import Model, Solution
 from .._design.random_terms import Levels
 from .._design.zeros import without_structural
+from . import sphericity
 
 
 class Denominator(NamedTuple):
@@ -23,7 +25,7 @@ class Denominator(NamedTuple):
     s2: Floats
     df: Floats
     epsilon: Floats | float = 1.0
-    """For an F-test of repeated measures, the share of its numerator df that counts."""
+    """For an F-test, the share of its numerator df that counts."""
 
 
 class Units(NamedTuple):
@@ -47,55 +49,52 @@ class OwnVariances:
     known: dict[bytes, Denominator] = field(default_factory=dict)
 
     def of_test(self, solution: Solution, units: Units | None, pooled: Denominator) -> Denominator:
-        if units is None or _draws_on_all(solution, units):
+        if units is None:
             return pooled
-        *sandwiches, nonsphericity = self._sandwiches(units)
-        s2, df, epsilon = pooled
+        count, share, epsilon = sphericity.rank(units.rows), *sphericity.SPHERICAL
+        if count > 1 and not units.levels.size:
+            variances = self._by_sample(units)
+            share, epsilon = sphericity.between_samples(units.model, units.rows, variances)
+        if _draws_on_all(solution, units):
+            return Denominator(pooled.s2, pooled.df * share, epsilon)
+        variance, df, used_squares, used_df, nonsphericity = self._sandwiches(units)
         if units.scale is not None:
-            sandwiches[0] *= units.scale
-            sandwiches[2] *= units.scale
-        if units.levels.size and (count := np.linalg.matrix_rank(units.rows)) > 1:
-            epsilon = _moderated_epsilon(nonsphericity, sandwiches[1] / count)
-            sandwiches[1] *= epsilon
-            sandwiches[2] *= epsilon
-            sandwiches[3] *= epsilon
-            df = df * epsilon
-        s2, df = _core.moderate_own(sandwiches, [s2, df, solution.df])
+            variance, used_squares = variance * units.scale, used_squares * units.scale
+        if count > 1 and units.levels.size:
+            share, epsilon = sphericity.within_subjects(nonsphericity, df, count)
+        sums = [df, used_squares, used_df, pooled.df, solution.df]
+        if count > 1:
+            sums = [share * own for own in sums]
+        s2, df = _core.moderate_own([variance, *sums[:3]], [pooled.s2, *sums[3:]])
         return Denominator(s2, df, epsilon)
 
     def _sandwiches(self, units: Units) -> list[Floats]:
+        parts = self._by_blocks(_sandwiches, units, units.rows, units.levels, **units.by_feature)
+        return parts[0] if len(parts) == 1 else list(map(np.concatenate, zip(*parts, strict=True)))
+
+    def _by_sample(self, units: Units) -> Floats:
+        """Each sample's variance over the model's, in a typical feature."""
+        found, expected = np.sum(self._by_blocks(_core.residual_shares, units), axis=0)
+        # One feature's worth of agreement settles the samples that have no residual.
+        return np.asarray((found + 1) / (expected + 1))
+
+    def _by_blocks(
+        self, kernel: Callable[..., Any], units: Units, *shared: Any, **by_feature: Floats
+    ) -> list[list[Floats]]:
         y, weights = without_structural(self.data, units.model), self.data.weights
-        shared = units.model, units.rows.ravel(), units.levels
-        if not (is_lazy(y) or is_lazy(weights)):
-            return _sandwiches(y, weights, *shared, **units.by_feature, one_thread=False)
-        parts, _ = map_blocks(_sandwiches, y, weights, *shared, **units.by_feature)
-        return [np.concatenate(own) for own in zip(*parts, strict=True)]
+        if is_lazy(y) or is_lazy(weights):
+            return map_blocks(kernel, y, weights, units.model, *shared, **by_feature)[0]
+        return [kernel(y, weights, units.model, *shared, **by_feature, one_thread=False)]
 
 
 def _draws_on_all(solution: Solution, units: Units) -> bool:
     """Whether the sandwich is the pooled variance for every feature, as with equal groups."""
-    if solution.irregular.size:
+    if solution.irregular.size or units.levels.size:
         return False
     model = units.model
     any_values = np.sin(np.arange(len(model.sample_weights)) ** 2.0)[None]
-    df = _sandwiches(any_values, None, model, units.rows.ravel(), units.levels, one_thread=True)[1]
+    df = _sandwiches(any_values, None, model, units.rows, units.levels, one_thread=True)[1]
     return bool(df[0] > (1 - 1e-9) * (np.count_nonzero(model.sample_weights) - model.rank))
-
-
-def _moderated_epsilon(nonsphericity: Floats, subjects_df: Floats) -> Floats:
-    """Huynh and Feldt's ε, with each feature's 1/ε shrunk towards the mean of all.
-
-    By chance, 1/ε has a relative standard deviation of about 2 over the subjects' df (John 1972).
-    """
-    is_known = np.isfinite(nonsphericity) & (subjects_df > 0)
-    if not is_known.any():
-        return np.ones(len(is_known))
-    own = nonsphericity[is_known]
-    chance = (2 * max(own.mean(), 1) / subjects_df[is_known]) ** 2
-    real = max(own.var() - chance.mean(), 0)
-    shrunk = np.full(len(is_known), own.mean())
-    shrunk[is_known] += real / (real + chance) * (own - own.mean())
-    return 1 / np.maximum(shrunk, 1)
 
 
 def _sandwiches(
@@ -109,4 +108,6 @@ def _sandwiches(
     **by_feature: Floats,
 ) -> list[Floats]:
     fitted = [by_feature.get(name, np.empty(0)).ravel() for name in ("s2", "df", "ratios")]
-    return _core.sandwiches(y, weights, model, (rows, levels), fitted, one_thread=one_thread)
+    return _core.sandwiches(
+        y, weights, model, (rows.ravel(), levels), fitted, one_thread=one_thread
+    )

@@ -18,7 +18,7 @@ from .._design.zeros import without_structural
 from .._inference.tables import Term
 from .errors import Errors
 from .inference import Inference
-from .own_variance import OwnVariances
+from .own_variance import Denominator, OwnVariances
 from .testing import Tester
 
 
@@ -36,15 +36,18 @@ class Scatter:
         solution, errors = self._errors.fit_alike(rows, self._model)
         own = None if self._equal_variances else OwnVariances(Matrix(rows))
         estimate, unscaled_se = solution.estimates(self._contrast)[0]
-        tester = Tester(solution, solution.s2, solution.df, 0.0, errors, own)
+        tester = Tester(solution, Denominator(solution.s2, solution.df), 0.0, errors, own)
         s2, df, _ = tester.denominator("the sets", self._contrast, estimate)
         return unscaled_se * np.sqrt(s2), df
 
 
 def unit_residuals(
-    tests: Inference, term: Term, y: MatrixLike, layer: str | None, is_tested: Mask
+    tests: Inference, term: Term, y: MatrixLike, layer: str | None, is_tested: Mask, *, pooled: bool
 ) -> tuple[NDArray[np.intp], Floats, Scatter]:
-    """The tested features that have residuals, those at a standard error of 1, and their model."""
+    """The tested features that have residuals, those at a standard error of 1, and their model.
+
+    If `pooled`, that standard error is the model's, whatever the tests take.
+    """
     fit = tests.fit
     chosen, matrix = fit._chosen, fit._fitted_matrix(y, layer)
     model = chosen.solution.model
@@ -56,7 +59,8 @@ def unit_residuals(
     np.subtract(without_structural(matrix, model), residuals, out=residuals)
     if not np.isfinite(residuals.sum()):
         residuals[~np.isfinite(residuals)] = 0
-    se = scatter.standard_errors(residuals)[0]
+    scaling = replace(scatter, _equal_variances=True) if pooled else scatter
+    se = scaling.standard_errors(residuals)[0]
     kept = np.flatnonzero(is_tested & (fit.s2 > 0) & (se > 0))
     residuals = residuals if len(kept) == len(residuals) else residuals[kept]
     residuals /= se[kept, None]

@@ -13,8 +13,7 @@ from .own_variance import Denominator, OwnVariances
 @dataclass(frozen=True)
 class Tester:
     solution: Solution
-    s2: Floats
-    df: Floats
+    pooled: Denominator
     threshold: float
     errors: Errors
     own: OwnVariances | None
@@ -45,8 +44,7 @@ class Tester:
     def denominator(self, name: str, rows: Floats, effect: Floats) -> Denominator:
         if self.own and (known := self.own.known.get(rows.tobytes())):
             return known
-        pooled = Denominator(self.s2, self.df)
-        pooled, units = self.errors.of_test(self.solution, pooled, name, rows, effect)
+        pooled, units = self.errors.of_test(self.solution, self.pooled, name, rows, effect)
         if self.own is None:
             return pooled
         self.own.known[rows.tobytes()] = found = self.own.of_test(self.solution, units, pooled)
