@@ -106,6 +106,53 @@ def test_a_factor_cut_in_the_formula_is_like_a_column_of_the_sheet(rest):
         )
 
 
+@pytest.mark.parametrize("rest", ["", " * weight", " * np.log(weight)", " + group * sex"])
+@pytest.mark.parametrize(
+    "old",
+    [
+        *("I(age > 50)", "{age <= 50}", "I(1 * (age > 50))", "np.greater(age, 50)"),
+        *("I(site == 'north')", "is_old", "zero_one", "one_two", "scale(one_two)"),
+    ],
+)
+def test_every_spelling_of_two_groups_gives_the_same_answers(old, rest):
+    rng = np.random.default_rng(0)
+    y, (age, weight) = rng.normal(size=(5, 80)), rng.normal(58, 10, (2, 80))
+    is_old = age > 50
+    sheet = {"group": list("ab") * 40, "sex": list("FFFMM") * 16, "age": age, "weight": weight}
+    sheet |= {"old": np.where(is_old, "y", "n"), "is_old": is_old}
+    sheet |= {"zero_one": 1 * is_old, "one_two": 1 + is_old}
+    sheet["site"] = np.where(is_old, "north", rng.choice(["east", "west"], 80))
+
+    def answers(term):
+        formula = f"~ group * {term}{rest}"
+        fit, anova = bs.lm_fit(y, formula, sheet), bs.anova(y, formula, sheet, ss_type=3)
+        chosen = fit.compare("group", "b", "a"), fit.contrasts({"change": "b - a"})
+        return [*(x.estimate() for x in chosen), anova.statistics("group").f]
+
+    np.testing.assert_allclose(answers(old), answers("old"), 1e-8)
+
+
+def test_groups_cut_at_a_quantile_are_weighed_equally():
+    rng = np.random.default_rng(0)
+    y, age, is_b = rng.normal(size=(5, 40)), rng.normal(58, 10, 40), np.arange(40) % 2 == 1
+    sheet, is_old = {"group": np.where(is_b, "b", "a"), "age": age}, age > np.quantile(age, 0.7)
+    within = [y[:, x & is_b].mean(axis=1) - y[:, x & ~is_b].mean(axis=1) for x in (is_old, ~is_old)]
+    for call in "IC":
+        fit = bs.lm_fit(y, f"~ group * {call}(age > age.quantile(0.7))", sheet)
+        assert_close(fit.compare("group", "b", "a").estimate(), np.mean(within, axis=0))
+
+
+def test_type_iii_keeps_the_model_of_an_indicator_without_its_margin():
+    rng = np.random.default_rng(0)
+    y, dose, given = rng.normal(size=(5, 40)), rng.random(40), 1 * (rng.random(40) < 0.3)
+    sheet = {"group": list("ab") * 20, "dose": dose, "given": given, "taken": dose * given}
+    f = [
+        bs.anova(y, f"~ group + {term}", sheet, ss_type=3).statistics("group").f
+        for term in ("dose:given", "taken")
+    ]
+    assert_close(*f)
+
+
 def test_duplicate_feature_ids_survive():
     ours = table(Y.set_axis(["same"] * 60), "~ group", SHEET)
     assert list(ours.index) == ["same"] * 60

@@ -15,7 +15,7 @@ import formulaic
 import numpy as np
 import pandas as pd
 from formulaic.errors import FormulaicError
-from numpy.typing import NDArray
+from formulaic.parser.types import Term
 
 from .._base.arrays import Floats
 from .._base.checks import listing
@@ -102,20 +102,57 @@ class Formula:
         return factors[term] >= factors[other]
 
     @cached_property
-    def cut_columns(self) -> list[str]:
-        """The columns that enter factors only through an expression, as in C(age > 50)."""
-        codes = [unmarked(factor.expr) for factor in self.spec.factor_contrasts]
-        return [name for name in self.levels if not any(_is_whole(name, x) for x in codes)]
+    def _indicators(self) -> dict[Any, Floats]:
+        """The numeric factors that take two values, as I(age > 50) does, with each sample's.
+
+        They make the same model as a factor of two levels, so they are averaged as one.
+        """
+        numeric = {f for term in self.spec.terms if term.degree for f in term.factors}
+        found = {}
+        for factor in numeric - self.spec.factor_contrasts.keys():
+            name = unmarked(factor.expr)
+            values = self.data[[name]].to_numpy() if name in self.data else self._evaluated(factor)
+            if values.shape[1] == 1 and len(np.unique(values)) == 2:
+                found[factor] = values.ravel()
+        return found
+
+    def _evaluated(self, factor: Any) -> Floats:
+        """The columns of one factor of a term, with one for each level if it has levels."""
+        spec = formulaic.ModelSpec(formulaic.SimpleFormula([Term([factor])]), output="numpy")
+        return np.asarray(_materialise(spec, self.data, self.names), float)
 
     @cached_property
-    def cut_cells(self) -> NDArray[np.intp]:
-        """Each sample's cell among the levels of the factors that `cut_columns` make."""
+    def _groupings(self) -> dict[Any, set[str]]:
+        """The factors that put the samples in groups, and the columns that each is made of."""
+        factors = (*self.spec.factor_contrasts, *self._indicators)
+        known = set(map(str, self.data))
+        return {f: _sources(self.spec.factor_variables[f], self.data) & known for f in factors}
+
+    @cached_property
+    def whole_columns(self) -> dict[str, list[Any]]:
+        """The values of each column that has a group for every one of them."""
+        return {
+            name: self.levels.get(name) or self.data[name].unique().tolist()
+            for name in self.data.columns
+            if any(_is_whole(name, unmarked(factor.expr)) for factor in self._groupings)
+        }
+
+    @cached_property
+    def cut_columns(self) -> set[str]:
+        """The columns that make groups only through an expression, as in C(age > 50)."""
+        return set[str]().union(*self._groupings.values()) - set(self.whole_columns)
+
+    @cached_property
+    def cut_shares(self) -> Floats:
+        """Shares of the samples that give equal weight to the groups that `cut_columns` make."""
         codes = [
-            _materialise(_parse(f"0 + C({factor.expr})"), self.data, self.names).argmax(axis=1)
-            for factor in self.spec.factor_contrasts
-            if _sources(self.spec.factor_variables[factor], self.data) & set(self.cut_columns)
+            self._indicators[f] if f in self._indicators else self._evaluated(f).argmax(axis=1)
+            for f, columns in self._groupings.items()
+            if columns & self.cut_columns
         ]
-        return np.unique(np.column_stack(codes), axis=0, return_inverse=True)[1].ravel()
+        cells = np.unique(np.column_stack(codes), axis=0, return_inverse=True)[1].ravel()
+        sizes = np.bincount(cells)
+        return np.asarray(1 / (sizes[cells] * len(sizes)))
 
     def slopes(self) -> dict[str, Floats]:
         """The columns of numbers that enter by their bare names alone."""
@@ -141,12 +178,19 @@ class Formula:
 
         def coded(factor: Any) -> str:
             code = f"`{factor.expr}`" if unmarked(factor.expr) in self.data else factor.expr
+            if factor in self._indicators and self._has_margins(factor):
+                return f"I(({code}) - {np.unique(self._indicators[factor]).mean()})"
             return f"C({code}, contr.sum)" if factor in self.spec.factor_contrasts else code
 
         terms = [":".join(map(coded, term.factors)) for term in self.spec.terms]
         return np.array(
             _materialise(_parse(" + ".join(terms)), self.data, self.names), dtype=np.float64
         )
+
+    def _has_margins(self, factor: Any) -> bool:
+        """Whether each term with the factor is also there without it, so its origin is free."""
+        terms = [{f for f in term.factors if term.degree} for term in self.spec.terms]
+        return all(term - {factor} in terms for term in terms)
 
     @cached_property
     def named_cells(self) -> dict[str, list[dict[str, Any]]]:
@@ -170,7 +214,7 @@ class Formula:
             raise ValueError(
                 f"{name!r} is not in the formula {self.text!r}. It has: {listing(self.data, 30)}."
             )
-        is_cut_number = name in self.cut_columns and self.data[name].dtype.kind == "f"
+        is_cut_number = self.data[name].dtype.kind == "f" and name in self.cut_columns
         if name in self.levels and not (
             is_cut_number and isinstance(value, int | float | np.number)
         ):

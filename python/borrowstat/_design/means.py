@@ -27,8 +27,8 @@ class Means:
         """The row of the design that gives the mean where some variables are `fixed`.
 
         It averages with equal weights over the levels of the other factors, and over the samples'
-        numeric covariates. That makes it the same mean under every coding. With `only`, the terms
-        without that variable are left at zero.
+        numeric covariates. What takes only two values counts as a factor. That makes it the same
+        mean under every coding. With `only`, the terms without that variable are left at zero.
         """
         row, formula = np.zeros(self.matrix.shape[1]), self.formula
         for written, columns in formula.spec.term_indices.items():
@@ -44,45 +44,46 @@ class Means:
         formula, data = self.formula, self.formula.data
         names = formula.variables[term]
         cut = [name for name in names if name in formula.cut_columns and name not in fixed]
-        grid = {x: formula.levels[x] for x in names if x in formula.levels and x not in cut}
+        grid = {x: formula.whole_columns[x] for x in names if x in formula.whole_columns}
         grid |= {name: [value] for name, value in fixed.items()}
         if not grid and not cut:
             return np.asarray(self.matrix[:, columns].mean(axis=0))
-        for name in (*grid, *cut):
+        for name in grid:
             self._require_row_by_row(name)
         free = [name for name in names if name not in grid and name not in cut]
         if len(free) == 1 and free[0] not in formula.names.in_calls:
             # The term is linear in it.
             grid, free = grid | {free[0]: [data[free[0]].mean()]}, []
-        values, shares = self._cut_values(cut)
-        crossed = (
-            sum(row, ()) for row in itertools.product(itertools.product(*grid.values()), values)
-        )
-        cells = pd.DataFrame(crossed, columns=[*grid, *cut])
-        if free:
-            frames = (self._with(data, cell) for cell in cells.to_dict("records"))
-            rows = np.array([formula.rows(frame)[:, columns].mean(axis=0) for frame in frames])
-        else:
+        cells = pd.DataFrame(itertools.product(*grid.values()), columns=list(grid))
+        if not free and not cut:
             rows = formula.rows(self._with(data.iloc[[0] * len(cells)], cells.to_dict("list")))
-            rows = rows[:, columns]
-        return np.asarray(shares @ rows.reshape(-1, len(shares), len(columns)).mean(axis=0))
+            return np.asarray(rows[:, columns].mean(axis=0))
+        means = []
+        for cell in cells.to_dict("records") or [{}]:
+            for values, shares in self._weighings(cut, free):
+                means.append(shares @ formula.rows(self._with(data, cell | values))[:, columns])
+        return np.asarray(np.sum(means, axis=0) / len(cells))
 
-    def _cut_values(self, names: list[str]) -> tuple[list[tuple[Any, ...]], Floats]:
-        """The values of columns that are cut into levels, and shares that weigh those equally."""
-        if not names:
-            return [()], np.ones(1)
-        cells, shares = self.formula.cut_cells, defaultdict[tuple[Any, ...], float](float)
-        sizes = np.bincount(cells)
-        for row, size in zip(
-            self.formula.data[names].itertuples(False, None), sizes[cells], strict=True
-        ):
-            shares[row] += 1 / (size * len(sizes))
-        return list(shares), np.array(list(shares.values()))
+    def _weighings(self, cut: list[str], free: list[str]) -> list[tuple[dict[Any, Any], Floats]]:
+        """Values to give the `cut` columns, each with the samples' shares of the whole mean."""
+        formula, count = self.formula, len(self.matrix)
+        if not cut:
+            return [({}, np.full(count, 1 / count))]
+        if not free:
+            return [({}, formula.cut_shares)]
+        # Each group is taken at all the samples' covariates, not at its own.
+        for name in cut:
+            self._require_row_by_row(name)
+        shares = defaultdict[tuple[Any, ...], float](float)
+        rows = formula.data[cut].itertuples(False, None)
+        for row, share in zip(rows, formula.cut_shares, strict=True):
+            shares[row] += share / count
+        return [(dict(zip(cut, row, strict=True)), np.full(count, x)) for row, x in shares.items()]
 
     def _require_row_by_row(self, name: str) -> None:
         """A term such as ``I(age - age.mean())`` means something else once `age` is replaced."""
         formula, values = self.formula, self.formula.data[name]
-        is_whole_factor = name in formula.levels and name not in formula.cut_columns
+        is_whole_factor = name in formula.whole_columns
         if (
             name in self._checked
             or name not in formula.names.in_calls
