@@ -1,6 +1,7 @@
 """A number that stands for missing values is refused; floors, zeros and rounding are not."""
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import borrowstat as bs
@@ -23,6 +24,8 @@ MEASURED = {
     "ratios of counts": lambda y, rng: np.log2((counts(y, rng) + 1) / (counts(y, rng) + 1)),
     "floor": lambda y, rng: (y - 8).clip(-1),
     "ceiling": lambda y, rng: y.clip(None, 10),
+    "half saturated": lambda y, rng: (y + 8).clip(None, 16),
+    "clipped scores": lambda y, rng: rng.standard_t(2, y.shape).clip(-3, 3),
     "rounded floor": lambda y, rng: y.round(1).clip(6),
     "quarters": lambda y, rng: ((y - 8) * 4).round() / 4,
     "two decimals": lambda y, rng: (y - y.mean(axis=1, keepdims=True)).round(2),
@@ -54,6 +57,30 @@ def test_a_code_for_faint_values_or_among_zeros_is_refused():
     for y in (faint, among_zeros):
         with pytest.raises(bs.InputError, match="exactly -1,"):
             bs.lm_fit(y, "~ group", SHEET)
+
+
+@pytest.mark.parametrize("cycles", [40, 45])
+@pytest.mark.parametrize("level", [29, 36])
+def test_a_ct_for_not_detected_is_refused_though_a_few_values_come_close(level, cycles):
+    """At the higher level most of the panel is undetected."""
+    rng = np.random.default_rng(0)
+    ct = rng.normal(level, 4, (400, 1)) + rng.normal(0, 0.7, (400, 12)) + cycles - 40
+    is_missed = (ct + rng.logistic(0, 1, ct.shape) > cycles - 5) | (ct > cycles)
+    ct[0, 0], is_missed[0, 0] = cycles - 0.1, False
+    for analyse in (bs.lm_fit, bs.differential):
+        with pytest.raises(bs.InputError, match=f"exactly {cycles},.*'not detected'"):
+            analyse(np.where(is_missed, cycles, ct), "~ group", SHEET)
+        analyse(np.where(is_missed, np.nan, ct), "~ group", SHEET)
+
+
+def test_a_real_qpcr_study_is_refused_until_its_undetected_wells_are_blank(shared):
+    ct, sheet = (
+        pd.read_csv(shared / "data/studies/qpcr" / name, sep="\t", index_col=0)
+        for name in ("values.tsv.gz", "samples.tsv")
+    )
+    with pytest.raises(bs.InputError, match=r"12% of the values of .* are exactly 40,"):
+        bs.differential(ct, "~ group", sheet)
+    assert bs.differential(ct.mask(ct == 40), "~ group", sheet).table()["p_value"].count() > 350
 
 
 @pytest.mark.parametrize("kind", MEASURED)

@@ -1,4 +1,4 @@
-"""Finds a number, such as -1 or -9, that stands for missing values among measurements."""
+"""Finds a number, such as -9 or a Ct of 40, that stands for missing values among measurements."""
 
 from typing import Any
 
@@ -18,7 +18,9 @@ def find_code(sample: Values, largest: float) -> tuple[float, float] | None:
     """A code other than zero and its share of the cells, among logs of at most `largest`."""
     values, counts = np.unique(sample[np.isfinite(sample)], return_counts=True)
     is_whole = values % 1 == 0
-    if counts[is_whole & (values != 0)].sum() >= counts[~is_whole].sum():
+    # Most of a qPCR panel may be undetected, so the highest value is no sign of whole numbers.
+    whole_cells = counts[:-1][(is_whole & (values != 0))[:-1]].sum()
+    if whole_cells >= counts[~is_whole].sum():
         return None
     if counts[~is_whole & (np.abs(values) > largest)].sum() > counts.sum() / 100:
         return None
@@ -29,7 +31,8 @@ def find_code(sample: Values, largest: float) -> tuple[float, float] | None:
         if k == 0:
             is_code = _is_below_any_floor(sample, float(values[0]), float(values[1]))
         elif k == len(values) - 1:
-            is_code = values[k] - values[k - 1] > WIDEST_GAP
+            # Where a scanner saturates, or values were clipped, many others come close.
+            is_code = counts[k] > _SPIKE * counts[:k][values[:k] >= values[k] - WIDEST_GAP].sum()
         else:
             is_code = counts[k] > _SPIKE * counts[near].max(initial=1)
         if is_code:

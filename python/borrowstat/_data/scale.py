@@ -110,7 +110,8 @@ def require_no_code(values: Values, name: str, way_out: str) -> None:
     if found := find_code(_some_features(values, (_SAMPLE[0], 24)), LARGEST_LOG):
         raise InputError(
             f"About {100 * found[1]:.2g}% of the values of {name} are exactly {found[0]:g}, unlike "
-            f"the rest. If they stand for missing values, {way_out}. If they were measured, pass ",
+            f"the rest. If they stand for missing values or for 'not detected', {way_out}. If they "
+            "were measured, pass ",
             Option("values", "log" if abs(found[0]) <= LARGEST_LOG else "as-is"),
             ".",
         )
