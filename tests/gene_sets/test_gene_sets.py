@@ -8,6 +8,7 @@ import pytest
 from hypothesis import given, settings
 from numpy.testing import assert_allclose
 from pandas.testing import assert_frame_equal
+from scipy import stats
 
 import borrowstat as bs
 from expected import assert_close, read
@@ -50,6 +51,20 @@ def test_the_twin_agrees(seed):
         )
     expected = [twin.fry(y, design, x, prior) for x in sets.values()]
     assert_allclose(p_values(y, moderated, sets, term=2, test="self-contained"), expected, 1e-8)
+
+
+@pytest.mark.parametrize(
+    "options", [{}, {"test": "self-contained"}, {"correlation": 0.01}, {"ranks": True}]
+)
+def test_the_table_shows_the_df_that_turn_t_into_p(options):
+    rng, sheet = np.random.default_rng(0), {"group": list("ab") * 10}
+    y = rng.normal(size=(500, 20)) + np.outer(rng.normal(0, 3, 500), np.arange(20) % 2)
+    sets = {"pair": [0, 1], "many": range(100), "absent": ["x"]}
+    fit = bs.lm_fit(y, "~ group", sheet, values="as-is")
+    table = bs.gene_sets(y, fit, sets, **options).top_table(sort=False)
+    assert_allclose(table["p_value"], 2 * stats.t.sf(table["t"].abs(), table["df"]), 1e-9)
+    assert table["df"].isna().tolist() == [False, False, True]
+    assert (table.loc["pair", "df"] < 2) == (not options)
 
 
 def study_of(kind, seed, shift=0.0):

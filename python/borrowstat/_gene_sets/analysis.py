@@ -175,4 +175,5 @@ def _normal_scores(own: TStatistics) -> Floats:
 def _tested(t: Floats, df: Floats) -> dict[str, Floats]:
     t = np.where(np.isfinite(t) & (df > 0), t, np.nan)
     _, p, neg_log10_p = _core.t_tests(t, np.ones(len(t)), np.where(df > 0, df, 1.0), 0.0)
-    return {"t": t, "p_value": p, "neg_log10_p": neg_log10_p}
+    df = np.where(np.isnan(t), np.nan, df)
+    return {"t": t, "df": df, "p_value": p, "neg_log10_p": neg_log10_p}

@@ -43,7 +43,8 @@ class SetTests(Summarised):
         """The sets, ranked by p. The options are those of a fit's `top_table`.
 
         ``n`` counts a set's tested features, and ``estimate`` is the mean of theirs. A set with
-        none, or a competitive one with all, has no test.
+        none, or a competitive one with all, has no test. ``df`` belongs to ``t``, and is as low as
+        the set's size less one if its features differ widely.
 
         >>> t = dict(zip("abcdef", [3, 4, 0, 1, -1, 0]))
         >>> result = bs.gene_sets(None, t, {"first": ["a", "b"]}, correlation=0)

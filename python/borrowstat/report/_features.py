@@ -81,12 +81,12 @@ def add_lookup(page: Page, analyses: Mapping[str, StudyAnalysis], label: str | N
 
 def add_sets(page: Page, result: SetTests, fdr: float, rows: int, barcodes: int) -> None:
     table = result.top_table(n=None).dropna(subset="p_value")
-    names = {"estimate": "mean estimate", **_PROBABILITIES}
+    names = {"estimate": "mean estimate", "t": "t", "df": "df", **_PROBABILITIES}
     shown = table[["n", "direction", *names]].rename(columns=names)
     question = "more than the other features" if result.test == "competitive" else "at all"
     page.table(
         f"Sets that move {question}: {(table['adj_p_value'] <= fdr).sum():,} of {len(table):,} at "
-        f"FDR {fdr:g}. sets.tsv has them all.",
+        f"FDR {fdr:g}. sets.tsv has them all. With few df, even a large t is weak evidence.",
         (shown if rows == MOST_ROWS else shown.head(rows)).reset_index(),
         _FORMATS,
     )
