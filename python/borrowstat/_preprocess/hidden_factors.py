@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import warnings
+from collections.abc import Callable, Sequence
 from typing import Any, Literal
 
 import numpy as np
@@ -10,7 +11,7 @@ from numpy.typing import NDArray
 
 from .._base.arrays import Floats, require_squarable
 from .._base.checks import choice, listing, whole_number
-from .._base.errors import InputError, Option
+from .._base.errors import BorrowstatWarning, InputError, Option
 from .._base.types import DesignLike, MatrixLike, SheetLike, pd
 from .._data.labels import labels_or_positions
 from .._data.matrix import FeatureSample, as_matrix
@@ -19,14 +20,21 @@ from .._data.scale import Scale, require_logs, sampling_step
 from .._design.design import Design
 from .._design.formula_text import quoted
 from .._design.model import MOST_COLUMNS, Model
-from .._design.nested import many_reject, nested_f_test
+from .._design.nested import many_reject, moderated_variances
+from . import sva
 
-_SHUFFLES, _LEVEL = 20, 0.1
 _MOST_FEATURES, _MOST_SAMPLES = 50_000, 5000
 # With fewer of either, the factors are too uncertain for the FDR to hold.
 _FEWEST_FEATURES, _FEWEST_DF = 1000, 10
-# Huber's loss is quadratic within twice the median miss, which is 1.35 standard deviations.
-_HUBER_LIMIT = 2
+# Real data have weak components without end, and enough of them would explain any real effect.
+_WEAK = 3
+# Chance seldom parts the two robust fits by this slope, or a batch's SDs by this ratio.
+_LEAST_DISPUTE, _ONE_SIDED = 0.3, 1.5
+_SIZE_OF_EFFECT = (
+    "A hidden factor varies mainly in one group, and moves only the features that differ. It was "
+    "taken for the size of the effect, as severity is, so those features stay hits. If it is a "
+    "batch, they are false: find it in the records, and add it to the design."
+)
 
 
 def hidden_factors(
@@ -50,10 +58,10 @@ def hidden_factors(
         design: The design, as for `lm_fit`, without random intercepts.
         samples: The sample sheet.
         tested: The terms that you will test; by default, all. The others are known covariates.
-        n: How many factors. By default, those that stand out from shuffled residuals.
+        n: How many factors. By default, those that stand out from noise.
         method: How far the factors follow the design is found by robust regression (Wang et al.
             2017), or as R's sva does (Leek and Storey 2008), which does not hold the FDR.
-        seed: For the shuffles.
+        seed: For the shuffles by which sva counts its factors.
         values: As for `lm_fit`.
         layer: The layer of an AnnData to use instead of ``X``.
 
@@ -63,7 +71,7 @@ def hidden_factors(
     ['hidden1']
     """
     method = choice(method, "method", ("robust", "sva"))
-    matrix = as_matrix(y, "y", layer, allow_cells=False)
+    matrix = as_matrix(y, "y", layer)
     if matrix.weights is None:
         require_logs(FeatureSample.of(matrix.values).values, values)
     known = Samples(matrix, samples)
@@ -80,17 +88,16 @@ def hidden_factors(
     residuals = data - data @ full.vectors.T @ full.vectors
     directions = full.beyond(null, "the covariates") @ full.vectors
     _refuse_subjects(known, full, directions, residuals)
-    most = df // 2
-    if n is None:
-        n = min(_count(residuals, full, whole_number(seed, "seed", 0)), most)
-    elif whole_number(n, "n", 0) > most:
+    most, seed = df // 2, whole_number(seed, "seed", 0)
+    if n is not None and whole_number(n, "n", 0) > most:
         raise ValueError(f"This study can estimate up to {most} hidden factors, not {n}.")
-    factors = _leading(residuals, n)
-    if n and method == "sva":
-        factors = _reweighted(factors, data, full, null)
-    elif n:
-        factors = _with_confounding(factors, residuals, data @ directions.T, directions, df)
-    names = [f"hidden{k + 1}" for k in range(n)]
+    if method == "sva":
+        n = min(sva.count_by_shuffles(residuals, full, seed), most) if n is None else n
+        factors = sva.leading(residuals, n)
+        factors = sva.reweighted(factors, data, full, null) if n else factors
+    else:
+        factors = _robust_factors(residuals, data @ directions.T, directions, df, n)
+    names = [f"hidden{k + 1}" for k in range(factors.shape[1])]
     return pd.DataFrame(factors, labels_or_positions(matrix.samples, known.count), names)
 
 
@@ -113,7 +120,7 @@ def _covariates(design: Design, tested: str | Sequence[str] | None) -> Floats:
 
 def _usable(values: NDArray[Any]) -> Floats:
     """An even share of the features that vary and have few gaps, centred, with 0 in the gaps."""
-    # In an order of their own, so that neither the share nor the shuffles depend on the given one.
+    # In an order of their own, so that neither the share nor sva's shuffles depend on the input's.
     order = np.lexsort((np.fmin.reduce(values, axis=1), np.fmax.reduce(values, axis=1)))
     values = np.ascontiguousarray(values[order[:: -(-len(values) // _MOST_FEATURES)]], float)
     require_squarable(values, "y")
@@ -147,9 +154,9 @@ def _refuse_subjects(known: Samples, full: Model, tested: Floats, residuals: Flo
             continue
         levels = np.equal.outer(codes, np.arange(len(sizes))) / np.sqrt(sizes)
         share_between_levels = np.linalg.norm(tested @ levels, 2) ** 2
-        joined = _joined(full, levels)
-        is_nested = share_between_levels > 0.95 and full.rank < joined.rank < len(codes)
-        if is_nested and many_reject(_p_values(some, joined, full), level=0.05, share=0.15):
+        larger = sva.joined(full, levels)
+        is_nested = share_between_levels > 0.95 and full.rank < larger.rank < len(codes)
+        if is_nested and many_reject(sva.p_values(some, larger, full), level=0.05, share=0.15):
             raise ValueError(
                 f"The samples of one {name!r} are alike, and lie in one group, as a subject's "
                 f"do. Hidden factors would take that variation away, and give many false "
@@ -158,109 +165,90 @@ def _refuse_subjects(known: Samples, full: Model, tested: Floats, residuals: Flo
             )
 
 
-def _count(residuals: Floats, full: Model, seed: int) -> int:
-    """The leading components whose share of variance beats that of shuffled residuals."""
-    rng, df = np.random.default_rng(seed), residuals.shape[1] - full.rank
-    # The shuffles meet the samples in an order of their own, too.
-    vectors = full.vectors[:, np.argsort(np.linalg.norm(residuals, axis=0))]
-
-    def shares(rows: Floats) -> Floats:
-        gram = rows.T @ rows if len(rows) > rows.shape[1] else rows @ rows.T
-        values = np.linalg.eigvalsh(gram)[::-1][:df]
-        return np.asarray(values / values.sum())
-
-    observed, shuffled, draws = shares(residuals), np.sort(residuals, axis=1), []
-    for _ in range(_SHUFFLES):
-        rng.permuted(shuffled, axis=1, out=shuffled)
-        draws.append(shares(shuffled - shuffled @ vectors.T @ vectors))
-    p = np.maximum.accumulate((np.array(draws) >= observed).mean(axis=0))
-    return int(np.count_nonzero(p <= _LEVEL))
-
-
-def _with_confounding(
-    factors: Floats, residuals: Floats, effects: Floats, directions: Floats, df: int
+def _robust_factors(
+    residuals: Floats, effects: Floats, directions: Floats, df: int, n: int | None
 ) -> Floats:
-    """The residuals' components, each with its part that lies along the tested `directions`.
+    """The residuals' components, each with its part that lies along the tested `directions`."""
+    # Unscaled, the noisiest features would make the components.
+    components = sva.leading(residuals / _moderated_sds(residuals, df), 2 * df // 3)
+    strong = min(_standing_out(residuals, components[:, :0], df), df // 2) if n is None else n
+    if not strong:
+        return components[:, :0]
+    has_weak = n is None and _standing_out(residuals, components[:, :strong], df) > 0
+    components = components[:, : strong + _WEAK if has_weak else strong]
+    loadings = residuals @ components
+    noise = _moderated_sds(residuals - loadings @ components.T, df - components.shape[1])
+    slopes, without_outliers = _confounding(loadings / noise, effects / noise)
+    for k, direction in enumerate(directions):
+        if _is_size_of_effect(components @ (slopes - without_outliers)[:, k], direction):
+            slopes[:, k] = without_outliers[:, k]
+            warnings.warn(_SIZE_OF_EFFECT, BorrowstatWarning, stacklevel=3)
+    factors = components + directions.T @ slopes.T
+    # Weak components bias a test too. But to fit them all would leave only the quietest residuals,
+    # and too small a variance. So only the mix of them that follows the design is a factor.
+    mixes = factors[:, strong:] @ np.linalg.qr(slopes[strong:])[0]
+    return sva.signed(np.linalg.qr(np.hstack([factors[:, :strong], mixes]))[0])
 
-    An unchanged feature's effect is its loadings times those parts. So they are the slopes of a
-    regression over features, in which true changes are outliers (Wang et al. 2017).
+
+def _moderated_sds(residuals: Floats, df: int) -> Floats:
+    s2 = np.einsum("ij,ij->i", residuals, residuals) / df
+    moderated = moderated_variances(s2, np.full(len(s2), float(df)))[0]
+    return np.sqrt(np.where(moderated > 0, moderated, 1))[:, None]
+
+
+def _standing_out(residuals: Floats, removed: Floats, df: int) -> int:
+    """How many components stand out from noise, beside those `removed`: parallel analysis."""
+    left, df = residuals - residuals @ removed @ removed.T, df - removed.shape[1]
+    left /= np.linalg.norm(left, axis=1, keepdims=True).clip(1e-150)
+    # The singular values of noise end at the edge of Marchenko and Pastur, give or take a half.
+    edge = (np.sqrt(len(left)) + np.sqrt(df) + 0.5) ** 2 / df
+    return int(np.count_nonzero(np.linalg.eigvalsh(left.T @ left) > edge))
+
+
+def _confounding(loadings: Floats, effects: Floats) -> list[Floats]:
+    """How far each component follows each tested direction. The inputs' noise has variance 1.
+
+    An unchanged feature's effect is its loadings times those numbers. So they are the slopes of a
+    regression over features, in which true changes are outliers (Wang et al. 2017). Huber's fit
+    comes first. Tukey's follows, which leaves near 0 a slope that only outliers support.
     """
-    loadings = residuals @ factors
-    spread = np.linalg.norm(residuals - loadings @ factors.T, axis=1, keepdims=True)
-    spread += 1e-3 * spread.mean() or 1
-    basis, sizes, axes = np.linalg.svd(loadings / spread, full_matrices=False)
+    basis, sizes, axes = np.linalg.svd(loadings, full_matrices=False)
     # The loadings' own noise would flatten the slopes. They are doubled at most.
-    noise = len(basis) / (df - len(sizes))
-    true_squares = np.maximum(sizes**2 - noise, sizes**2 / 2)
-    scales = np.divide(sizes, true_squares, np.zeros(len(sizes)), where=sizes > 0)
-    slopes = np.array([_huber_fit(basis, own) for own in (effects / spread).T]) * scales @ axes
-    return _signed(np.linalg.qr(factors + directions.T @ slopes)[0])
+    true_squares = np.maximum(sizes**2 - len(basis), sizes**2 / 2)
+    to_slopes = axes.T * np.divide(sizes, true_squares, np.zeros(len(sizes)), where=sizes > 0)
+    return [to_slopes @ _m_estimate(basis, effects, score) for score in (_huber, _tukey)]
 
 
-def _huber_fit(basis: Floats, y: Floats) -> Floats:
-    """The coefficients of orthonormal columns. Each round takes its scale from the last."""
-    from scipy.optimize import minimize
-    from scipy.special import huber
+def _huber(z: Floats) -> Floats:
+    """The score that is 95% efficient."""
+    return z.clip(-1.345, 1.345)
 
-    def loss(coefficients: Floats, scaled: Floats) -> tuple[float, Floats]:
-        misses = basis @ coefficients - scaled
-        return huber(_HUBER_LIMIT, misses).sum(), misses.clip(-_HUBER_LIMIT, _HUBER_LIMIT) @ basis
 
-    found = y @ basis
-    for _ in range(5):
-        scale = np.median(np.abs(y - basis @ found)) or 1
-        found = scale * minimize(loss, found / scale, (y / scale,), "L-BFGS-B", jac=True).x
+def _tukey(z: Floats) -> Floats:
+    """The bisquare score that is 85% efficient."""
+    return np.asarray(z * (1 - (z / 3.44) ** 2).clip(0) ** 2)
+
+
+def _m_estimate(basis: Floats, y: Floats, score: Callable[[Floats], Floats]) -> Floats:
+    """The coefficients of orthonormal columns for each column of `y`, by steps from 0.
+
+    A score's slope is at most 1, so adding its sum never overshoots.
+    """
+    found = np.zeros((basis.shape[1], y.shape[1]))
+    for _ in range(1000):
+        misses = y - basis @ found
+        sd = (np.median(np.abs(misses), axis=0) / 0.6745).clip(1e-9)
+        step = basis.T @ score(misses / sd) * sd
+        found += step
+        if np.abs(step).max() < 1e-3:
+            break
     return found
 
 
-def _reweighted(factors: Floats, data: Floats, full: Model, null: Model) -> Floats:
-    """sva's five rounds on the features that follow the factors, and not the design."""
-    for _ in range(5):
-        with_factors = _joined(null, factors)
-        is_unchanged = _local_fdr(_p_values(data, _joined(full, factors), with_factors))
-        weights = is_unchanged * (1 - _local_fdr(_p_values(data, with_factors, null)))
-        if np.count_nonzero(weights) > factors.shape[1]:
-            factors = _leading(data * weights[:, None], factors.shape[1])
-    return factors
+def _is_size_of_effect(disputed: Floats, direction: Floats) -> bool:
+    """Whether the factor that the two fits dispute may be each patient's share of the effect.
 
-
-def _leading(rows: Floats, count: int) -> Floats:
-    """The leading right singular vectors."""
-    from scipy.linalg import eigh
-
-    size = rows.shape[1]
-    vectors = eigh(rows.T @ rows, subset_by_index=(size - max(count, 1), size - 1))[1]
-    return _signed(vectors[:, ::-1][:, :count])
-
-
-def _signed(vectors: Floats) -> Floats:
-    """Each column with its largest entry positive."""
-    largest = np.take_along_axis(vectors, np.abs(vectors).argmax(axis=0, keepdims=True), 0)
-    return np.asarray(vectors * np.sign(largest))
-
-
-def _joined(model: Model, factors: Floats) -> Model:
-    return Model.of(np.hstack([model.vectors.T, factors]))
-
-
-def _p_values(data: Floats, larger: Model, smaller: Model) -> Floats:
-    if larger.rank == smaller.rank:
-        raise ValueError("A hidden factor cannot be told from the design. Do without them.")
-    return np.nan_to_num(nested_f_test(larger.solve(data), smaller).p_value, nan=1.0)
-
-
-def _local_fdr(p: Floats) -> Floats:
-    """The chance that each test is null, from a kernel density of the probits of p."""
-    from scipy.ndimage import gaussian_filter1d
-    from scipy.special import ndtri
-
-    x = ndtri(p.clip(1e-8, 1 - 1e-8))
-    spread = min(x.std(ddof=1), np.ptp(np.quantile(x, [0.25, 0.75])) / 1.34) or x.std() or 1
-    bandwidth = 1.5 * 0.9 * spread * len(x) ** -0.2
-    density, edges = np.histogram(x, 2048, (-8, 8), density=True)
-    density = gaussian_filter1d(density, bandwidth / (edges[1] - edges[0]), mode="constant")
-    null = min(np.mean(p >= 0.8) / 0.2, 1) * np.exp(-(x**2) / 2) / np.sqrt(2 * np.pi)
-    rates = np.minimum(null / np.interp(x, (edges[:-1] + edges[1:]) / 2, density), 1)
-    ordered = np.empty_like(rates)
-    ordered[np.argsort(p, kind="stable")] = np.sort(rates)
-    return np.asarray(ordered)
+    Unlike a batch, that varies among the patients and hardly among the controls.
+    """
+    low, high = sorted(np.sqrt(np.mean(disputed[x] ** 2)) for x in (direction > 0, direction < 0))
+    return bool(np.linalg.norm(disputed) > _LEAST_DISPUTE and high > _ONE_SIDED * low)
