@@ -45,6 +45,8 @@ def load(shared, name):
     options = {"values": kind, "compare": [(column, level, reference)]}
     if name == "kang_cells":
         options["cells_as_replicates"] = True
+    if name == "qpcr":
+        y = y.mask(y == 40)  # Not detected.
     return y[has_data], sheet.loc[has_data], NUMBERED.get(name, design), options
 
 

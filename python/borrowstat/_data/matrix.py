@@ -73,14 +73,7 @@ def is_lazy(values: object) -> bool:
     return isinstance(values, Sparse) or is_dask(values)
 
 
-def as_matrix(
-    y: Any,
-    name: str = "y",
-    layer: str | None = None,
-    *,
-    lazy: bool = False,
-    allow_cells: bool = True,
-) -> Matrix:
+def as_matrix(y: Any, name: str = "y", layer: str | None = None, *, lazy: bool = False) -> Matrix:
     """Reads an array, DataFrame, AnnData or result of voom. One vector is one feature.
 
     If `lazy`, a sparse matrix stays sparse, and a dask array stays one.

@@ -93,7 +93,7 @@ def borrowstat() -> None:
 @option("--sample-weights", is_flag=True, help="Estimate a weight for each sample.")
 @option("--equal-variances", is_flag=True, help="Pool the samples' variances, as limma does.")
 @option("--hidden-factors", is_flag=True, help="Estimate unrecorded batches, and adjust for them.")
-@option("--seed", type=click.IntRange(0), metavar="N", help="For the number of hidden factors.")
+@option("--seed", type=click.IntRange(0), metavar="N", help="Has no effect.")
 @option(
     "--trend",
     is_flag=False,

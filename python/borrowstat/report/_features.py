@@ -45,7 +45,8 @@ def add_one_group_only(
     for group, rows in table.groupby("only_in", sort=False) if "only_in" in table else ():
         page.table(
             f"Seen only in {group}, and so not tested. Those in most samples come first, then the "
-            "brightest. A faint feature in few samples may be absent by chance.",
+            "brightest. These are candidates with no error rate: even the first may be absent "
+            "from the other group by chance.",
             _described(analysis, rows[[*_COUNTS, "ave_expr"]].head(1000), label),
         )
 

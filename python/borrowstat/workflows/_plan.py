@@ -244,7 +244,7 @@ class Plan(Preparation):
         )
         found = found.set_axis(distinct(found.columns, study.samples.columns), axis=1)
         words = f"hidden factors: {found.shape[1]}"
-        log.steps.append(f"Found {words} (seed {self.seed}).")
+        log.steps.append(f"Found {words}.")
         log.model.append(Fact("hidden_factors", found.to_dict(), words))
         note_overlap(design, tested, found, log)
         return found
