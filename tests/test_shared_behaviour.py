@@ -101,9 +101,9 @@ def test_results_are_immutable_and_pickle():
     y, sheet = STUDY.values.iloc[:100].copy(), STUDY.samples.copy()
     fit = bs.lm_fit(y, "~ group * poly(age, 1)", sheet, weights=np.ones(y.shape))
     expected = fit.compare("group", "treated", "control").e_bayes().top_table()
-    y.iloc[:] = 0
     sheet["age"] = 0
     fit = pickle.loads(pickle.dumps(fit))
+    y.iloc[:] = 0
     moderated = pickle.loads(pickle.dumps(fit.compare("group", "treated", "control").e_bayes()))
     assert_frame_equal(moderated.top_table(), expected)
     for array in (fit.s2, moderated.s2_post, moderated.statistics().t):

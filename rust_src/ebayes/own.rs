@@ -13,8 +13,8 @@ use crate::runtime::parallel::{Workers, ranges};
 /// Where ν is the residual df, V is the pooled variance and has nothing to add. The own variance
 /// fades in while ν falls short of them by up to this share, so that no blank cell makes a jump.
 const FADE: f64 = 0.02;
-/// Keeps R positive where it is the difference of two approximations, as in a mixed model.
-const LEAST_REST: f64 = 0.01;
+/// R takes this many df of the pooled variance, so that it stays positive when V uses up all else.
+const POOLED_DF: f64 = 0.05;
 
 pub struct Evidence<'a> {
     /// The fields of `linear::sandwich::Sandwich`.
@@ -70,8 +70,8 @@ impl Evidence<'_> {
     #[inline(always)]
     fn rest(&self, g: usize) -> f64 {
         let (pooled, df) = (self.pooled[g], self.pooled_df[g]);
-        let rest = (df * pooled - self.used_squares[g]) / (df - self.used_df[g]);
-        if df > self.used_df[g] { rest.max(LEAST_REST * pooled) } else { pooled }
+        let squares = (df * pooled - self.used_squares[g]).max(0.0) + POOLED_DF * pooled;
+        squares / ((df - self.used_df[g]).max(0.0) + POOLED_DF)
     }
 
     #[inline(always)]
@@ -82,6 +82,6 @@ impl Evidence<'_> {
     /// ν and D − ν.
     #[inline(always)]
     fn dfs(&self, g: usize) -> [f64; 2] {
-        [self.df[g].min(self.pooled_df[g]), (self.pooled_df[g] - self.df[g]).max(1e-3)]
+        [self.df[g].min(self.pooled_df[g]), (self.pooled_df[g] - self.df[g]).max(POOLED_DF)]
     }
 }

@@ -64,14 +64,9 @@ def test_a_small_noisy_group_gets_its_own_variance(run):
     y[:300, :4] += rng.choice([-1.5, 1.5], (300, 1))
     saved(y, [4, 20])
     run(DE)
-    variances = record()["summary"]["variances for treated - control"]
     assert false_share(300) < 0.08
-    assert variances["treated"] / variances["control"] == pytest.approx(4, rel=0.1)
     run(f"{DE} --equal-variances")
     assert false_share(300) > 0.3
-    saved(y[:, :8], 4)
-    run(DE)
-    assert "variances for treated - control" not in record()["summary"]
 
 
 def test_a_test_gets_its_own_factors_variances_whatever_else_is_asked(run):

@@ -70,7 +70,7 @@ def test_errors_of_weights_name_real_flags(study, run, monkeypatch):
 def test_all_zero_marks_and_counts_only_what_was_not_tested(counts, run, test, zeros):
     y, sheet = counts[0].copy(), counts[1]
     y.loc[y.index[:7], sheet["arm"] < 3] = 0
-    save(y, sheet)
+    save(y, sheet[["arm"]])
     said, table = run(f"de y.tsv sheet.tsv -o out --values counts {test}"), results()
     assert table["status"].tolist() == ["ok"] * (400 - zeros) + ["all_zero"] * zeros
     assert table["p_value"].isna().sum() == zeros

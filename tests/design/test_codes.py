@@ -35,7 +35,10 @@ def test_numbered_batches_give_no_false_hits(codes, sd):
     with pytest.raises(ValueError, match=r"Write C\(batch\) for groups, or I\(batch\)"):
         bs.lm_fit(y, "~ g + batch", sheet)
     assert hits(bs.lm_fit(y, "~ g + C(batch)", sheet).e_bayes(), "g") <= 1
-    assert hits(bs.lm_fit(y, "~ g + I(batch)", sheet).e_bayes(), "g") > 50 or sd < 1
+    assert (
+        hits(bs.lm_fit(y, "~ g + I(batch)", sheet).e_bayes(equal_variances=True), "g") > 50
+        or sd < 1
+    )
 
 
 def test_batches_too_weak_to_be_noticed_do_no_harm():

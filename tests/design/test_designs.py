@@ -125,7 +125,8 @@ def test_every_spelling_of_two_groups_gives_the_same_answers(old, rest):
 
     def answers(term):
         formula = f"~ group * {term}{rest}"
-        fit, anova = bs.lm_fit(y, formula, sheet), bs.anova(y, formula, sheet, ss_type=3)
+        fit = bs.lm_fit(y, formula, sheet, cells_as_replicates=True)
+        anova = bs.anova(y, formula, sheet, ss_type=3, cells_as_replicates=True)
         chosen = fit.compare("group", "b", "a"), fit.contrasts({"change": "b - a"})
         return [*(x.estimate() for x in chosen), anova.statistics("group").f]
 
@@ -235,7 +236,8 @@ def test_a_doubtful_contrast_is_refused(text, message):
 
 def test_a_term_never_tests_the_intercept_unasked():
     tables = [
-        bs.lm_fit(Y, f, SHEET).e_bayes().top_table(n=None) for f in ("~ donor", "~ 0 + donor")
+        bs.lm_fit(Y, f, SHEET).e_bayes(equal_variances=True).top_table(n=None)
+        for f in ("~ donor", "~ 0 + donor")
     ]
     assert (tables[0].df1 == 5).all()
     assert_close(tables[1], tables[0])

@@ -39,7 +39,7 @@ def test_the_twin_agrees(seed):
     design = np.column_stack([np.ones(samples), rng.normal(size=(samples, 2))])
     y = (modules(rng, samples, 200) + rng.normal(0, 0.5, samples)) * rng.lognormal(0, 1, (200, 1))
     sets = {"one": [3], "module": range(20), "any": rng.permutation(200)[: rng.integers(2, 150)]}
-    moderated = bs.lm_fit(y, design, values="as-is").e_bayes()
+    moderated = bs.lm_fit(y, design, values="as-is").e_bayes(equal_variances=True)
     own, prior = moderated.statistics(2), moderated.df_prior * moderated.s2_prior
     for correlation in ("estimate", "camera"):
         expected = [
@@ -254,8 +254,9 @@ def test_limmas_camera_agrees(shared, name):
     """With voom's weights, limma's estimates depend on the order of the samples. Ours do not."""
     y, _, fit, sets = real_case(shared, name)
     expected = read(shared / f"expected/sets-weights-factors/cases/camera_{name}.tsv.gz")
+    tests = fit.e_bayes(equal_variances=True)
     for column, (options, tolerance) in CAMERA.items():
-        table = bs.gene_sets(y, fit, sets, **options).top_table(n=None).loc[expected.index]
+        table = bs.gene_sets(y, tests, sets, **options).top_table(n=None).loc[expected.index]
         assert table["n"].tolist() == expected["n"].tolist()
         assert table["direction"].tolist() == expected[f"{column}.direction"].str.lower().tolist()
         if name == "rnaseq" and "estimated" in column:
@@ -271,7 +272,7 @@ def test_limmas_camera_agrees(shared, name):
 def test_limmas_camera_of_given_statistics_agrees(shared):
     y, _, fit, sets = real_case(shared, "mouse")
     expected = read(shared / "expected/sets-weights-factors/cases/camera_preranked_mouse.tsv.gz")
-    t = pd.Series(fit.e_bayes().statistics().t, y.index)
+    t = pd.Series(fit.e_bayes(equal_variances=True).statistics().t, y.index)
     for column, statistics, options in [
         ("fixed", t, {"correlation": 0.01}),
         ("independent", t, {"correlation": 0}),
@@ -287,10 +288,10 @@ def test_limmas_fry_agrees_where_it_does_not_depend_on_the_order(shared, name):
     y, design, fit, sets = real_case(shared, name)
     expected = read(shared / f"expected/sets-weights-factors/cases/fry_{name}.tsv.gz")
     members = [np.flatnonzero(y.index.isin(sets[x])) for x in expected.index]
-    moderated, data = fit.e_bayes(), (y.to_numpy(), design.to_numpy(float))
+    moderated, data = fit.e_bayes(equal_variances=True), (y.to_numpy(), design.to_numpy(float))
     assert_close([twin.fry(*data, x) for x in members], expected["none.p"], 1e-10, relative=True)
     standardised = [twin.fry(*data, x, moderated.df_prior * moderated.s2_prior) for x in members]
-    ours = p_values(y, fit, sets, test="self-contained")[expected.index]
+    ours = p_values(y, moderated, sets, test="self-contained")[expected.index]
     assert_close(ours, standardised, 1e-9, relative=True)
 
 

@@ -43,7 +43,7 @@ def test_calls_match_their_definition(strategy, seed, method, is_weighted, least
     y[:2, ::3] = np.nan
     weights = rng.lognormal(0, is_weighted, y.shape)
     fit = bs.lm_fit(y, DESIGN, weights=weights if is_weighted else None)
-    tests = fit.contrasts(dict(zip("xyz", CONTRASTS, strict=True))).e_bayes()
+    tests = fit.contrasts(dict(zip("xyz", CONTRASTS, strict=True))).e_bayes(equal_variances=True)
     t, p, estimate = (
         np.column_stack([getattr(tests.statistics(term), name) for term in "xyz"])
         for name in ("t", "p_value", "estimate")

@@ -44,6 +44,7 @@ def moderate(case, shared, fit):
     if "contrasts" in case:
         fit = fit.contrasts(case["contrasts"])
     return fit.e_bayes(
+        equal_variances=True,
         trend=trend,
         robust=case.get("robust", False),
         estimator=case["prior_estimator_used"].replace("none", "moments"),

@@ -38,39 +38,43 @@ def assert_agrees(ours, name, tolerance=1e-8):
 
 
 def test_moderated_t():
-    moderated = fit().e_bayes()
+    moderated = fit().e_bayes(equal_variances=True)
     assert_agrees(results(moderated, confidence=0.95, names="limma"), "plain")
     assert_close(moderated.df_prior, table("constants").value["df_prior"])
 
 
 def test_trend():
-    assert_agrees(results(fit().e_bayes(trend=True)), "trend")
+    assert_agrees(results(fit().e_bayes(equal_variances=True, trend=True)), "trend")
 
 
 def test_robust():
-    moderated = fit().e_bayes(robust=True)
+    moderated = fit().e_bayes(equal_variances=True, robust=True)
     assert moderated.df_prior.min() < moderated.df_prior.max() / 2
     assert_agrees(results(moderated), "robust", 1e-7)
 
 
 def test_contrast():
-    assert_agrees(results(fit().compare("group", "c", "b").e_bayes(), None), "contrast")
+    assert_agrees(
+        results(fit().compare("group", "c", "b").e_bayes(equal_variances=True), None), "contrast"
+    )
 
 
 def test_f():
-    assert_agrees(results(fit().e_bayes(), "group", names="limma"), "f")
+    assert_agrees(results(fit().e_bayes(equal_variances=True), "group", names="limma"), "f")
 
 
 def test_treat():
-    assert_agrees(results(fit().e_bayes().treat(0.5)), "treat")
+    assert_agrees(results(fit().e_bayes(equal_variances=True).treat(0.5)), "treat")
 
 
 def test_sample_weights():
-    assert_agrees(results(fit(weights="weight").e_bayes()), "sample_weights")
+    assert_agrees(results(fit(weights="weight").e_bayes(equal_variances=True)), "sample_weights")
 
 
 def test_value_weights():
-    assert_agrees(results(fit(weights=table("weights")).e_bayes()), "value_weights")
+    assert_agrees(
+        results(fit(weights=table("weights")).e_bayes(equal_variances=True)), "value_weights"
+    )
 
 
 @pytest.mark.parametrize("is_given", [False, True])
@@ -78,7 +82,7 @@ def test_block_correlation(is_given):
     correlation = table("constants").value["correlation"]
     blocked = fit(block="donor", correlation=correlation if is_given else "consensus")
     assert_close(blocked.correlation, correlation)
-    assert_agrees(results(blocked.e_bayes()), "block")
+    assert_agrees(results(blocked.e_bayes(equal_variances=True)), "block")
 
 
 def test_tmm():
@@ -87,5 +91,7 @@ def test_tmm():
 
 def test_voom():
     logged = bs.voom(table("counts"), DESIGN, table("samples"), library_sizes="tmm")
-    ours = results(fit(logged).e_bayes()).assign(weight_sum=logged.weights.sum(axis=1))
+    ours = results(fit(logged).e_bayes(equal_variances=True)).assign(
+        weight_sum=logged.weights.sum(axis=1)
+    )
     assert_agrees(ours, "voom")

@@ -31,7 +31,7 @@ def test_fit_contrasts_and_f_match_the_textbook(study):
 
 @given(studies(), st.floats(0, 2))
 def test_p_values_and_intervals_match_scipy(study, threshold):
-    tests = study.fit.e_bayes()
+    tests = study.fit.e_bayes(equal_variances=True)
     table, df = tests.top_table(0, n=None, sort=False, confidence=0.9), tests.df_total
     size, se = table.estimate.abs(), study.fit.unscaled_se(0) * np.sqrt(tests.s2_post)
     assert_close(table.p_value, 2 * stats.t.sf(size / se, df), 1e-11, relative=True)
@@ -158,7 +158,7 @@ def test_blocks_make_null_p_values_uniform():
     rng = np.random.default_rng(3)
     sheet = pd.DataFrame({"donor": np.repeat(np.arange(16), 3), "g": np.repeat(["a", "b"], 24)})
     y = rng.normal(size=(4000, 48)) + rng.normal(size=(4000, 16))[:, sheet.donor]
-    blocked, naive = (bs.lm_fit(y, "~ g", sheet, block=block) for block in ("donor", None))
+    blocked, naive = bs.lm_fit(y, "~ g", sheet, block="donor"), bs.lm_fit(y, "~ g", sheet[["g"]])
     assert blocked.correlation == pytest.approx(0.5, abs=0.02)
     assert stats.kstest(blocked.e_bayes().statistics().p_value, "uniform").pvalue > 0.01
     assert (naive.e_bayes().statistics().p_value < 0.05).mean() > 0.1

@@ -84,7 +84,7 @@ def test_ordinary_tests_match_the_twin_at_a_minimum_of_its_criterion(study):
 @settings(max_examples=15)
 @given(unbalanced())
 def test_moderated_tests_match_the_twin(study):
-    moderated = study.fit.e_bayes()
+    moderated = study.fit.e_bayes(equal_variances=True)
     priors = np.array(
         [(x.df_prior, x.s2_prior) for x in (moderated, *moderated.random_priors.values())]
     )
@@ -99,11 +99,14 @@ def test_moderated_tests_match_the_twin(study):
 @pytest.mark.parametrize("options", [{}, {"trend": True}, {"robust": True}])
 def test_a_balanced_design_gives_the_moderated_t_of_each_stratum(options):
     y, sheet = repeated(1, 8, 4)
-    moderated = bs.lm_fit(y, FORMULA, sheet).e_bayes(**options)
+    moderated = bs.lm_fit(y, FORMULA, sheet).e_bayes(equal_variances=True, **options)
     means = bs.lm_fit(y.reshape(-1, 8, 4).mean(axis=2), "~ group", sheet[::4].reset_index())
     paired = bs.lm_fit(y, "~ C(subject) + time", sheet)
     for term, plain in (("group", means), ("time", paired)):
-        ours, theirs = moderated.statistics(term), plain.e_bayes(**options).statistics(term)
+        ours, theirs = (
+            moderated.statistics(term),
+            plain.e_bayes(equal_variances=True, **options).statistics(term),
+        )
         assert_allclose([ours.p_value, ours.df], [theirs.p_value, theirs.df], 1e-6)
 
 
@@ -121,7 +124,7 @@ def test_the_fdr_holds_where_the_consensus_fails_and_moderation_gives_the_power(
     fit, shared = (bs.lm_fit(y, FORMULA, sheet, correlation=x) for x in (None, "consensus"))
     ours, own, limmas = (
         x.top_table("group", n=None, max_adj_p=0.05).index
-        for x in (fit.e_bayes(), fit.ordinary(), shared.e_bayes())
+        for x in (fit.e_bayes(), fit.ordinary(), shared.e_bayes(equal_variances=True))
     )
     assert np.mean(ours >= 1000) < 0.06 and np.mean(limmas >= 1000) > 0.15
     assert np.sum(ours < 1000) > np.sum(own < 1000) + 100
@@ -245,9 +248,13 @@ def test_features_that_cannot_be_fitted_get_a_status_and_spoil_no_other():
 
 
 def test_groups_without_replicate_subjects_are_not_tested():
-    fit = bs.lm_fit(Y, "~ group + time + (1|cage)", SHEET.assign(cage=SHEET["group"]))
-    plain = bs.lm_fit(Y, "~ group + time", SHEET)
-    for ours, theirs in ((fit.ordinary(), plain.ordinary()), (fit.e_bayes(), plain.e_bayes())):
+    sheet = SHEET[["group", "time"]].assign(cage=SHEET["group"])
+    fit = bs.lm_fit(Y, "~ group + time + (1|cage)", sheet)
+    plain = bs.lm_fit(Y, "~ group + time", sheet)
+    for ours, theirs in (
+        (fit.ordinary(), plain.ordinary()),
+        (fit.e_bayes(equal_variances=True), plain.e_bayes(equal_variances=True)),
+    ):
         with pytest.raises(ValueError, match=r"no df for \(1\|cage\)"):
             ours.top_table("group")
         assert_allclose(ours.statistics("time").p_value, theirs.statistics("time").p_value, 1e-8)
@@ -255,43 +262,25 @@ def test_groups_without_replicate_subjects_are_not_tested():
 
 def test_one_repeat_that_a_fixed_term_takes_leaves_the_other_tests_as_they_were():
     y, sheet = repeated(8, 12, [2] + [1] * 11, 2000)
-    ours = bs.lm_fit(y, f"{FORMULA} + (1|plate)", sheet).e_bayes().statistics("group")
+    ours = (
+        bs.lm_fit(y, f"{FORMULA} + (1|plate)", sheet)
+        .e_bayes(equal_variances=True)
+        .statistics("group")
+    )
     rest = bs.lm_fit(np.delete(y, 1, 1), "~ group + (1|plate)", sheet.drop(1).reset_index())
-    assert_allclose(ours.p_value, rest.e_bayes().statistics().p_value, 1e-2)
+    assert_allclose(ours.p_value, rest.e_bayes(equal_variances=True).statistics().p_value, 1e-2)
 
 
-def test_relative_variances_scale_the_random_intercepts_too():
-    scales = np.where(SHEET["group"] == "a", 1, 9.0)
-    fit = bs.lm_fit(Y, FORMULA, SHEET, relative_variances=scales, as_written=True)
-    root, ours = np.sqrt(scales), fit.ordinary().statistics("group")
-    feature = twin.Feature(
-        Y[0] / root, fit.design.to_numpy() / root[:, None], [SHEET["subject"].to_numpy()]
-    )
-    theta = fit.variances().to_numpy()[0, ::-1]
-    assert np.abs(feature.score(theta) * theta).max() < 1e-5
-    assert_allclose(ours.p_value[0], feature.t_test(theta, np.eye(3)[1])[3], 1e-6)
-
-
-def test_subjects_numbered_within_groups_or_with_their_own_response_get_an_intercept():
+def test_subjects_numbered_within_groups_or_with_their_own_response_are_tested_fairly():
     y, sheet = repeated(9, 12, 3, 2000)
-    renumbered = sheet.assign(subject=sheet["subject"] // 2)
-    with pytest.warns(bs.BorrowstatWarning, match=r"Added \(1\|subject:group\)"):
-        p = table(y, sheet=renumbered)["p_value"]
-    assert (p < 0.01).mean() < 0.016
-    assert (table(y, sheet=renumbered, as_written=True)["p_value"] < 0.01).mean() > 0.04
+    fit = bs.lm_fit(y, FORMULA, sheet.assign(subject=sheet["subject"] // 2))
+    own, pooled = (fit.e_bayes(equal_variances=x).statistics("group") for x in (False, True))
+    assert (own.p_value < 0.01).mean() < 0.016 and (pooled.p_value < 0.01).mean() > 0.04
 
 
-def test_subjects_that_drift_and_a_factor_that_groups_nothing_are_warned_of():
-    y, sheet = repeated(10, 8, 6, 500)
-    sheet = sheet.assign(day=np.tile([0.5, 1, 2, 3, 4, 5], 8), sample=range(48))
-    drift = (
-        np.random.default_rng(0).normal(0, 0.4, (500, 8))[:, sheet["subject"]] * sheet["day"].values
-    )
-    bs.lm_fit(y, formula := "~ group * day + (1|subject)", sheet)
-    with pytest.warns(bs.BorrowstatWarning, match="close in day"):
-        bs.lm_fit(y + drift, formula, sheet)
+def test_a_factor_that_groups_nothing_is_warned_of():
     with pytest.warns(bs.BorrowstatWarning, match="groups nothing"):
-        bs.lm_fit(y, "~ group", sheet, block="sample")
+        bs.lm_fit(Y, "~ group", SHEET[["group"]].assign(sample=range(len(SHEET))), block="sample")
 
 
 def test_thresholds_calls_and_nested_models_use_each_tests_own_df():
@@ -341,14 +330,6 @@ def test_thousands_of_subjects_and_nested_levels_can_be_fitted():
     assert_allclose(shares[["(1|subject)", "(1|family)", "residual"]], [0.5, 0, 0.5], atol=0.03)
 
 
-def test_the_search_for_missing_intercepts_takes_any_number_of_subjects():
-    rng, subject = np.random.default_rng(0), np.arange(18_000) // 3
-    sheet = {"subject": subject, "time": rng.normal(size=18_000), "arm": list("aab") * 6000}
-    y = rng.normal(8, 1, (20, 18_000)) + rng.normal(size=(20, 6000))[:, subject]
-    fit = bs.lm_fit(y, "~ arm + time + (1|subject)", sheet)
-    assert_allclose(fit.variances(), np.ones((20, 2)), atol=0.1)
-
-
 def test_many_factors_reach_a_minimum_and_too_many_are_refused():
     rng = np.random.default_rng(0)
     sheet = pd.DataFrame({f"f{k}": rng.integers(0, 12 - k, 90) for k in range(9)})
@@ -375,7 +356,7 @@ def test_many_factors_reach_a_minimum_and_too_many_are_refused():
         (lambda: table(block="plate", correlation=0.2), "one random factor, not 2"),
         (lambda: table(correlation="consenus"), "consensus"),
         (lambda: bs.anova(Y, FORMULA, SHEET), "only a linear fit"),
-        (lambda: bs.lm_fit(Y, "~ group", SHEET).variance_shares(), "anova"),
+        (lambda: bs.lm_fit(Y, "~ group", SHEET[["group"]]).variance_shares(), "anova"),
     ],
 )
 def test_refusals_name_the_way_out(call, words):

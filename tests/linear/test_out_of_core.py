@@ -58,7 +58,8 @@ def test_an_anndata_stays_lazy():
 
     lazy = da.from_array(Y.T, (-1, 1000)).map_blocks(counted, meta=np.empty((0, 0)))
     np.testing.assert_array_equal(table(anndata.AnnData(lazy, SHEET)), table(Y))
-    assert sum(sizes) == Y.size
+    # The fit reads it once, and the test's own variance once more.
+    assert sum(sizes) == 2 * Y.size
 
 
 def test_a_cluster_survives_a_killed_worker(client, tmp_path):

@@ -27,7 +27,7 @@ def test_methylation(shared, groups):
         read(shared / "data/methylation/samples.tsv"),
     )
     fit = bs.lm_fit(y, "~ Age", samples)
-    table = fit.e_bayes().top_table(n=6, names="limma")
+    table = fit.e_bayes(equal_variances=True).top_table(n=6, names="limma")
     assert list(table) == ["logFC", "AveExpr", "t", "P.Value", "adj.P.Val", "B"]
     assert list(table.index) == groups["methylation"]["top_table_order"]
     ours = {f"top table for age, row {k + 1},": row for k, row in enumerate(table.to_numpy())}
@@ -42,7 +42,9 @@ def test_methylation(shared, groups):
     permuted = bs.lm_fit(
         y, read(shared / "expected/limma/inputs/design_methylation_age_permuted.tsv")
     )
-    ours["features with moderated p"] = (permuted.e_bayes().statistics().p_value < 0.05).sum()
+    ours["features with moderated p"] = (
+        permuted.e_bayes(equal_variances=True).statistics().p_value < 0.05
+    ).sum()
     ours["first feature (cg"] = [fit.estimate("Intercept")[0], fit.estimate("Age")[0]]
     check(groups["methylation"], ours | {"residual df": fit.df_residual[0]})
 
@@ -50,7 +52,7 @@ def test_methylation(shared, groups):
 def test_mouse(shared, groups):
     y, samples = read(shared / groups["mouse"]["matrix"]), read(shared / "data/mouse/samples.tsv")
     fit = bs.lm_fit(y, "~ strain", samples)
-    moderated = fit.e_bayes()
+    moderated = fit.e_bayes(equal_variances=True)
     student = bs.t_test(y, "strain", "A", "B", samples, equal_variances=True).statistics()
     p = fit.ordinary().statistics().p_value
     null = read(shared / "expected/limma/inputs/mouse_p_values.tsv.gz")["simulated_null"]

@@ -66,12 +66,13 @@ def test_the_origin_of_a_covariate_changes_no_shift(design):
 def test_the_design_centres_each_difference_as_its_twin_does(seed, design):
     y, rng = with_gaps(seed, 12)
     sheet = {"g": list("abc") * 4, "x": rng.normal(size=12)}
-    blind = bs.normalize(y)
-    moderated = bs.lm_fit(blind, "~ g + x", sheet, values="as-is").e_bayes()
+    ours = bs.normalize(y, design, sheet)
+    blind = bs.normalize(np.where(np.isnan(ours), np.nan, y))
+    moderated = bs.lm_fit(blind, "~ g + x", sheet, values="as-is").e_bayes(equal_variances=True)
     tests = [moderated.statistics(k) for k in (1, 2, 3)]
     centres = [twin.biweight_centre(x.estimate[x.se > 0], x.se[x.se > 0]) for x in tests]
     shifts = moderated.fit.design.to_numpy()[:, 1:] @ centres
-    assert_close(bs.normalize(y, design, sheet), blind - shifts + shifts.mean())
+    assert_close(ours, blind - shifts + shifts.mean())
 
 
 @pytest.mark.parametrize("form", ["logs", "z-scores", "counts"])

@@ -113,7 +113,7 @@ def test_edger_agrees(shared, case, design, block, tolerance):
     fit = fit.compare("cell_type", "C", "A")
     expected = read(folder / f"cases/voomlmfit_{case}.tsv.gz")
     at = counts.index.get_indexer(expected.index)
-    tests = fit.e_bayes(estimator="moments").statistics()
+    tests = fit.e_bayes(equal_variances=True, estimator="moments").statistics()
     np.testing.assert_array_equal(fit.df_residual[at], expected.df_residual)
     assert_close(
         logged.weights.iloc[at], expected.filter(like="weight."), tolerance, name="weights"

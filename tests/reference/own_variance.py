@@ -30,7 +30,7 @@ def sandwich(y, design, covariance, contrasts, units):
 
 def moderated(variance, df, used_squares, used_df, pooled, pooled_df):
     """Each test's variance and df, where ν is well below the residual df."""
-    rest = np.maximum((pooled_df * pooled - used_squares) / (pooled_df - used_df), pooled / 100)
+    rest = ((pooled_df + 0.05) * pooled - used_squares) / (pooled_df + 0.05 - used_df)
 
     def cost(point):
         prior_df = 1 / (1 / (pooled_df - df) + point[1] + 1e-3)

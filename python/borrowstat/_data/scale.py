@@ -105,9 +105,13 @@ def require_logs(sample: Values, stated: Scale | None, *, any_measure: bool = Fa
     require_measured_zeros(census, "y", "set them to NaN")
 
 
+def missing_code(values: Values) -> tuple[float, float] | None:
+    """A number that may stand for missing values, and its share. Only a sample is read."""
+    return find_code(_some_features(values, (_SAMPLE[0], 24)), LARGEST_LOG)
+
+
 def require_no_code(values: Values, name: str, way_out: str) -> None:
-    """Stops at a spike of a number that may stand for missing values. Only a sample is read."""
-    if found := find_code(_some_features(values, (_SAMPLE[0], 24)), LARGEST_LOG):
+    if found := missing_code(values):
         raise InputError(
             f"About {100 * found[1]:.2g}% of the values of {name} are exactly {found[0]:g}, unlike "
             f"the rest. If they stand for missing values or for 'not detected', {way_out}. If they "

@@ -40,7 +40,8 @@ def lm_fit(
 
     Args:
         y: Log-scale values with features in rows, an AnnData, or the result of `voom`. A
-            memory-mapped or dask array is read a block at a time.
+            memory-mapped or dask array is read a block at a time. The fit keeps it, uncopied,
+            so leave it unchanged until you have your tests.
         design: A formula in the columns of the sample sheet, or numbers with a row per sample. A
             term such as ``(1|subject)`` is a random intercept, with a variance for each feature.
         samples: The sample sheet, with the samples' names as its index or in a column. An
@@ -74,10 +75,11 @@ def lm_fit(
     model.require_residual_df()
     factors = _random_factors(named, known, block, correlation)
     grouping = finest_first(factors, model.sample_weights > 0)
-    errors = Errors()
+    errors, data = Errors(), replace(matrix, weights=value_weights)
     if grouping and correlation is None:
         mixed = MixedModel.of(matrix, value_weights, model, grouping)
         solution, errors = guarded_mixed_fit(matrix, named, mixed, values, sheet)
+        data = mixed.matrix
     else:
         for blocks in factors.values():
             model, each = with_blocks(model, matrix, value_weights, blocks, correlation or 0)
@@ -87,7 +89,7 @@ def lm_fit(
     chosen = ChosenContrasts(named, solution, errors)
     if values != "as-is":
         warn_of_one_way_shift(chosen)
-    return LinearFit(matrix.features, known, chosen, replace(matrix, weights=value_weights))
+    return LinearFit(matrix.features, known, chosen, data)
 
 
 def _random_factors(

@@ -12,7 +12,7 @@ from .._base.checks import choice, counted, listing
 from .._base.errors import InputError, Option
 from .._base.log import Log
 from .._data.kinds import Kind
-from .._data.scale import LARGEST_LOG, Census, sampling_step
+from .._data.scale import LARGEST_LOG, Census, missing_code, sampling_step
 from .background import normexp
 from .controls import Controls, control_mask
 from .counts import Voom, is_expressed, voom
@@ -150,6 +150,11 @@ def prepare_measures(
         log.steps.append(f"Turned beta values, kept {_BETA_CLIP} from 0 and 1, into M-values.")
     else:
         log.steps.append(f"Took the values as {'logs' if how.values == 'log' else 'they are'}.")
+    if how.values == "log" and (code := missing_code(values.to_numpy())):
+        log.notes.append(
+            f"About {code[1]:.0%} of the values are exactly {code[0]:g}, and were taken as "
+            "measured. If they stand for 'not detected', leave those cells empty."
+        )
     values = _normalized(values, how, design, samples, log)
     if not how.average_replicates:
         return Prepared(values, how.values, np.arange(len(values)))
