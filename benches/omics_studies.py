@@ -42,7 +42,6 @@ def real(name):
         "mouse": ("expression", "~ strain"),
         "rnaseq": ("counts", "~ group"),
         "proteome": ("abundance", "~ group"),
-        "methylation": ("mvalues", "~ Sex"),
     }[name]
     folder = Path(os.environ["BORROWSTAT_SHARED"], "data", name)
     y = pd.read_csv(folder / f"{file}.tsv.gz", sep="\t", index_col=0)
@@ -110,12 +109,6 @@ def arrays(rng, n, bad_sample=False, swapped=False, case_spread=1.0, **change):
     if swapped:
         y[:, [0, -1]] = y[:, [-1, 0]]
     return Simulated(labelled(y, samples), samples, effects)
-
-
-def methylation(rng, n):
-    y, samples, effects = log_levels(rng, "methylation", n)
-    beta = labelled(bs.m_to_beta(y).round(4), samples)
-    return Simulated(beta, samples, effects, ["--values", "beta"], "beta")
 
 
 def counts(rng, n, given="counts", **change):
@@ -231,3 +224,23 @@ def with_hidden_batches(rng, n, simulate, **change):
     study.options += ["--hidden-factors"]
     study.route += " with sva"
     return study
+
+
+def course(rng, errors, changed):
+    """Twelve subjects on six days. Their `errors` are independent, serial, or drift."""
+    subject, day = np.divmod(np.arange(72), 6)
+    samples = pd.DataFrame(
+        {"subject": subject, "group": np.where(subject % 2, "case", "control"), "day": day},
+        [f"s{k}" for k in range(72)],
+    )
+    mean, sd = features_like("mouse", rng)
+    y = noise(rng, FEATURES, 72)
+    if errors == "serial":
+        correlations = 0.7 ** np.abs(day - day[:, None]) * (subject == subject[:, None])
+        y = y @ np.linalg.cholesky(correlations).T
+    if errors == "drift":
+        y += rng.choice([0, 0.2, 0.5], (FEATURES, 1)) * noise(rng, FEATURES, 12)[:, subject] * day
+    y += noise(rng, FEATURES, 12)[:, subject]
+    effect = changes(rng, sd, 4, changed)
+    y = mean + sd * y + np.outer(effect, (samples.group == "case") * day / 5)
+    return Simulated(labelled(y, samples), samples, {BETWEEN: effect})

@@ -2,6 +2,10 @@
 suppressMessages({library(limma); library(edgeR)})
 with_sva <- grepl("with sva", commandArgs(TRUE)[1])
 route <- sub(" with sva", "", commandArgs(TRUE)[1])
+write_hits <- function(table, adjusted, folder) {
+  table <- data.frame(id = rownames(table), estimate = table$logFC, adj_p_value = adjusted)
+  write.table(table, file.path(folder, "r.tsv"), sep = "\t", quote = FALSE, row.names = FALSE)
+}
 for (folder in commandArgs(TRUE)[-1]) {
   samples <- read.delim(file.path(folder, "r_samples.tsv"))
   y <- readBin(file.path(folder, "r_values"), "double", 1e8)
@@ -9,6 +13,13 @@ for (folder in commandArgs(TRUE)[-1]) {
   rownames(y) <- paste0("f", seq_len(nrow(y)) - 1)
   samples$group <- relevel(factor(samples$group), "control")
   design <- model.matrix(if (is.null(samples$lane)) ~ group else ~ group + factor(lane), samples)
+  if (route == "edgeR") {
+    y <- DGEList(y)
+    y <- calcNormFactors(y[filterByExpr(y, design), , keep.lib.sizes = FALSE])
+    table <- topTags(glmQLFTest(glmQLFit(estimateDisp(y, design), design), "groupcase"), n = Inf)$table
+    write_hits(table, table$FDR, folder)
+    next
+  }
   y <- switch(route,
     log = y,
     beta = qlogis(pmin(pmax(y, 0.001), 0.999)) / log(2),
@@ -24,6 +35,5 @@ for (folder in commandArgs(TRUE)[-1]) {
     if (found$n.sv > 0) design <- cbind(design, found$sv)
   }
   table <- topTable(eBayes(suppressWarnings(lmFit(y, design))), "groupcase", n = Inf)
-  table <- data.frame(id = rownames(table), estimate = table$logFC, adj_p_value = table$adj.P.Val)
-  write.table(table, file.path(folder, "r.tsv"), sep = "\t", quote = FALSE, row.names = FALSE)
+  write_hits(table, table$adj.P.Val, folder)
 }

@@ -1,4 +1,6 @@
-"""The FDR and power of `borrowstat de` at its defaults, on omics studies with known truth.
+"""The FDR and power of `borrowstat de` at its defaults, on simulated omics studies.
+
+They hold what the real studies of validate_real.py lack.
 
 BORROWSTAT_SHARED=../shared python benches/validate_omics.py -o omics.tsv
 
@@ -52,23 +54,26 @@ KINDS = {
     "Counts": studies.counts,
     "Pseudobulk": studies.cells,
     "Label-free": studies.label_free,
-    "Methylation": studies.methylation,
 }
 ONE_WAY = {"changed": 0.2, "up": 1.0}
 repeated = partial(scenario, simulate=studies.repeated)
 SCENARIOS = [
-    *(scenario(f"{kind}, {n} v {n}", x, n) for kind, x in KINDS.items() for n in (3, 10, 100)),
-    scenario("Arrays, no changes", studies.arrays, 5, changed=0),
+    *(scenario(f"{kind}, 100 v 100", KINDS[kind], 100) for kind in ("Arrays", "Counts")),
+    *(
+        scenario(f"{kind}, {n} v {n}", KINDS[kind], n)
+        for kind in ("Pseudobulk", "Label-free")
+        for n in (3, 10, 100)
+    ),
     scenario("Arrays, one bad sample", studies.arrays, 5, bad_sample=True),
     scenario("Arrays, two labels swapped", studies.arrays, 10, swapped=True),
     scenario("Arrays, 4 noisy cases v 20", studies.arrays, (4, 20), case_spread=1.5),
-    scenario("Counts, no changes", studies.counts, 5, changed=0),
     scenario("Counts, genes off in other groups", studies.silent_groups, 3),
     scenario("Counts, a fifth rise", studies.counts, 5, **ONE_WAY),
     scenario("CPM, a fifth rise", studies.counts, 5, given="per million", **ONE_WAY),
     scenario("Log CPM, a fifth rise", studies.counts, 5, given="log", **ONE_WAY),
     scenario("Pseudobulk, donors split over lanes", studies.cells, 4, lanes=3),
     scenario("Label-free, no changes", studies.label_free, 5, changed=0),
+    scenario("Label-free, fourfold loading", studies.label_free, 20, extra_loading=2),
     scenario("Label-free, a fifth rise", studies.label_free, 5, **ONE_WAY),
     scenario("Label-free, logged already", studies.label_free, 5, logged=True),
     *(
@@ -148,7 +153,7 @@ def mixed_peers(study):
         consensus = bs.lm_fit(y, one_block, samples, correlation="consensus")
         own = bs.lm_fit(y, design, samples)
     for comparison, effect in study.effects.items():
-        tests = {"consensus": consensus.compare(*comparison).e_bayes()}
+        tests = {"consensus": consensus.compare(*comparison).e_bayes(equal_variances=True)}
         tests["lmerTest"] = own.compare(*comparison).ordinary()
         for name, result in tests.items():
             yield (name, comparison[0]), counted(result.top_table(n=None), effect)

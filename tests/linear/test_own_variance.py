@@ -239,7 +239,7 @@ def test_a_matrix_that_has_changed_is_noticed():
 
 def test_three_wild_type_cultures_against_twenty_give_no_hit(shared):
     counts = pd.read_csv(shared / "data/studies/yeast48/values.tsv.gz", sep="\t", index_col=0)
-    replicates = "06 35 13 29 41 03 20 45 38 24 40 01 11 48 31 32 12 23 44 18 42 30 39".split()
-    wild = counts[[f"WT_rep{k}" for k in replicates]]
+    replicates = "06 35 13 29 41 03 20 45 38 24 40 01 11 48 31 32 12 23 44 18 42 30 39"
+    wild = counts[[f"WT_rep{k}" for k in replicates.split()]]
     analysis = bs.differential(wild, "~ g", {"g": list("a" * 3 + "b" * 20)}, values="counts")
     assert (analysis.table()["adj_p_value"] > 0.05).all()

@@ -27,9 +27,10 @@ def between_samples(model: Model, rows: Floats, variances: Floats) -> Epsilons:
 def within_subjects(nonsphericity: Floats, df: Floats, count: int) -> Epsilons:
     """From each feature's estimate of mean(λ²) for `count` contrasts.
 
-    The estimates are shrunk towards their mean. By chance, each has a relative standard deviation
-    of about 2 over the subjects' df (John 1972). The third moment is that of one large λ, as when
-    subjects drift apart, which is the most that it can be.
+    An estimate above the mean is shrunk towards it: by chance, each has a relative standard
+    deviation of about 2 over the subjects' df (John 1972). One below is raised to it, since a drift
+    that looks small by chance also makes the variance look small. The third moment is that of one
+    large λ, as when subjects drift apart, which is the most that it can be.
     """
     is_known = np.isfinite(nonsphericity) & (df > 0)
     second = np.ones(len(is_known))
@@ -37,7 +38,7 @@ def within_subjects(nonsphericity: Floats, df: Floats, count: int) -> Epsilons:
         chance = (2 * max(own.mean(), 1) * count / df[is_known]) ** 2
         real = max(own.var() - chance.mean(), 0)
         second[:] = own.mean()
-        second[is_known] += real / (real + chance) * (own - own.mean())
+        second[is_known] += real / (real + chance) * np.maximum(own - own.mean(), 0)
     excess = np.maximum(second - 1, 0)
     third = 1 + 3 * excess + (count - 2) * excess * np.sqrt(excess / (count - 1))
     return 1 / (1 + excess), (1 + excess) / third
