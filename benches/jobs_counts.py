@@ -20,7 +20,8 @@ def simulate(genes, samples):
 
 
 def table_of(counts, design, **options):
-    return bs.lm_fit(bs.voom(counts, design, **options), design).e_bayes().top_table(1, n=None)
+    fit = bs.lm_fit(bs.voom(counts, design, **options), design)
+    return fit.e_bayes(equal_variances=True).top_table(1, n=None)
 
 
 def counts_to_table(options):

@@ -37,8 +37,10 @@ def simulate(features, samples, coefficients=5):
     return y, design
 
 
-def full_table(y, design, **prior):
-    return bs.lm_fit(y, design).e_bayes(**prior).top_table(1, n=None)
+def full_table(y, design, equal_variances=True, **prior):
+    """The rivals pool the variances."""
+    tests = bs.lm_fit(y, design).e_bayes(equal_variances=equal_variances, **prior)
+    return tests.top_table(1, n=None)
 
 
 def limmas(job, table, y, design, target, **prior):
@@ -97,6 +99,16 @@ def complete(options):
         yield from limmas(job, table, y, design, "")
 
 
+def own_variances(options):
+    y, design = simulate(850_000 * options.scale, 100)
+    for name, missing in {"complete": 0, "5% missing": 0.05}.items():
+        y[np.random.default_rng(1).random(y.shape, np.float32) < missing] = np.nan
+        job = f"Full table with own variances, {len(y):,} × 100, {name}"
+        yield ours(job, lambda: full_table(y, design, equal_variances=False), 9)[1]
+        _, seconds, memory = measure(lambda: full_table(y, design), 9)
+        yield Row(job, YARDSTICK + "equal variances", seconds, bs.get_threads(), memory)
+
+
 def fit_alone(options):
     y, design = simulate(850_000 * options.scale, 100)
     expected = numpy_rivals.fit(y, design)[2]
@@ -145,7 +157,9 @@ def own_covariances(options):
 def small_call(options):
     y, design = simulate(1000 * options.scale, 12, 2)
     job = f"Small call, {len(y):,} × 12, to moderated t and p"
-    tests, row = ours(job, lambda: bs.lm_fit(y, design).e_bayes().statistics(), 1000)
+    tests, row = ours(
+        job, lambda: bs.lm_fit(y, design).e_bayes(equal_variances=True).statistics(), 1000
+    )
     yield row
     (_, p), seconds, memory = measure(lambda: numpy_rivals.small_t_and_p(y, design), 1000)
     yield Row(job, "NumPy", seconds, blas_threads(), memory, agreement(tests.p_value, p, 1e-9), "1")
@@ -225,4 +239,4 @@ def block_correlation(options):
 
 
 SCALED = [complete, fit_alone, own_covariances, small_call, memory_mapped]
-JOBS = [*SCALED, trend_robust, missing, block_correlation]
+JOBS = [*SCALED, own_variances, trend_robust, missing, block_correlation]

@@ -52,8 +52,11 @@ class ModeratedFit(Inference):
         evidence = [statistics.t, statistics.unscaled_se, statistics.df, statistics.neg_log10_p]
         prior = [np.atleast_1d(self.s2_prior), np.atleast_1d(self.df_prior)]
         if self.random_priors:
-            # No one prior stands behind a test of a mixed model, and its df are always finite.
-            prior = [self.s2_post, np.zeros(1)]
+            # No one prior stands behind a test of a mixed model.
+            prior[0] = self.s2_post
+        if self.random_priors or self._own:
+            # The test's df are finite, even if the prior's are not.
+            prior[1] = np.zeros(1)
         b = _core.b_statistic(evidence, order, prior, self._proportion, self._effect_sd)
         return {"b": b} | columns
 

@@ -220,7 +220,8 @@ class Plan(Preparation):
         sets = plan._test_sets(prepared, results, features, log)
         whole = f"{plan.design} + {term_name([self.block])}" if self.block else plan.design
         beyond = f" for effects beyond {self.threshold:g}" if self.threshold else ""
-        log.steps.append(f"Fitted {whole} to each feature, with moderated tests{beyond}.")
+        pooled = " on equal variances" if self.equal_variances or self.classic else ""
+        log.steps.append(f"Fitted {whole} to each feature, with moderated tests{pooled}{beyond}.")
         return Fitted(prepared, plan.design, study.samples, result, dict(results), tests, sets)
 
     def prepare(self, study: Study, log: Log, filter_by: str | None = None) -> Prepared:
