@@ -93,7 +93,7 @@ def sandwiches(
     y: _Matrix,
     weights: _Matrix | None,
     model: Model,
-    design: tuple[_Floats, _Indices],
+    design: tuple[_Floats, _Indices, int],
     fitted: list[_Floats],
     *,
     one_thread: bool,

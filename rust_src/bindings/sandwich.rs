@@ -7,8 +7,8 @@ use super::threads::{limited, run};
 use crate::ebayes::own::{self, Evidence};
 use crate::linear::sandwich::{self, Study, Subjects};
 
-/// `design` holds the contrasts and the subjects' levels; `fitted`, the variances, df and ratios.
-/// All but the contrasts may be empty.
+/// `design` holds the contrasts, the random factors' levels, and how many of those are nested.
+/// `fitted` holds the variances, df and ratios. All arrays but the contrasts may be empty.
 #[pyfunction]
 #[pyo3(signature = (y, weights, model, design, fitted, *, one_thread))]
 fn sandwiches<'py>(
@@ -16,12 +16,12 @@ fn sandwiches<'py>(
     y: MatrixIn<'py>,
     weights: Option<MatrixIn<'py>>,
     model: ModelIn<'py>,
-    design: (VectorIn<'py>, VectorIn<'py, u32>),
+    design: (VectorIn<'py>, VectorIn<'py, u32>, usize),
     fitted: [VectorIn<'py>; 3],
     one_thread: bool,
 ) -> PyResult<[VectorOut<'py>; 5]> {
     let (contrasts, levels) = (design.0.as_slice()?, design.1.as_slice()?);
-    let subjects = Subjects { levels, ratios: fitted[2].as_slice()? };
+    let subjects = Subjects { levels, nested: design.2, ratios: fitted[2].as_slice()? };
     let study = Study {
         y: y.view(),
         weights: weights.as_ref().map(MatrixIn::view),

@@ -182,3 +182,12 @@ def test_sums_of_one_donors_libraries_are_not_replicates():
     with pytest.raises(bs.InputError, match="same 'donor'"):
         bs.workflows.differential_cells(data, **options)
     assert bs.workflows.differential_cells(data, cells_as_replicates=True, **options).analyses
+
+
+def test_a_label_of_each_day_is_no_unit_once_the_subjects_are_named():
+    rng, (subject, day) = np.random.default_rng(0), np.divmod(np.arange(80), 8)
+    sheet = {"subject": subject, "day": day, "visit": [f"v{k}" for k in day]}
+    y = rng.normal(size=(500, 80)) + rng.normal(size=(500, 8))[:, day]
+    assert bs.lm_fit(y, "~ I(day) + (1|subject)", sheet).terms == ["I(day)"]
+    with pytest.raises(ValueError, match="same 'visit'"):
+        bs.lm_fit(y, "~ I(day)", sheet)

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from scipy import stats
+from scipy import linalg, stats
 
 import borrowstat as bs
 from reference import own_variance as twin
@@ -24,7 +24,7 @@ def sandwiches(tests, term):
     rows = hypothesis.rows if hypothesis.joint is None else hypothesis.joint
     pooled = tests._tester.pooled
     _, units = chosen.errors.of_test(chosen.solution, pooled, "", rows, own.p_value)
-    return np.column_stack(tests._own._sandwiches(units))
+    return np.column_stack(tests._own._sandwiches(chosen.solution.model, units[0]))
 
 
 @given(studies(), st.booleans())
@@ -90,8 +90,6 @@ def test_mixed_models_match_the_definition(seed, more, is_joint):
     x, variances = fit.design.to_numpy(), tests._chosen.errors.random_variances()
     contrasts = np.eye(5)[fit.design.columns.str.startswith(term)]
     levels = {"(1|subject)": sheet.subject, "(1|subject:phase)": sheet.subject + sheet.phase}
-    if "plate" in more:
-        x, contrasts = np.c_[x, pd.get_dummies(sheet.plate)], np.pad(contrasts, [(0, 0), (0, 4)])
     for k, found in enumerate(sandwiches(tests, term)):
         seen, covariance = ~np.isnan(y[k]), np.diag(1 / weights[k])
         for name in levels.keys() & variances.keys():
@@ -99,7 +97,15 @@ def test_mixed_models_match_the_definition(seed, more, is_joint):
             covariance += np.equal.outer(own, own) * variances[name][k] / tests.s2_post[k]
         units = sheet.subject.to_numpy()[seen]
         own = covariance[np.ix_(seen, seen)]
-        expected = twin.sandwich(y[k, seen], x[seen].astype(float), own, contrasts, units)[0]
+        values, columns, tested = y[k, seen], x[seen], contrasts
+        if "plate" in more:
+            # Each plate is a column, and an observation of zero with a variance of 1.
+            sd = np.sqrt(variances["(1|plate)"][k] / tests.s2_post[k])
+            plates = sd * pd.get_dummies(sheet.plate).to_numpy()[seen]
+            columns = np.block([[columns, plates], [np.zeros((4, 5)), np.eye(4)]])
+            values, tested = np.pad(values, (0, 4)), np.pad(tested, [(0, 0), (0, 4)])
+            own, units = linalg.block_diag(own, np.eye(4)), np.append(units, list("wxyz"))
+        expected = twin.sandwich(values, columns, own, tested, units)[0]
         np.testing.assert_allclose(found[:4], expected, rtol=1e-6)
 
 
@@ -170,7 +176,7 @@ def small_group(ratio, features=FEATURES, way="formula"):
     return simulate
 
 
-def time_course(kind, term="group:time", **options):
+def time_course(kind, term="group:time", more="", **options):
     def simulate(rng):
         sheet, noise = visits(12, 6), rng.normal(size=(FEATURES, 12, 6))
         if kind == "serial":
@@ -179,7 +185,8 @@ def time_course(kind, term="group:time", **options):
             noise += rng.normal(0, 0.4, (FEATURES, 12, 1)) * np.arange(6)
         noise += rng.normal(size=(FEATURES, 12, 1))
         change = 1.2 * (sheet.time * (sheet.group == "b")).to_numpy()
-        design = f"~ {term.replace(':', ' * ')} + (1|subject)"
+        design = f"~ {term.replace(':', ' * ')} + (1|subject) {more}"
+        sheet["run"] = rng.permutation(72) % 18
         fit = lambda y: bs.lm_fit(y, design, sheet, **options)  # noqa: E731
         return noise.reshape(FEATURES, -1), change, fit, term
 
@@ -192,6 +199,7 @@ WRONG_MODELS = {
     "drift": time_course("drift"),
     "drift, by F": time_course("drift", "group:visit"),
     "serial, by F": time_course("serial", "group:visit"),
+    "serial, crossed with many runs": time_course("serial", more="+ (1|run)"),
     "drift, consensus": time_course("drift", correlation="consensus"),
 }
 

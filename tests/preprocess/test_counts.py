@@ -61,7 +61,10 @@ def test_the_filter_is_lowered_only_until_it_keeps_most_reads():
     assert bs.is_expressed(counts, "~ g", sheet, min_cpm=5000).sum() == 5
     for share in (0.5, 0.8):
         kept = bs.is_expressed(counts, "~ g", sheet, min_share=share)
-        assert share <= np.median(counts[kept].sum(axis=0) / counts.sum(axis=0)) < share + 0.17
+        roots = np.sqrt(counts)
+        assert share <= np.median(roots[kept].sum(axis=0) / roots.sum(axis=0)) < share + 0.17
+    with_host = np.vstack([counts, 4 * counts.sum(axis=0)])
+    assert bs.is_expressed(with_host, "~ g", sheet).sum() > 0.8 * kept.sum()
     deep = simulate(0, 2000)
     usual = bs.is_expressed(deep, DESIGN, min_share=0)
     assert not usual.all() and (bs.is_expressed(deep, DESIGN) == usual).all()

@@ -119,6 +119,14 @@ def test_one_poor_sample_does_not_set_the_limit(design):
     assert masked(y, sheet, design).mean() < 0.01
 
 
+def test_blanks_cost_the_other_groups_only_the_features_that_they_have():
+    y, sheet = proteome(4, 4, 0)
+    blanks = np.where(y[:, :3] > 29, y[:, :3] - 5, np.nan)
+    groups = {"group": [*sheet["group"], *["blank"] * 3]}
+    is_masked = masked(np.hstack([y, blanks]), groups)
+    assert is_masked[np.isnan(blanks).all(axis=1)].mean() < 0.01
+
+
 def test_losses_at_every_level_alike_mask_little():
     y, sheet = proteome(5, 20, 0)
     y[:, :20][np.random.default_rng(5).random((1500, 20)) < 0.3] = np.nan

@@ -88,11 +88,17 @@ def finest_first(factors: Mapping[str, Levels], is_used: NDArray[np.bool_]) -> d
     return {name: factors[name] for _, name in sorted(distinct.values())}
 
 
-def nested_chain(factors: Mapping[str, Levels]) -> list[str]:
-    """Of factors that come finest first, some that each lie within the next, from the first on."""
-    chain = list(factors)[:1]
-    for name in list(factors)[1:]:
-        inner = factors[chain[-1]]
-        if np.unique([inner, factors[name]], axis=1).shape[1] == len(np.unique(inner)):
+def nested_chains(factors: Mapping[str, Levels]) -> list[list[str]]:
+    """Splits factors that come finest first into chains, in which each lies within the next."""
+    chains: list[list[str]] = []
+    for name, outer in factors.items():
+        holds = (chain for chain in chains if _lies_within(factors[chain[-1]], outer))
+        if (chain := next(holds, None)) is None:
+            chains.append([name])
+        else:
             chain.append(name)
-    return chain
+    return chains
+
+
+def _lies_within(inner: Levels, outer: Levels) -> bool:
+    return len(np.unique([inner, outer], axis=1).T) == len(np.unique(inner))

@@ -11,6 +11,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from .._base.arrays import Floats, Mask
 from .._base.checks import listing
@@ -45,6 +46,11 @@ def require_replicates(
     unused = sheet.iloc[kept].drop(columns=list(design.formula.data) if design.formula else [])
     unused = unused.loc[:, ~unused.columns.duplicated()]
     fixed, blocks = design.matrix[kept], [_numbered(levels[kept]) for levels in factors]
+    if blocks and design.formula:
+        # The subjects are named, so a column that only respells another, as a visit does its day,
+        # names no units.
+        used = {_codes(x).tobytes() for _, x in design.formula.data.iloc[kept].items()}
+        unused = unused.loc[:, [_codes(x).tobytes() not in used for _, x in unused.items()]]
     tested = [k for term in terms or design.terms for k in design.terms[term]]
     # What is constant within a random factor is tested against that factor already.
     tested = [k for k in tested if all(_centred(fixed[:, k], x).any() for x in blocks)]
@@ -110,7 +116,7 @@ def _possible_units(
             continue
         # A sample without a level is a unit of its own, but does not show that a group has two.
         is_known = column.notna().to_numpy()
-        codes = pd.factorize(column.astype(str) if column.dtype == object else column)[0]
+        codes = _codes(column)
         levels = _numbered(np.where(is_known, codes, -1 - np.arange(len(codes))))
         for k, x in coefficients.items() if levels.max() + 1 < len(levels) else ():
             within = _centred(x, levels)
@@ -138,6 +144,11 @@ def _residuals(values: Floats, basis: Floats) -> Floats:
     expected = np.maximum(1 - np.sum(basis**2, axis=0), 0)
     residuals *= np.sqrt(expected / np.maximum(np.sum(residuals**2, axis=0), 1e-12))
     return np.asarray(residuals)
+
+
+def _codes(column: pd.Series[Any]) -> NDArray[np.intp]:
+    """In the order of first appearance, so that two spellings of one column agree."""
+    return pd.factorize(column.astype(str) if column.dtype == object else column)[0]
 
 
 def _numbered(codes: Any) -> Levels:

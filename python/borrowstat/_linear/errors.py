@@ -51,11 +51,11 @@ class Errors(Result):
 
     def of_test(
         self, solution: Solution, pooled: Denominator, name: str, rows: Floats, effect: Floats
-    ) -> tuple[Denominator, Units | None]:
+    ) -> tuple[Denominator, list[Units]]:
         """What the model tests the `effect` of some contrasts against, and what can check that."""
         model = solution.model
         levels = np.empty(0, np.uint32) if model.blocks is None else model.blocks
-        return pooled, Units(model, rows, levels, {"s2": solution.s2, "df": solution.df})
+        return pooled, [Units(rows, levels, {"s2": solution.s2, "df": solution.df})]
 
     def fit_alike(self, y: Floats, model: Model) -> tuple[Solution, Errors]:
         """A fit of other values with errors of this kind."""

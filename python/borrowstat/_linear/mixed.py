@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import mmap
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -21,8 +21,8 @@ from .._data.blockwise import map_blocks
 from .._data.matrix import FeatureSample, Matrix, is_lazy
 from .._data.sparse import Sparse
 from .._design.blocks import consensus, feature_correlations
-from .._design.model import MOST_COLUMNS, Model, Solution
-from .._design.random_terms import Levels, nested_chain
+from .._design.model import Model, Solution
+from .._design.random_terms import Levels, nested_chains
 from .._design.zeros import find_structural, marking_structural
 from .errors import Errors, Moderation
 from .own_variance import Denominator, Units
@@ -31,6 +31,8 @@ from .weights import Weights
 
 # As good as infinite, and small enough to leave the data's part of the criterion its digits.
 _MOST_PRIOR_DF = 1e6
+# A sandwich costs the square of the levels that cross its units.
+_MOST_CROSSED = 40
 
 
 @dataclass(frozen=True, eq=False)
@@ -126,7 +128,7 @@ class Components(Errors):
 
     def of_test(
         self, solution: Solution, pooled: Denominator, name: str, rows: Floats, effect: Floats
-    ) -> tuple[Denominator, Units | None]:
+    ) -> tuple[Denominator, list[Units]]:
         df, scale = (
             _core.denominator_df(solution, self.spreads, rows.ravel()).reshape(-1, 2).T.copy()
         )
@@ -140,27 +142,20 @@ class Components(Errors):
                 "and one within subjects needs more repeats."
             )
         pooled = Denominator(np.where(np.isnan(df), np.nan, pooled.s2), df)
-        return pooled, self._units(solution, rows, scale)
+        return pooled, list(self._units(solution.s2, rows, scale))
 
-    def _units(self, solution: Solution, rows: Floats, scale: Floats) -> Units | None:
-        """Crossed factors leave no pieces independent, so the sandwich takes them as fixed."""
-        model, factors = solution.model, self.mixed.factors
-        nested = nested_chain(factors)
-        if crossed := [levels for name, levels in factors.items() if name not in nested]:
-            added = sum(int(levels.max()) + 1 for levels in crossed)
-            if model.rank + added > MOST_COLUMNS:
-                return None
-            indicators = [np.eye(levels.max() + 1)[levels] for levels in crossed]
-            model = Model.of(np.hstack([*indicators, model.vectors.T]), model.sample_weights)
-            rows = np.pad(rows, [(0, 0), (added, 0)])
-            if not all(map(model.can_estimate, rows)):
-                return None
-            rows = rows @ model.combinations.T
-        variances = self.random_variances()
-        with np.errstate(all="ignore"):
-            ratios = np.column_stack([variances[name] / solution.s2 for name in nested])
-        levels = np.concatenate([factors[name] for name in nested])
-        return Units(model, rows, levels, {"ratios": ratios}, scale)
+    def _units(self, s2: Floats, rows: Floats, scale: Floats) -> Iterator[Units]:
+        """Any chain of nested factors may be the subjects. The finest factor's always counts."""
+        factors, variances = self.mixed.factors, self.random_variances()
+        counts = {name: int(levels.max()) + 1 for name, levels in factors.items()}
+        for place, nested in enumerate(nested_chains(factors)):
+            crossed = [name for name in factors if name not in nested]
+            if place and sum(counts[name] for name in crossed) > _MOST_CROSSED:
+                continue
+            with np.errstate(all="ignore"):
+                ratios = np.column_stack([variances[name] / s2 for name in nested + crossed])
+            levels = np.concatenate([factors[name] for name in nested + crossed])
+            yield Units(rows, levels, {"ratios": ratios}, len(nested), scale)
 
     def fit_alike(self, y: Floats, model: Model) -> tuple[Solution, Errors]:
         mixed = replace(self.mixed, matrix=Matrix(y), model=model, is_structural=None)

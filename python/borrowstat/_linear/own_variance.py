@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import reduce
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -31,14 +32,19 @@ class Denominator(NamedTuple):
 class Units(NamedTuple):
     """A hypothesis, and the independent pieces of the study that can tell its variance."""
 
-    model: Model
     rows: Floats
     levels: Levels
-    """Nested factors, one after another. Those of the last are the units; if none, the samples."""
+    """The random factors, one after another. With none, the samples are the units."""
     by_feature: dict[str, Floats]
     """The ``s2`` and ``df`` of a plain fit, or the variance ``ratios`` of a mixed one."""
+    nested: int = 1
+    """How many of the first factors are nested. The levels of the last of those are the units."""
     scale: Floats | None = None
     """Takes the sandwich to the scale of the fit's standard errors, if those are corrected."""
+
+    @property
+    def design(self) -> tuple[Floats, Levels, int]:
+        return self.rows.ravel(), self.levels, self.nested
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,16 +54,21 @@ class OwnVariances:
     data: Matrix
     known: dict[bytes, Denominator] = field(default_factory=dict)
 
-    def of_test(self, solution: Solution, units: Units | None, pooled: Denominator) -> Denominator:
-        if units is None:
-            return pooled
+    def of_test(self, solution: Solution, ways: list[Units], pooled: Denominator) -> Denominator:
+        """Crossed factors give several `ways` to form units. A feature takes the most cautious."""
+        found = [self._by_units(solution, units, pooled) for units in ways] or [pooled]
+        s2, df, epsilon = zip(*found, strict=True)
+        return Denominator(reduce(np.maximum, s2), *(reduce(np.minimum, x) for x in (df, epsilon)))
+
+    def _by_units(self, solution: Solution, units: Units, pooled: Denominator) -> Denominator:
+        model = solution.model
         count, share, epsilon = sphericity.rank(units.rows), *sphericity.SPHERICAL
         if count > 1 and not units.levels.size:
-            variances = self._by_sample(units)
-            share, epsilon = sphericity.between_samples(units.model, units.rows, variances)
+            variances = self._by_sample(model)
+            share, epsilon = sphericity.between_samples(model, units.rows, variances)
         if _draws_on_all(solution, units):
             return Denominator(pooled.s2, pooled.df * share, epsilon)
-        variance, df, used_squares, used_df, nonsphericity = self._sandwiches(units)
+        variance, df, used_squares, used_df, nonsphericity = self._sandwiches(model, units)
         if units.scale is not None:
             variance, used_squares = variance * units.scale, used_squares * units.scale
         if count > 1 and units.levels.size:
@@ -68,32 +79,32 @@ class OwnVariances:
         s2, df = _core.moderate_own([variance, *sums[:3]], [pooled.s2, *sums[3:]])
         return Denominator(s2, df, epsilon)
 
-    def _sandwiches(self, units: Units) -> list[Floats]:
-        parts = self._by_blocks(_sandwiches, units, units.rows, units.levels, **units.by_feature)
+    def _sandwiches(self, model: Model, units: Units) -> list[Floats]:
+        parts = self._by_blocks(_sandwiches, model, *units.design, **units.by_feature)
         return parts[0] if len(parts) == 1 else list(map(np.concatenate, zip(*parts, strict=True)))
 
-    def _by_sample(self, units: Units) -> Floats:
+    def _by_sample(self, model: Model) -> Floats:
         """Each sample's variance over the model's, in a typical feature."""
-        found, expected = np.sum(self._by_blocks(_core.residual_shares, units), axis=0)
+        found, expected = np.sum(self._by_blocks(_core.residual_shares, model), axis=0)
         # One feature's worth of agreement settles the samples that have no residual.
         return np.asarray((found + 1) / (expected + 1))
 
     def _by_blocks(
-        self, kernel: Callable[..., Any], units: Units, *shared: Any, **by_feature: Floats
+        self, kernel: Callable[..., Any], model: Model, *shared: Any, **by_feature: Floats
     ) -> list[list[Floats]]:
-        y, weights = without_structural(self.data, units.model), self.data.weights
+        y, weights = without_structural(self.data, model), self.data.weights
         if is_lazy(y) or is_lazy(weights):
-            return map_blocks(kernel, y, weights, units.model, *shared, **by_feature)[0]
-        return [kernel(y, weights, units.model, *shared, **by_feature, one_thread=False)]
+            return map_blocks(kernel, y, weights, model, *shared, **by_feature)[0]
+        return [kernel(y, weights, model, *shared, **by_feature, one_thread=False)]
 
 
 def _draws_on_all(solution: Solution, units: Units) -> bool:
     """Whether the sandwich is the pooled variance for every feature, as with equal groups."""
     if solution.irregular.size or units.levels.size:
         return False
-    model = units.model
+    model = solution.model
     any_values = np.sin(np.arange(len(model.sample_weights)) ** 2.0)[None]
-    df = _sandwiches(any_values, None, model, units.rows, units.levels, one_thread=True)[1]
+    df = _sandwiches(any_values, None, model, *units.design, one_thread=True)[1]
     return bool(df[0] > (1 - 1e-9) * (np.count_nonzero(model.sample_weights) - model.rank))
 
 
@@ -103,11 +114,11 @@ def _sandwiches(
     model: Model,
     rows: Floats,
     levels: Levels,
+    nested: int,
     *,
     one_thread: bool,
     **by_feature: Floats,
 ) -> list[Floats]:
     fitted = [by_feature.get(name, np.empty(0)).ravel() for name in ("s2", "df", "ratios")]
-    return _core.sandwiches(
-        y, weights, model, (rows.ravel(), levels), fitted, one_thread=one_thread
-    )
+    design = rows, levels, nested
+    return _core.sandwiches(y, weights, model, design, fitted, one_thread=one_thread)

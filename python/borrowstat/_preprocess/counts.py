@@ -89,9 +89,10 @@ def is_expressed(
         min_samples: How many samples must reach it. By default the size of the smallest group
             (one over the largest leverage), of which only 70% counts beyond ten.
         min_total: The least count over all samples.
-        min_share: The share of the median sample's reads to keep. If the defaults of `min_cpm` and
-            `min_samples` keep less, as of sparse counts, both are lowered together, at most to one
-            count in three samples; and no sample is left empty. With 0, this is edgeR's filter.
+        min_share: The share of the median sample's square-root counts to keep. If the defaults of
+            `min_cpm` and `min_samples` keep less, as of sparse counts, both are lowered together,
+            at most to one count in three samples; and no sample is left empty. With 0, this is
+            edgeR's filter.
         cells_as_replicates: Has no effect here; see `lm_fit`.
         layer: The layer of an AnnData to use instead of ``X``.
 
@@ -115,15 +116,17 @@ def is_expressed(
     total = number_in(min_total, "min_total", 0, np.inf)
     share = number_in(min_share, "min_share", 0, 1)
     may_lower = share > 0 and min_cpm is None and min_samples is None
+    # On the scale of roots, no one feature, such as the host's DNA, can make up most of a sample.
+    roots = np.sqrt(matrix.values)
     for scale in np.geomspace(1, 0.1, 25) if may_lower else [1]:
         least = scale * cpm, max(scale * needed, min(needed, 3)), total
         keep = _core.is_expressed(matrix.values, sizes.tolist(), least)
-        reads = matrix.values.sum(axis=0, dtype=float, where=keep[:, None])
-        if np.median(reads / sizes) >= share:
+        kept = roots.sum(axis=0, dtype=float, where=keep[:, None])
+        if np.median(kept / roots.sum(axis=0, dtype=float)) >= share:
             break
     if may_lower and keep.any():
         # A sample needs a count to have a library size, so it keeps its commonest feature.
-        keep[matrix.values[:, reads == 0].argmax(axis=0)] = True
+        keep[matrix.values[:, kept == 0].argmax(axis=0)] = True
     return labelled_vector(keep, matrix.features)
 
 

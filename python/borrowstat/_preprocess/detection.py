@@ -32,16 +32,25 @@ def beyond_shared_detection(logs: Values, controls: Values, design: Design) -> M
         return None
     knots, curves = detection_curves(controls[:, used] - shifts[used])
     fitted, groups = _explained(curves, design, used)
-    excess = 1 - fitted.min(axis=0) / fitted
-    if excess.max(axis=1).sum() < 0.5:
+    if (1 - fitted.min(axis=0) / fitted).max(axis=1).sum() < 0.5:
         return None
     aligned = logs[:, used] - shifts[used]
+    chances = _excess_detection(aligned, knots, fitted)
     is_masked = np.zeros(logs.shape, bool)
-    chances = np.transpose(
-        [np.interp(x, knots, own) for x, own in zip(aligned.T, excess, strict=True)]
-    )
     is_masked[:, used] = _thinned(aligned, chances) & ~_highest_in_groups(aligned, groups)
     return is_masked if is_masked.any() else None
+
+
+def _excess_detection(aligned: Floats, knots: Floats, curves: Floats) -> Floats:
+    """The share by which each value's sample detects more there than the poorest that has the
+    feature. A sample that lacks it, such as a blank, takes no part in its tests."""
+    poorest = np.where(np.isnan(aligned), np.inf, curves.sum(axis=1)).argmin(axis=1)
+    excess = np.empty(aligned.shape)
+    for sample in np.unique(poorest):
+        rows, shares = poorest == sample, np.maximum(1 - curves[sample] / curves, 0)
+        columns = zip(aligned[rows].T, shares, strict=True)
+        excess[rows] = np.transpose([np.interp(x, knots, own) for x, own in columns])
+    return excess
 
 
 def _upper_half(logs: Values) -> Values:

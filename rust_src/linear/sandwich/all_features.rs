@@ -39,10 +39,10 @@ pub fn sandwiches(study: &Study, contrasts: &[f64], workers: &Workers) -> Result
     let (features, samples) = (study.y.features(), study.y.samples());
     let [s2, df] = study.fitted.map(<[f64]>::len);
     ensure!(s2 == df && [0, features].contains(&df), "Give a variance and df for each feature.");
-    if let Some(Subjects { levels, ratios }) = study.subjects {
+    if let Some(Subjects { levels, nested, ratios }) = study.subjects {
         let factors = levels.len() / samples;
         ensure!(
-            factors > 0
+            (1..=factors).contains(&nested)
                 && levels.len() == factors * samples
                 && levels.iter().all(|&level| (level as usize) < samples)
                 && [0, features * factors].contains(&ratios.len()),
@@ -165,9 +165,9 @@ impl<S: Simd> Worker<'_, '_, S> {
         self.feature.read((y, weights), model, feature, &[]);
         let (sandwich, [fitted, squares]) = match subjects {
             None => self.by_sample.of(&mut self.feature, self.hypothesis, self.stop)?,
-            Some(Subjects { levels, ratios }) => {
+            Some(all @ Subjects { ratios, .. }) => {
                 let factors = ratios.len() / y.features();
-                let own = Subjects { levels, ratios: &ratios[feature * factors..][..factors] };
+                let own = Subjects { ratios: &ratios[feature * factors..][..factors], ..all };
                 if !own.ratios.iter().all(|ratio| ratio.is_finite()) {
                     return Ok(Sandwich::NONE);
                 }

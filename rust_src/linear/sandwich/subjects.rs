@@ -9,14 +9,25 @@ use crate::numerics::dense::{Orthonormal, add_scaled, dot};
 use crate::runtime::error::Result;
 use crate::runtime::stop::Stop;
 
-/// Factors that each lie within the next. The levels of the last are the units.
+/// The random factors. The first are `nested`, each within the next, and the levels of the last of
+/// those are the units.
+///
+/// The others cross them. As in Henderson's equations, each of their levels is then a column of the
+/// design and one more observation, of zero. That makes it an independent unit of its own.
 #[derive(Clone, Copy)]
 pub struct Subjects<'a> {
     /// Each sample's level, numbered from 0, for one factor after another.
     pub levels: &'a [u32],
+    pub nested: usize,
     /// For each feature, each factor's variance over the residual one. Empty if the model's own
     /// blocks are the units.
     pub ratios: &'a [f64],
+}
+
+impl<'a> Subjects<'a> {
+    fn factors(self, samples: usize) -> impl Iterator<Item = (Levels<'a>, f64)> + Clone {
+        self.levels.chunks(samples).map(Levels::new).zip(self.ratios.iter().copied())
+    }
 }
 
 #[derive(Default)]
@@ -47,11 +58,12 @@ impl BySubject {
             self.prepared_for.clone_from(&feature.weights);
             self.weighted.prepare(model, &feature.weights, stop)?;
         }
-        let residuals = &mut feature.values;
-        let sums = self.weighted.solve(residuals, &mut vec![0.0; model.rank()]).into();
+        let sums = self.weighted.solve(&mut feature.values, &mut vec![0.0; model.rank()]).into();
         let intercepts = Intercepts::new(&feature.weights, subjects);
-        self.whiten_design(&intercepts, model, stop)?;
+        let rows = self.whiten_design(model, &intercepts, subjects, stop)?;
+        let residuals = &mut feature.values;
         intercepts.whiten(residuals);
+        residuals.resize(rows, 0.0);
         self.span.iter().for_each(|(own, _)| {
             let along = dot(own, residuals);
             add_scaled(residuals, -along, own);
@@ -60,16 +72,17 @@ impl BySubject {
         let factor = Factor::Rows(&self.factor);
         let rank = self.whitener.independent(factor, hypothesis, &mut self.contrasts, stop)?;
         self.estimators.clear();
-        self.estimators.resize(self.contrasts.len() / rank * samples, 0.0);
-        for (vector, contrast) in
-            self.estimators.chunks_mut(samples).zip(self.contrasts.chunks(rank))
+        self.estimators.resize(self.contrasts.len() / rank * rows, 0.0);
+        for (vector, contrast) in self.estimators.chunks_mut(rows).zip(self.contrasts.chunks(rank))
         {
             for (own, effects) in self.span.iter() {
                 add_scaled(vector, dot(effects, contrast), own);
             }
         }
 
-        let unit_of = Levels::new(&subjects.levels[subjects.levels.len() - samples..]);
+        let mut of_row = subjects.levels[(subjects.nested - 1) * samples..][..samples].to_vec();
+        of_row.extend((Levels::new(&of_row).count as u32..).take(rows - samples));
+        let unit_of = Levels::new(&of_row);
         let units = self.units(unit_of, stop)?;
         self.weights.set(units.iter().copied());
         // Each estimate's residual in each unit, along that unit's own direction.
@@ -79,27 +92,52 @@ impl BySubject {
             products.iter_mut().zip(sizes).for_each(|(product, size)| *product /= size);
             products
         };
-        let scores: Vec<Vec<f64>> = self.estimators.chunks(samples).map(along).collect();
+        let scores: Vec<Vec<f64>> = self.estimators.chunks(rows).map(along).collect();
         let squares = |k: usize| scores.iter().map(|own| own[k] * own[k]).sum();
         let sandwich = self.weights.sandwich(&(0..units.len()).map(squares).collect::<Vec<_>>());
         Ok((sandwich, self.nonsphericity(&scores, &units, &sandwich), sums))
     }
 
+    /// Gives the number of rows: the samples, and the crossed levels.
     #[inline(always)]
-    fn whiten_design(&mut self, intercepts: &Intercepts, model: &Model, stop: &Stop) -> Result<()> {
-        let samples = model.samples();
-        self.span.reset(samples, samples + model.rank());
+    fn whiten_design(
+        &mut self,
+        model: &Model,
+        intercepts: &Intercepts,
+        subjects: Subjects,
+        stop: &Stop,
+    ) -> Result<usize> {
+        let (samples, rank) = (model.samples(), model.rank());
+        let crossed = subjects.factors(samples).skip(subjects.nested);
+        let rows = samples + crossed.clone().map(|(levels, _)| levels.count).sum::<usize>();
+        self.span.reset(rows, rows + rank);
+        let mut vector = vec![0.0; rows + rank];
+        for (levels, ratio) in crossed {
+            for level in 0..levels.count as u32 {
+                vector.fill(0.0);
+                for sample in (0..samples).filter(|&sample| levels.of_sample[sample] == level) {
+                    vector[sample] = (ratio * self.prepared_for[sample]).sqrt();
+                }
+                vector[samples + self.span.rank()] = 1.0;
+                intercepts.whiten(&mut vector[..samples]);
+                self.span.extend(&mut vector, 0.0);
+                stop.poll_at(self.span.rank())?;
+            }
+        }
         for (own, effects) in self.weighted.span.iter() {
-            let mut vector = [own, effects].concat();
+            vector.fill(0.0);
+            vector[..samples].copy_from_slice(own);
+            vector[rows..].copy_from_slice(effects);
             intercepts.whiten(&mut vector[..samples]);
             self.span.extend(&mut vector, 0.0);
             stop.poll_at(self.span.rank())?;
         }
         self.factor.clone_from(&self.weighted.factor);
-        for (row, (_, effects)) in self.factor.chunks_mut(model.rank()).zip(self.span.iter()) {
+        let fixed = self.span.iter().skip(rows - samples);
+        for (row, (_, effects)) in self.factor.chunks_mut(rank).zip(fixed) {
             row.copy_from_slice(effects);
         }
-        Ok(())
+        Ok(rows)
     }
 
     #[inline(always)]
@@ -176,8 +214,7 @@ struct Intercepts<'a>(Vec<(Levels<'a>, Vec<f64>, Vec<f64>)>);
 impl<'a> Intercepts<'a> {
     fn new(weights: &[f64], subjects: Subjects<'a>) -> Self {
         let mut stages = Self(Vec::new());
-        for (of_sample, &ratio) in subjects.levels.chunks(weights.len()).zip(subjects.ratios) {
-            let levels = Levels::new(of_sample);
+        for (levels, ratio) in subjects.factors(weights.len()).take(subjects.nested) {
             let mut constant: Vec<f64> = weights.iter().map(|weight| weight.sqrt()).collect();
             stages.whiten(&mut constant);
             let multiple = |square: f64| {
