@@ -8,7 +8,7 @@ use crate::ebayes::own::{self, Evidence};
 use crate::linear::sandwich::{self, Study, Subjects};
 
 /// `design` holds the contrasts, the random factors' levels, and how many of those are nested.
-/// `fitted` holds the variances, df and ratios. All arrays but the contrasts may be empty.
+/// `fitted` holds the variances, df, effects and ratios. All arrays but the contrasts may be empty.
 #[pyfunction]
 #[pyo3(signature = (y, weights, model, design, fitted, *, one_thread))]
 fn sandwiches<'py>(
@@ -17,17 +17,18 @@ fn sandwiches<'py>(
     weights: Option<MatrixIn<'py>>,
     model: ModelIn<'py>,
     design: (VectorIn<'py>, VectorIn<'py, u32>, usize),
-    fitted: [VectorIn<'py>; 3],
+    fitted: [VectorIn<'py>; 4],
     one_thread: bool,
 ) -> PyResult<[VectorOut<'py>; 5]> {
     let (contrasts, levels) = (design.0.as_slice()?, design.1.as_slice()?);
-    let subjects = Subjects { levels, nested: design.2, ratios: fitted[2].as_slice()? };
+    let subjects = Subjects { levels, nested: design.2, ratios: fitted[3].as_slice()? };
     let study = Study {
         y: y.view(),
         weights: weights.as_ref().map(MatrixIn::view),
         model: &model.view()?,
         subjects: (!levels.is_empty()).then_some(subjects),
         fitted: [fitted[0].as_slice()?, fitted[1].as_slice()?],
+        effects: fitted[2].as_slice()?,
     };
     let found =
         run(py, |workers| sandwich::sandwiches(&study, contrasts, &limited(workers, one_thread)))?;

@@ -46,7 +46,7 @@ pub fn moderate(evidence: &Evidence, workers: &Workers) -> Result<[Vec<f64>; 2]>
         let prior_df = rest_df / (1.0 + prior.spread * rest_df);
         let total_df = own_df + prior_df;
         let own = (prior_df * scale * evidence.rest(g) + own_df * variance[g]) / total_df;
-        let share = ((1.0 - 1e-9 - df[g] / residual_df[g]) / FADE).clamp(0.0, 1.0);
+        let share = ((1.0 - 1e-9 - df[g] / residual_df[g]) * FADE.recip()).clamp(0.0, 1.0);
         match (own + pooled_df[g]).is_finite() {
             true => (
                 pooled[g] + share * (own - pooled[g]),

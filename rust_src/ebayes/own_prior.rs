@@ -42,16 +42,19 @@ pub fn fit(
 ) -> Result<Prior> {
     let blocks = workers.try_map(ranges(len, 4 * BLOCK), |block| {
         let mut groups = BTreeMap::<_, Group>::new();
-        let mut each = block.map(&observed).filter(|(ratio, _)| ratio.is_finite()).peekable();
-        while let Some(&(_, dfs)) = each.peek() {
-            let group =
-                groups.entry(dfs.map(|df| df.to_bits() >> (64 - LEADING_BITS))).or_default();
-            let before = group.ratios.len();
-            while let Some((ratio, _)) = each.next_if(|next| next.1 == dfs) {
-                memory::push(&mut group.ratios, ratio)?;
+        let mut each = Vec::with_capacity(RUN);
+        for first in block.clone().step_by(RUN) {
+            each.clear();
+            each.extend((first..block.end.min(first + RUN)).map(&observed));
+            each.retain(|(ratio, _)| ratio.is_finite());
+            for alike in each.chunk_by(|a, b| a.1 == b.1) {
+                let (dfs, count) = (alike[0].1, alike.len() as f64);
+                let key = dfs.map(|df| df.to_bits() >> (64 - LEADING_BITS));
+                let group = groups.entry(key).or_default();
+                memory::reserve(&mut group.ratios, alike.len())?;
+                group.ratios.extend(alike.iter().map(|(ratio, _)| ratio));
+                group.df_sums.iter_mut().zip(dfs).for_each(|(sum, df)| *sum += count * df);
             }
-            let added = (group.ratios.len() - before) as f64;
-            group.df_sums.iter_mut().zip(dfs).for_each(|(sum, df)| *sum += added * df);
         }
         Ok(groups.into_values().collect::<Vec<_>>())
     })?;
@@ -69,7 +72,7 @@ pub fn fit(
         prior.ln_scale += length * step[0];
         prior.spread += length * step[1];
         last = step;
-        if step[0].abs().max(step[1].abs()) < 1e-7 {
+        if step[0].abs().max(step[1].abs()) < 1e-6 {
             break;
         }
     }

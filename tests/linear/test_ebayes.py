@@ -50,7 +50,7 @@ def test_priors_match_their_formulas(estimator, robust, fit, trend):
 
 @given(fits(), st.sampled_from([0.01, 0.3]))
 def test_b_matches_its_formula(fit, proportion):
-    ours = fit.e_bayes(proportion=proportion)
+    ours = fit.e_bayes(equal_variances=True, proportion=proportion)
     table = ours.top_table(n=None, sort=False)
     prior = ours.s2_prior, ours.df_prior
     expected = twin.log_odds(table.t.values, fit.unscaled_se(), ours.df_total, *prior, proportion)

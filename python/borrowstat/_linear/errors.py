@@ -55,7 +55,9 @@ class Errors(Result):
         """What the model tests the `effect` of some contrasts against, and what can check that."""
         model = solution.model
         levels = np.empty(0, np.uint32) if model.blocks is None else model.blocks
-        return pooled, [Units(rows, levels, {"s2": solution.s2, "df": solution.df})]
+        effects = solution.effects.reshape(-1, model.rank + 1)
+        fitted = {"s2": solution.s2, "df": solution.df, "effects": effects}
+        return pooled, [Units(rows, levels, fitted)]
 
     def fit_alike(self, y: Floats, model: Model) -> tuple[Solution, Errors]:
         """A fit of other values with errors of this kind."""

@@ -36,7 +36,7 @@ class Units(NamedTuple):
     levels: Levels
     """The random factors, one after another. With none, the samples are the units."""
     by_feature: dict[str, Floats]
-    """The ``s2`` and ``df`` of a plain fit, or the variance ``ratios`` of a mixed one."""
+    """The ``s2``, ``df`` and ``effects`` of a plain fit, or the variance ``ratios`` of a mixed one."""
     nested: int = 1
     """How many of the first factors are nested. The levels of the last of those are the units."""
     scale: Floats | None = None
@@ -119,6 +119,7 @@ def _sandwiches(
     one_thread: bool,
     **by_feature: Floats,
 ) -> list[Floats]:
-    fitted = [by_feature.get(name, np.empty(0)).ravel() for name in ("s2", "df", "ratios")]
+    names = "s2", "df", "effects", "ratios"
+    fitted = [by_feature.get(name, np.empty(0)).ravel() for name in names]
     design = rows, levels, nested
     return _core.sandwiches(y, weights, model, design, fitted, one_thread=one_thread)

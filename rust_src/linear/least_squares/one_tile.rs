@@ -53,32 +53,6 @@ impl Shared {
             total_weight: weights.iter().sum(),
         })
     }
-
-    /// What takes a feature to its effects.
-    #[inline(always)]
-    pub fn solver<'a>(&'a self, model: &'a Model) -> Vectors<'a> {
-        match &self.general {
-            Some((dense, _)) => Vectors { absorbed: None, dense, samples: model.samples() },
-            None => Vectors::of(model),
-        }
-    }
-
-    /// Each lane's first value with a weight, if the design can fit a constant.
-    #[inline(always)]
-    pub fn offset<S: Simd>(
-        &self,
-        simd: S,
-        model: &Model,
-        tiles: &mut Tiles<S>,
-        features: &Range<usize>,
-    ) -> Lanes<S> {
-        match stretches(model.samples()).find(|own| own.contains(&self.first_used)) {
-            Some(own) if model.constant.is_some() => {
-                tiles.stretch(features.clone(), own.clone())[self.first_used - own.start]
-            }
-            _ => Lanes::zero(simd),
-        }
-    }
 }
 
 pub struct TileFitter<'a, 'b, 'm, S> {
@@ -239,8 +213,17 @@ impl<'a, 'b, 'm, S: Simd> TileFitter<'a, 'b, 'm, S> {
     #[inline(always)]
     fn complete(&mut self, shared: &Shared, features: &Range<usize>) -> Option<Sums<S>> {
         let (simd, model, zero) = (self.simd, self.model, Lanes::zero(self.simd));
-        let offset = shared.offset(simd, model, &mut self.y, features);
-        let solver = shared.solver(model);
+        let mut offset = zero;
+        if model.constant.is_some() {
+            let own = stretches(model.samples()).find(|own| own.contains(&shared.first_used))?;
+            offset = self.y.stretch(features.clone(), own.clone())[shared.first_used - own.start];
+        }
+        let solver = match &shared.general {
+            Some((solver, _)) => {
+                Vectors { absorbed: None, dense: solver, samples: model.samples() }
+            }
+            None => Vectors::of(model),
+        };
         self.effects.fill(zero);
         let (mut sum, mut total, mut other) = (zero, zero, zero);
         for samples in stretches(model.samples()) {

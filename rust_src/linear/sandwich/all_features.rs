@@ -6,7 +6,7 @@ use super::samples::{BySample, Complete};
 use super::subjects::{BySubject, Subjects};
 use super::units::Sandwich;
 use super::weighted::Weighted;
-use crate::data::lanes::{LANES, Lanes, Simd, for_this_cpu, vectorised};
+use crate::data::lanes::{LANES, Simd, for_this_cpu, vectorised};
 use crate::data::matrix::Matrix;
 use crate::data::tiles::Tiles;
 use crate::linear::design::model::Model;
@@ -27,6 +27,8 @@ pub struct Study<'a> {
     pub subjects: Option<Subjects<'a>>,
     /// The residual variances and df of the fit, to notice values that have changed; or nothing.
     pub fitted: [&'a [f64]; 2],
+    /// Its effects and offsets, which spare complete features a second fit; or nothing.
+    pub effects: &'a [f64],
 }
 
 /// The fields of each feature's `Sandwich`, in their order, and then its nonsphericity. That is
@@ -39,6 +41,8 @@ pub fn sandwiches(study: &Study, contrasts: &[f64], workers: &Workers) -> Result
     let (features, samples) = (study.y.features(), study.y.samples());
     let [s2, df] = study.fitted.map(<[f64]>::len);
     ensure!(s2 == df && [0, features].contains(&df), "Give a variance and df for each feature.");
+    let effects = features * (study.model.rank() + 1);
+    ensure!([0, effects].contains(&study.effects.len()), "Give the effects of each feature.");
     if let Some(Subjects { levels, nested, ratios }) = study.subjects {
         let factors = levels.len() / samples;
         ensure!(
@@ -62,7 +66,7 @@ fn sandwiches_with<S: Simd>(
 ) -> Result<Sandwiches> {
     let (features, model, stop) = (study.y.features(), study.model, &workers.stop);
     let is_shared =
-        study.weights.is_none() && study.subjects.is_none() && model.has_common_solution();
+        study.weights.is_none() && study.subjects.is_none() && !study.effects.is_empty();
     let complete = is_shared.then(|| Complete::new(model, hypothesis, stop)).transpose()?;
     let zeros = || memory::zeros(features);
     let mut results = [zeros()?, zeros()?, zeros()?, zeros()?, zeros()?];
@@ -79,7 +83,7 @@ fn sandwiches_with<S: Simd>(
         tiles: Tiles::new(simd, study.y),
         given: study.weights.map(|weights| Tiles::new(simd, weights)),
         weighted: study.subjects.is_none().then(|| Weighted::new(simd, model)).flatten(),
-        scratch: Vec::new(),
+        effects: Tiles::new(simd, Matrix::from_rows(study.effects, model.rank() + 1)),
         feature: Feature::default(),
         by_sample: BySample::new(model),
         by_subject: BySubject::default(),
@@ -103,7 +107,7 @@ struct Worker<'a, 'y, S> {
     tiles: Tiles<'y, S>,
     given: Option<Tiles<'y, S>>,
     weighted: Option<Weighted<'y, S>>,
-    scratch: Vec<Lanes<S>>,
+    effects: Tiles<'y, S>,
     feature: Feature,
     by_sample: BySample<'y>,
     by_subject: BySubject,
@@ -134,9 +138,9 @@ impl<S: Simd> Worker<'_, '_, S> {
     fn tile(&mut self, features: Range<usize>) -> Result<[Option<Sandwich>; LANES]> {
         let (study, mut found) = (self.study, [None; LANES]);
         if let Some(complete) = self.complete {
-            let tile = (&mut self.tiles, features.clone());
+            let tiles = (&mut self.tiles, &mut self.effects);
             let [variance, used, squares] =
-                complete.sums(self.simd, study.model, tile, &mut self.scratch);
+                complete.sums(self.simd, study.model, tiles, features.clone());
             for (lane, feature) in features.clone().enumerate() {
                 if study.is_as_fitted(feature, squares.0[lane], 0.0) {
                     found[lane] = Some(complete.weights.of_sums(variance.0[lane], used.0[lane]));
@@ -158,7 +162,7 @@ impl<S: Simd> Worker<'_, '_, S> {
 
     #[inline(always)]
     fn one(&mut self, feature: usize, nonsphericity: &mut f64) -> Result<Sandwich> {
-        let Study { y, weights, model, subjects, fitted: [s2, _] } = *self.study;
+        let Study { y, weights, model, subjects, fitted: [s2, _], .. } = *self.study;
         if s2.get(feature).is_some_and(|s2| s2.is_nan()) {
             return Ok(Sandwich::NONE);
         }

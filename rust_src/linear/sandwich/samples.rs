@@ -6,9 +6,8 @@ use super::units::{Sandwich, Unit, Weights};
 use crate::data::lanes::{Lanes, Simd};
 use crate::data::tiles::Tiles;
 use crate::linear::design::model::Model;
-use crate::linear::least_squares::one_tile::Shared;
 use crate::linear::solvers::factor::Whitener;
-use crate::linear::tiles::products::{Vectors, stretches};
+use crate::linear::tiles::products::Vectors;
 use crate::linear::variances::feature::Feature;
 use crate::linear::variances::residuals::Residuals;
 use crate::numerics::dense::{Orthonormal, sum};
@@ -72,10 +71,11 @@ impl<'m> BySample<'m> {
 
 /// For sixteen features at a time that are complete, and have no weights of their own.
 pub struct Complete {
-    solution: Shared,
     pub weights: Weights,
     /// For each sample, what multiplies its squared residual in the three sums.
     factors: Vec<[f64; 3]>,
+    /// The dense vectors of the basis, for one sample after another.
+    rows: Vec<f64>,
 }
 
 impl Complete {
@@ -85,7 +85,7 @@ impl Complete {
         let weights = by_sample.weights;
         let each = model.sample_weights.iter().zip(&weights.in_variance).zip(&weights.in_used);
         let factors = each.map(|((&w, variance), used)| [w * variance, w * used, w]).collect();
-        Ok(Self { solution: Shared::new(model, stop)?, weights, factors })
+        Ok(Self { weights, factors, rows: model.by_sample(model.absorbed.levels())? })
     }
 
     /// The variance, the used sum of squares and the whole one; NaN in a lane with missing values.
@@ -94,29 +94,23 @@ impl Complete {
         &self,
         simd: S,
         model: &Model,
-        (tiles, features): (&mut Tiles<S>, Range<usize>),
-        scratch: &mut Vec<Lanes<S>>,
+        (y, effects): (&mut Tiles<S>, &mut Tiles<S>),
+        features: Range<usize>,
     ) -> [Lanes<S>; 3] {
-        let zero = Lanes::zero(simd);
-        scratch.resize(model.samples() + model.rank(), zero);
-        let (residuals, effects) = scratch.split_at_mut(model.samples());
-        let offset = self.solution.offset(simd, model, tiles, &features);
-        effects.fill(zero);
-        for samples in stretches(model.samples()) {
-            let (first, upcoming) =
-                (samples.start, tiles.upcoming(features.start, samples.clone()));
-            let stretch = &mut residuals[samples.clone()];
-            let y = tiles.stretch(features.clone(), samples);
-            for (sample, (value, &y)) in stretch.iter_mut().zip(y).enumerate() {
-                upcoming.prefetch(sample, 0);
-                *value = y - offset;
+        let upcoming = y.upcoming(features.start, 0..model.samples());
+        let (residuals, effects) = (y.load(features.clone()), effects.load(features));
+        let (levels, dense) = effects[..model.rank()].split_at(model.absorbed.levels());
+        Vectors::of(model).subtract(simd, residuals, levels);
+        // One loop does the rest, so that its arithmetic hides the wait for the next tile.
+        let [mut variance, mut used, mut whole] = [Lanes::zero(simd); 3];
+        for (sample, (&y, factors)) in residuals.iter().zip(&self.factors).enumerate() {
+            upcoming.prefetch(sample, 0);
+            upcoming.prefetch(sample, 1);
+            let mut negated = effects[model.rank()] - y;
+            for (&effect, &x) in dense.iter().zip(&self.rows[sample * dense.len()..]) {
+                negated = negated.add_scaled(effect, x);
             }
-            self.solution.solver(model).project(simd, (first, stretch), effects, upcoming);
-        }
-        Vectors::of(model).subtract(simd, residuals, effects);
-        let [mut variance, mut used, mut whole] = [zero; 3];
-        for (&residual, factors) in residuals.iter().zip(&self.factors) {
-            let square = residual * residual;
+            let square = negated * negated;
             variance = variance.add_scaled(square, factors[0]);
             used = used.add_scaled(square, factors[1]);
             whole = whole.add_scaled(square, factors[2]);
