@@ -36,7 +36,7 @@ class Units(NamedTuple):
     levels: Levels
     """The random factors, one after another. With none, the samples are the units."""
     by_feature: dict[str, Floats]
-    """The ``s2``, ``df`` and ``effects`` of a plain fit, or the variance ``ratios`` of a mixed one."""
+    """A plain fit's ``s2``, ``df`` and ``effects``, or a mixed one's variance ``ratios``."""
     nested: int = 1
     """How many of the first factors are nested. The levels of the last of those are the units."""
     scale: Floats | None = None
@@ -61,20 +61,20 @@ class OwnVariances:
         return Denominator(reduce(np.maximum, s2), *(reduce(np.minimum, x) for x in (df, epsilon)))
 
     def _by_units(self, solution: Solution, units: Units, pooled: Denominator) -> Denominator:
-        model = solution.model
-        count, share, epsilon = sphericity.rank(units.rows), *sphericity.SPHERICAL
-        if count > 1 and not units.levels.size:
-            variances = self._by_sample(model)
-            share, epsilon = sphericity.between_samples(model, units.rows, variances)
-        if _draws_on_all(solution, units):
-            return Denominator(pooled.s2, pooled.df * share, epsilon)
+        model, count = solution.model, sphericity.rank(units.rows)
+        if count == 1 and _draws_on_all(solution, units):
+            return pooled
         variance, df, used_squares, used_df, nonsphericity = self._sandwiches(model, units)
         if units.scale is not None:
             variance, used_squares = variance * units.scale, used_squares * units.scale
-        if count > 1 and units.levels.size:
-            share, epsilon = sphericity.within_subjects(nonsphericity, df, count)
         sums = [df, used_squares, used_df, pooled.df, solution.df]
+        epsilon = pooled.epsilon
         if count > 1:
+            if units.levels.size:
+                share, epsilon = sphericity.within_subjects(nonsphericity, df, count)
+            else:
+                variances = self._by_sample(model)
+                share, epsilon = sphericity.between_samples(model, units.rows, variances)
             sums = [share * own for own in sums]
         s2, df = _core.moderate_own([variance, *sums[:3]], [pooled.s2, *sums[3:]])
         return Denominator(s2, df, epsilon)

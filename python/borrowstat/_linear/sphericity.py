@@ -11,7 +11,6 @@ from .._base.arrays import Floats
 from .._design.model import Model
 
 Epsilons = tuple[Floats | float, Floats | float]
-SPHERICAL: Epsilons = 1.0, 1.0
 
 
 def between_samples(model: Model, rows: Floats, variances: Floats) -> Epsilons:
