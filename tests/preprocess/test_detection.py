@@ -133,12 +133,13 @@ def test_losses_at_every_level_alike_mask_little():
     assert masked(y, sheet).mean() < 0.05
 
 
-def test_no_feature_is_lost_to_a_group_that_had_it():
+def test_a_group_loses_a_feature_only_where_a_lone_value_is_left():
     y, sheet = proteome(6, 4, 2, changed=200)
     z = bs.normalize(y, "~ group", sheet)
     assert np.isnan(z).sum() > np.isnan(y).sum() + 500
+    is_lone = np.isfinite(z).sum(axis=1) == 1
     for group in (slice(4), slice(4, 8)):
-        np.testing.assert_array_equal(*(np.isnan(x[:, group]).all(axis=1) for x in (y, z)))
+        np.testing.assert_array_equal(*(np.isnan(x[~is_lone, group]).all(axis=1) for x in (y, z)))
 
 
 def test_the_order_of_rows_and_samples_does_not_matter():

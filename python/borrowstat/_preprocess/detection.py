@@ -37,7 +37,10 @@ def beyond_shared_detection(logs: Values, controls: Values, design: Design) -> M
     aligned = logs[:, used] - shifts[used]
     chances = _excess_detection(aligned, knots, fitted)
     is_masked = np.zeros(logs.shape, bool)
-    is_masked[:, used] = _thinned(aligned, chances) & ~_highest_in_groups(aligned, groups)
+    is_thinned = _thinned(aligned, chances)
+    # Against a lone value, a spared one would set two extremes against each other.
+    has_variance = np.sum(~np.isnan(aligned) & ~is_thinned, axis=1, keepdims=True) > 1
+    is_masked[:, used] = is_thinned & ~(has_variance & _highest_in_groups(aligned, groups))
     return is_masked if is_masked.any() else None
 
 
@@ -148,7 +151,7 @@ def _thinned(aligned: Floats, chances: Floats) -> Mask:
 
 
 def _highest_in_groups(aligned: Floats, groups: Floats) -> Mask:
-    """These stay, so that a feature never seems absent from a group that had it."""
+    """These stay, so that a feature that is lower in a group does not seem absent from it."""
     is_highest = np.empty(aligned.shape, bool)
     for group in np.unique(groups):
         own = aligned[:, groups == group]
