@@ -17,8 +17,8 @@ def gene_sets(options):
     arrays["owners"] = np.repeat(range(5000), list(map(len, members)))
     setup = "library(limma); sets <- split(as.integer(members), owners)"
 
-    def tested(**how):
-        fit = bs.lm_fit(y, design)
+    def tested(equal_variances=False, **how):
+        fit = bs.lm_fit(y, design).e_bayes(equal_variances=equal_variances)
         return bs.gene_sets(y, fit, sets, term=2, **how).top_table(n=None, sort=False)["p_value"]
 
     for test, name, call, target in [
@@ -31,15 +31,14 @@ def gene_sets(options):
         ("self-contained", "fry", "fry(y, sets, design, 3, sort='none')", "200"),
     ]:
         job = f"5,000 sets on 15,000 × 100, {test}"
-        p, row = ours(job, lambda test=test: tested(test=test))
-        yield row
+        yield ours(job, lambda test=test: tested(test=test))[1]
         if has_r("limma") and not options.quick:
             theirs, seconds, memory = measure_r(setup, f"{call}$PValue", **arrays)
             if test == "competitive":
-                difference = agreement(tested(correlation="camera"), theirs, 1e-3)
+                difference = agreement(tested(True, correlation="camera"), theirs, 1e-3)
             else:
                 # fry's own standardisation depends on the order of the samples.
-                difference = f"{agreement(p, theirs, 0.1, 1)} (absolute)"
+                difference = f"{agreement(tested(True, test=test), theirs, 0.1, 1)} (absolute)"
             yield Row(job, f"R limma {name}", seconds, blas_threads(), memory, difference, target)
 
 

@@ -105,6 +105,14 @@ def test_centred_rows_get_no_trend_and_ids_may_have_several_levels():
     assert analysis.plan.trend is False and ("g7", 7) in analysis.table().index
 
 
+def test_a_trend_does_not_absorb_the_changes_among_log_ratios():
+    rng = np.random.default_rng(0)
+    y = rng.normal(0, 0.03, (3000, 1)) + rng.normal(0, 0.07, (3000, 6))
+    y[:300, :3] += rng.choice([-0.3, 0.3], (300, 1))
+    analysis = bs.differential(y, "~ g", {"g": list("aaabbb")}, values="log")
+    assert analysis.plan.trend is False and (analysis.table()["adj_p_value"] < 0.05).sum() > 270
+
+
 def test_the_typed_options_are_the_plans_fields():
     fields = {field.name for field in dataclasses.fields(bs.workflows.Plan)}
     assert set(Options.__annotations__) - {"preparation"} == fields - {"design"}

@@ -67,9 +67,11 @@ def sampling_step(features: int) -> int:
 
 
 def has_centred_rows(logs: Values) -> bool:
-    """Whether the features' means are zero but for rounding, so that no trend can follow them."""
-    means = _core.shifted_moments(logs[:: sampling_step(len(logs))], np.zeros(logs.shape[1]))[1::3]
-    return bool(np.count_nonzero(np.abs(means) < 0.005) > np.count_nonzero(np.abs(means) >= 0.005))
+    """Whether the features' means vary less than a typical feature does, as with z-scores and log
+    ratios. A mean then tells of a change and not of abundance, so a trend would absorb the hits."""
+    moments = _core.shifted_moments(logs, np.zeros(logs.shape[1])).reshape(-1, 3)
+    counts, means, squares = moments[moments[:, 0] > 1].T
+    return len(means) > 1 and bool(means.var() < np.median(squares / (counts - 1)))
 
 
 def require_logs(sample: Values, stated: Scale | None, *, any_measure: bool = False) -> None:
