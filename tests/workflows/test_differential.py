@@ -107,10 +107,12 @@ def test_centred_rows_get_no_trend_and_ids_may_have_several_levels():
 
 def test_a_trend_does_not_absorb_the_changes_among_log_ratios():
     rng = np.random.default_rng(0)
-    y = rng.normal(0, 0.03, (3000, 1)) + rng.normal(0, 0.07, (3000, 6))
-    y[:300, :3] += rng.choice([-0.3, 0.3], (300, 1))
-    analysis = bs.differential(y, "~ g", {"g": list("aaabbb")}, values="log")
-    assert analysis.plan.trend is False and (analysis.table()["adj_p_value"] < 0.05).sum() > 270
+    y = rng.normal(0, 0.07, (3000, 6)) * rng.lognormal(0, 0.5, (3000, 1))
+    y[:300, :3] += rng.choice([-0.2, 0.2], (300, 1))
+    sheet = {"g": list("aaabbb")}
+    tables = (bs.differential(y, "~ g", sheet, trend=x).table() for x in (None, True))
+    by_default, with_trend = (np.sum(table["adj_p_value"] < 0.05) for table in tables)
+    assert by_default > 1.5 * with_trend + 20
 
 
 def test_the_typed_options_are_the_plans_fields():
