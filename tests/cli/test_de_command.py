@@ -42,7 +42,7 @@ LINEAR = {
         aligned(*s, "~ C(arm)").compare("arm", 3, 1).e_bayes()
     ),
     "--design '~ C(dose) + group' --compare dose 10.0 .5 --classic": lambda *s: (
-        fit(*s, "~ C(dose) + group").compare("dose", 10, 0.5).e_bayes()
+        fit(*s, "~ C(dose) + group").compare("dose", 10, 0.5).e_bayes(equal_variances=True)
     ),
     "--design '~ donor' --contrast '(u + v)/2 - w' --normalize quantile": lambda y, s: (
         fit(bs.quantile_normalize(y), s, "~ donor")

@@ -139,7 +139,8 @@ def test_intensities_with_1_for_missing_are_refused(run):
 
 def test_a_time_course_with_random_intercepts_gives_the_librarys_table(run, plots):
     rng = np.random.default_rng(0)
-    y = 20 + rng.normal(size=(300, 40)) + rng.normal(size=(300, 8)).repeat(5, axis=1)
+    y = rng.normal(20, 3, (300, 1)) + rng.normal(size=(300, 40))
+    y += rng.normal(size=(300, 8)).repeat(5, axis=1)
     y, sheet = saved(y, 20)
     save(y, sheet := sheet.assign(time=[0, 1, 2, 4, 8] * 8, mouse=np.arange(40) // 5))
     design = "~ group * bs(time, df=3) + (1|mouse)"

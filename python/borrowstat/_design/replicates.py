@@ -71,10 +71,11 @@ def require_replicates(
         z = np.sqrt(explained * df * (df + 1) / 2 / max(misfit - explained, 1e-9))
         # The whole study has that many times more samples in each unit.
         effect = 1 + excess * is_used.sum() / len(kept)
-        if z > _LEAST_Z and effect > _LARGEST_EFFECT:
+        if z > _LEAST_Z and effect > 1:
             is_text = unused[name].dtype.kind not in "iuf"
             found.append((within is None, round(z, 3), is_text, str(name), effect, k))
-    if found:
+    # Once the run must stop, every column that is clearly alike is named.
+    if any(effect > _LARGEST_EFFECT for *_, effect, _ in found):
         found.sort(reverse=True)
         is_nested, _, _, name, effect, k = found[0]
         names = list(dict.fromkeys(x[3] for x in found))
