@@ -89,7 +89,7 @@ def test_moderated_tests_match_the_twin(study):
         [(x.df_prior, x.s2_prior) for x in (moderated, *moderated.random_priors.values())]
     )
     # No feature borrows more df than the others have.
-    priors[:, 0] = np.minimum(priors[:, 0], study.fit._chosen.components.df[1:].sum(axis=0))
+    priors[:, 0] = np.minimum(priors[:, 0], study.fit._chosen.errors.df[1:].sum(axis=0))
     ours, feature = [moderated.statistics(k) for k in (1, 2)], study.twins[0]
     for k, own in enumerate(ours, 1):
         estimate, se, df = feature.moderated(priors, np.eye(3)[k], study.thetas[0])

@@ -24,7 +24,7 @@ def sandwiches(tests, term):
     rows = hypothesis.rows if hypothesis.joint is None else hypothesis.joint
     pooled = tests._tester.pooled
     _, units = chosen.errors.of_test(chosen.solution, pooled, "", rows, own.p_value)
-    return np.column_stack(tests._own._sandwiches(chosen.solution.model, units[0]))
+    return np.column_stack(tests._own._sandwiches(chosen.solution.model, next(iter(units))))
 
 
 @given(studies(), st.booleans())

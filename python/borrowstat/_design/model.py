@@ -213,5 +213,12 @@ class Solution(Result):
         return [(ss, df) for ss, df in _core.joint_hypotheses(self, flat)]
 
 
+def orthonormal_span(rows: Floats) -> Floats:
+    """As many contrasts as are independent among these, whatever their units."""
+    scaled = rows / np.abs(rows).max(axis=1, keepdims=True)
+    _, sizes, directions = np.linalg.svd(scaled, full_matrices=False)
+    return np.asarray(directions[sizes > 1e-10 * sizes[0]])
+
+
 def _unit_rows(rows: Floats) -> Floats:
     return np.asarray(rows / np.linalg.norm(rows, axis=1, keepdims=True))

@@ -13,7 +13,7 @@ from .. import _core
 from .._base.arrays import Floats, Mask
 from .._base.statuses import LINEAR
 from .._data.matrix import Matrix
-from .model import Model, Solution
+from .model import Model, Solution, orthonormal_span
 
 
 def find_structural(is_zero: Mask | None, model: Model) -> Mask | None:
@@ -95,11 +95,5 @@ class SolutionWithZeros(Solution):
 
 
 def _compares_zeros(is_structural: Mask, model: Model, hypotheses: Sequence[Floats]) -> Mask:
-    spans = [_independent(rows).ravel().tolist() for rows in hypotheses]
+    spans = [orthonormal_span(rows).ravel().tolist() for rows in hypotheses]
     return _core.compares_zeros(is_structural.ravel(), model, spans)
-
-
-def _independent(rows: Floats) -> Floats:
-    scaled = rows / np.abs(rows).max(axis=1, keepdims=True)
-    _, sizes, directions = np.linalg.svd(scaled, full_matrices=False)
-    return np.asarray(directions[sizes > 1e-10 * sizes[0]])

@@ -14,7 +14,6 @@ from .._design.model import Hypothesis, Solution
 from .._design.zeros import SolutionWithZeros
 from .._inference.tables import Term
 from .errors import Errors
-from .mixed import Components
 from .sides import Sides
 
 
@@ -24,10 +23,6 @@ class ChosenContrasts(Result):
     solution: Solution
     errors: Errors
     hypotheses: tuple[Hypothesis, ...] = ()
-
-    @property
-    def components(self) -> Components | None:
-        return self.errors if isinstance(self.errors, Components) else None
 
     @property
     def terms(self) -> list[str]:

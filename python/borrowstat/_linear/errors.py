@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import ClassVar, NamedTuple
 
@@ -51,7 +52,7 @@ class Errors(Result):
 
     def of_test(
         self, solution: Solution, pooled: Denominator, name: str, rows: Floats, effect: Floats
-    ) -> tuple[Denominator, list[Units]]:
+    ) -> tuple[Denominator, Iterable[Units]]:
         """What the model tests the `effect` of some contrasts against, and what can check that."""
         model = solution.model
         levels = np.empty(0, np.uint32) if model.blocks is None else model.blocks

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import mmap
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -128,7 +128,7 @@ class Components(Errors):
 
     def of_test(
         self, solution: Solution, pooled: Denominator, name: str, rows: Floats, effect: Floats
-    ) -> tuple[Denominator, list[Units]]:
+    ) -> tuple[Denominator, Iterable[Units]]:
         df, scale = (
             _core.denominator_df(solution, self.spreads, rows.ravel()).reshape(-1, 2).T.copy()
         )
@@ -142,7 +142,7 @@ class Components(Errors):
                 "and one within subjects needs more repeats."
             )
         pooled = Denominator(np.where(np.isnan(df), np.nan, pooled.s2), df)
-        return pooled, list(self._units(solution.s2, rows, scale))
+        return pooled, self._units(solution.s2, rows, scale)
 
     def _units(self, s2: Floats, rows: Floats, scale: Floats) -> Iterator[Units]:
         """Any chain of nested factors may be the subjects. The finest factor's always counts."""

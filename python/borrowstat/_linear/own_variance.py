@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from functools import reduce
 from typing import Any, NamedTuple
@@ -14,7 +14,7 @@ from .. import _core
 from .._base.arrays import Floats
 from .._data.blockwise import map_blocks
 from .._data.matrix import Matrix, is_lazy
-from .._design.model import Model, Solution
+from .._design.model import Model, Solution, orthonormal_span
 from .._design.random_terms import Levels
 from .._design.zeros import without_structural
 from . import sphericity
@@ -54,14 +54,17 @@ class OwnVariances:
     data: Matrix
     known: dict[bytes, Denominator] = field(default_factory=dict)
 
-    def of_test(self, solution: Solution, ways: list[Units], pooled: Denominator) -> Denominator:
+    def of_test(
+        self, solution: Solution, ways: Iterable[Units], pooled: Denominator
+    ) -> Denominator:
         """Crossed factors give several `ways` to form units. A feature takes the most cautious."""
         found = [self._by_units(solution, units, pooled) for units in ways] or [pooled]
         s2, df, epsilon = zip(*found, strict=True)
         return Denominator(reduce(np.maximum, s2), *(reduce(np.minimum, x) for x in (df, epsilon)))
 
     def _by_units(self, solution: Solution, units: Units, pooled: Denominator) -> Denominator:
-        model, count = solution.model, sphericity.rank(units.rows)
+        model, span = solution.model, orthonormal_span(units.rows)
+        count = len(span)
         if count == 1 and _draws_on_all(solution, units):
             return pooled
         variance, df, used_squares, used_df, nonsphericity = self._sandwiches(model, units)
@@ -74,7 +77,7 @@ class OwnVariances:
                 share, epsilon = sphericity.within_subjects(nonsphericity, df, count)
             else:
                 variances = self._by_sample(model)
-                share, epsilon = sphericity.between_samples(model, units.rows, variances)
+                share, epsilon = sphericity.between_samples(model, span, variances)
             sums = [share * own for own in sums]
         s2, df = _core.moderate_own([variance, *sums[:3]], [pooled.s2, *sums[3:]])
         return Denominator(s2, df, epsilon)

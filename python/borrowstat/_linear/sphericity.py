@@ -13,11 +13,10 @@ from .._design.model import Model
 Epsilons = tuple[Floats | float, Floats | float]
 
 
-def between_samples(model: Model, rows: Floats, variances: Floats) -> Epsilons:
-    """For independent samples with these relative variances, which all features share."""
+def between_samples(model: Model, span: Floats, variances: Floats) -> Epsilons:
+    """For independent contrasts, and samples whose relative `variances` all features share."""
     inverse = np.linalg.pinv(model.vectors * np.sqrt(model.sample_weights))
-    axes, sizes, _ = np.linalg.svd(inverse @ _unit(rows).T, full_matrices=False)
-    axes = axes[:, sizes > 1e-10 * sizes[0]]
+    axes = np.linalg.qr(inverse @ span.T)[0]
     weights = np.linalg.eigvalsh(axes.T * variances @ axes)
     second, third = (float(np.mean((weights / weights.mean()) ** k)) for k in (2, 3))
     return 1 / second, second / third
@@ -41,11 +40,3 @@ def within_subjects(nonsphericity: Floats, df: Floats, count: int) -> Epsilons:
     excess = np.maximum(second - 1, 0)
     third = 1 + 3 * excess + (count - 2) * excess * np.sqrt(excess / (count - 1))
     return 1 / (1 + excess), (1 + excess) / third
-
-
-def rank(rows: Floats) -> int:
-    return int(np.linalg.matrix_rank(_unit(rows), 1e-10))
-
-
-def _unit(rows: Floats) -> Floats:
-    return np.asarray(rows / np.abs(rows).max(axis=1, keepdims=True))

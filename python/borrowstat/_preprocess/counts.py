@@ -115,16 +115,21 @@ def is_expressed(
     cpm = ten_counts if min_cpm is None else number_in(min_cpm, "min_cpm", 0, 1e6)
     total = number_in(min_total, "min_total", 0, np.inf)
     share = number_in(min_share, "min_share", 0, 1)
-    may_lower = share > 0 and min_cpm is None and min_samples is None
+
+    def passing(scale: float) -> Mask:
+        least = scale * cpm, max(scale * needed, min(needed, 3)), total
+        return _core.is_expressed(matrix.values, sizes.tolist(), least)
+
+    if share == 0 or min_cpm is not None or min_samples is not None:
+        return labelled_vector(passing(1), matrix.features)
     # On the scale of roots, no one feature, such as the host's DNA, can make up most of a sample.
     roots = np.sqrt(matrix.values)
-    for scale in np.geomspace(1, 0.1, 25) if may_lower else [1]:
-        least = scale * cpm, max(scale * needed, min(needed, 3)), total
-        keep = _core.is_expressed(matrix.values, sizes.tolist(), least)
+    whole = roots.sum(axis=0, dtype=float)
+    for keep in map(passing, np.geomspace(1, 0.1, 25)):
         kept = roots.sum(axis=0, dtype=float, where=keep[:, None])
-        if np.median(kept / roots.sum(axis=0, dtype=float)) >= share:
+        if np.median(kept / whole) >= share:
             break
-    if may_lower and keep.any():
+    if keep.any():
         # A sample needs a count to have a library size, so it keeps its commonest feature.
         keep[matrix.values[:, kept == 0].argmax(axis=0)] = True
     return labelled_vector(keep, matrix.features)
